@@ -17,7 +17,16 @@ MYSQL := $(TOOLS)/conda-mysql-server-9.6.0
 # Debian replaces a release by its next patch, so this pins the series.
 MARIADB_SERIES ?= 10.11
 MARIADB := $(TOOLS)/mariadb-$(MARIADB_SERIES)
-JDBC := $(TOOLS)/postgresql-42.7.15.jar
+# Jars from Maven Central are named by their folder, group, artifact and version.
+JARS := $(TOOLS)/jars
+JDBC := $(JARS)/bench/org.postgresql+postgresql+42.7.15.jar
+HDFS := $(JARS)/hdfs/org.apache.hadoop+hadoop-client-minicluster+3.5.0.jar
+ICEBERG := $(JARS)/iceberg/org.apache.iceberg+iceberg-spark-runtime-3.5_2.12+1.12.0.jar $(JARS)/iceberg/org.xerial+sqlite-jdbc+3.54.1.0.jar
+SEAWEEDFS := $(TOOLS)/conda-seaweedfs-4.18
+GCS := $(TOOLS)/fake-gcs-server-v1.56.1
+NODE := $(TOOLS)/conda-nodejs-22.22.3
+AZURITE := $(NODE)/azurite-3.37.0
+STORES := $(SEAWEEDFS)/installed $(GCS)/fake-gcs-server $(AZURITE) $(JARS)/servers.jar
 DATABASES := $(POSTGRES)/installed $(MYSQL)/installed $(MARIADB)/installed
 # Debian keeps only its latest, so this one has no version.
 BROWSER := $(TOOLS)/chromium
@@ -25,6 +34,10 @@ export DALANG_TEST_BROWSER := $(BROWSER)
 export DALANG_TEST_POSTGRES := $(POSTGRES)
 export DALANG_TEST_MYSQL := $(MYSQL)
 export DALANG_TEST_MARIADB := $(MARIADB)/usr
+export DALANG_TEST_SEAWEEDFS := $(SEAWEEDFS)
+export DALANG_TEST_GCS := $(GCS)
+export DALANG_TEST_AZURITE := $(NODE)
+export DALANG_TEST_JARS := $(JARS)
 export DALANG_TEST_PYTHON := $(PYTHON)
 export SPARK_HOME := $(SPARK)/pyspark
 export DALANG_TEST_OLD_SPARK := $(OLD_SPARK)/pyspark
@@ -61,8 +74,8 @@ jars: need-go need-javac $(OLD_ENGINES)
 	$(MKJAR) $(SPARK_JAR)
 	$(MKJAR) $(FLINK_JAR)
 
-test: need-go need-gcc need-g++ need-java need-javac need-python3 need-micromamba need-apt-get need-dpkg-deb
-	$(MAKE) --jobs 4 $(GOLANGCI_LINT) $(ENGINES) $(OLD_ENGINES) $(DATABASES) $(BROWSER)/installed
+test: need-go need-gcc need-g++ need-java need-javac need-mvn need-python3 need-micromamba need-apt-get need-dpkg-deb
+	$(MAKE) --jobs 4 $(GOLANGCI_LINT) $(ENGINES) $(OLD_ENGINES) $(DATABASES) $(STORES) $(BROWSER)/installed
 	$(MAKE) lint
 	go test -race -timeout 20m $$(go list ./... | grep -Ev '$(SLOW_TO_RACE)')
 	go test -race -run '^TestSpark$$/^(Conformance|DeadWorker|CancelStopsWorkers)$$' ./internal/cluster
@@ -125,9 +138,23 @@ $(TOOLS)/conda-%/installed: | need-micromamba
 	rm -rf $(@D).cache
 	touch $@
 
-$(JDBC): | need-mvn
-	mvn --batch-mode --quiet org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy -DoutputDirectory=$(@D) \
-		-Dartifact=org.postgresql:$(subst -,:,$(basename $(@F)))
+$(GCS)/fake-gcs-server: | need-go
+	GOBIN=$(@D) go install github.com/fsouza/fake-gcs-server@$(subst fake-gcs-server-,,$(notdir $(@D)))
+
+$(AZURITE): $(NODE)/installed
+	PATH=$(NODE)/bin:$$PATH npm install --silent --global --prefix $(NODE) --cache $(NODE)/cache --ignore-scripts $(subst -,@,$(@F))
+	rm -rf $(NODE)/cache
+	touch $@
+
+# Two runs of Maven must not fill one repository at once.
+$(JARS)/%.jar: | need-mvn
+	mkdir -p $(@D)
+	flock $(JARS) mvn --batch-mode --quiet -Dmaven.repo.local=$(JARS)/repository org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
+		-DoutputDirectory=$@.d -Dartifact=$(subst +,:,$(basename $(@F)))
+	mv $@.d/*.jar $@ && rmdir $@.d
+
+$(JARS)/servers.jar: $(wildcard internal/testserver/java/*/*.java) $(HDFS) $(ICEBERG) | $(OLD_ENGINES) need-javac
+	$(MKJAR) $@ '$(JARS)/hdfs/*:$(JARS)/iceberg/*:$(OLD_SPARK)/pyspark/jars/*' $(filter %.java,$^)
 
 # With lists of its own, apt downloads for any user what the system lacks.
 APT = apt-get -qq -o Dir::State::Lists=$(@D)/apt/lists -o Dir::Cache=$(@D)/apt -o Debug::NoLocking=1 -o APT::Sandbox::User=$$(id -un)

@@ -13,14 +13,15 @@ const module = "github.com/dalang/dalang"
 
 // layers lists the packages from the top down. A package imports only those of later lines.
 var layers = []string{
-	"cmd/* examples/* bench bench/* internal/conformance internal/cluster/mkjar",
+	"cmd/* examples/* bench bench/* store internal/conformance internal/cluster/mkjar",
 	"internal/server",
 	"internal/jsonplan",
 	"internal/python",
 	"ml graph internal/calibrate internal/oracle internal/testdb internal/testbrowser",
+	"internal/testserver",
 	".",
-	"platform/* connector/* internal/platform/*",
-	"internal/executor internal/cluster internal/textrows internal/database",
+	"platform/* connector/* store/* internal/platform/*",
+	"internal/executor internal/cluster internal/textrows internal/database internal/parquetrows internal/bucket",
 	"internal/sqlstage",
 	"internal/optimizer internal/report internal/worker internal/sql internal/sqlgen internal/history",
 	"internal/platform internal/rel",

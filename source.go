@@ -18,9 +18,12 @@ type Location = format.Location
 
 // TextFile is lines of text, as strings.
 //
-// To read, url is a path or a file:// URL of a file, a folder or a glob. Names
-// that start with _ or . are skipped, and files that end in .gz, .zst or .bz2
-// are decompressed. Lines end in LF or CRLF.
+// url is a path, a file:// URL, or a URL of a store whose package is imported,
+// such as s3://bucket/key.
+//
+// To read, it names a file, a folder or a glob. Names that start with _ or . are
+// skipped, and files that end in .gz, .zst or .bz2 are decompressed. Lines end
+// in LF or CRLF.
 //
 // To write, a url that ends in / is a folder of parts and any other is one
 // file. The same endings compress: "out.txt.gz", or "out.gz/" for a folder.
@@ -30,6 +33,10 @@ func TextFile(url string) Location { return format.Text{URL: url} }
 // url is as for TextFile. The type that reads it must have the same fields as
 // the one that wrote it, and none of them may be an interface.
 func ObjectFile(url string) Location { return format.Object{URL: url} }
+
+// WithCredentials returns a location that reaches its store with the credentials in
+// a file, in place of the session's. It is for TextFile and ObjectFile; connectors have an option.
+func WithCredentials(l Location, path string) Location { return format.WithCredentials(l, path) }
 
 // FromSlice returns the items, in order. The slice is not copied, so it must
 // not change while a job reads it. No job changes it.

@@ -25,6 +25,10 @@ import (
 	"github.com/dalang/dalang/internal/sql"
 	"github.com/dalang/dalang/internal/storage"
 	"github.com/dalang/dalang/internal/table"
+	_ "github.com/dalang/dalang/store/azure"
+	_ "github.com/dalang/dalang/store/gcs"
+	_ "github.com/dalang/dalang/store/hdfs"
+	_ "github.com/dalang/dalang/store/s3"
 )
 
 type sqlFlags struct {

@@ -26,7 +26,7 @@ func File(url string, options ...Option) format.Location {
 			apply(&l)
 		}
 	}
-	return l
+	return format.WithCredentials(l, l.Credentials)
 }
 
 // An Option settles how a file is read or written.
@@ -66,6 +66,9 @@ func Rejects(url string) Option { return func(l *location) { l.Rejects = url } }
 // GuardFormulas has the writer put an apostrophe before text that a spreadsheet would run as a formula.
 func GuardFormulas() Option { return func(l *location) { l.guardFormulas = true } }
 
+// Credentials names the file of credentials for the store that holds the URL, in place of the session's.
+func Credentials(path string) Option { return func(l *location) { l.Credentials = path } }
+
 type location struct {
 	format.Sealed
 	textrows.Options
@@ -83,7 +86,7 @@ func init() {
 		targets["guard_formulas"] = &l.guardFormulas
 		err := format.SetOptions(options, targets)
 		l.delimiter = strings.Replace(l.delimiter, `\t`, "\t", 1)
-		return l, err
+		return format.WithCredentials(l, l.Credentials), err
 	}})
 }
 

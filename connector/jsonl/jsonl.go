@@ -24,7 +24,7 @@ func File(url string, options ...Option) format.Location {
 			apply(&l)
 		}
 	}
-	return l
+	return format.WithCredentials(l, l.Credentials)
 }
 
 // An Option settles how a file is read.
@@ -44,6 +44,9 @@ func Encoding(name string) Option { return func(l *location) { l.Encoding = name
 // Report.Rejected counts them.
 func Rejects(url string) Option { return func(l *location) { l.Rejects = url } }
 
+// Credentials names the file of credentials for the store that holds the URL, in place of the session's.
+func Credentials(path string) Option { return func(l *location) { l.Credentials = path } }
+
 type location struct {
 	format.Sealed
 	textrows.Options
@@ -56,7 +59,7 @@ func init() {
 		targets := l.Targets()
 		delete(targets, "decimal_mark")
 		err := format.SetOptions(options, targets)
-		return l, err
+		return format.WithCredentials(l, l.Credentials), err
 	}})
 }
 

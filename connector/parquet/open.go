@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/apache/arrow-go/v18/parquet/metadata"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/dalang/dalang/internal/expr"
 	"github.com/dalang/dalang/internal/format"
@@ -51,7 +50,7 @@ func (l location) inspect(ctx context.Context, f storage.File) (m *member, err e
 			m, err = newMember(f, r.MetaData(), l.truncate)
 			return err
 		})
-	})
+	}, format.Tail(f))
 	return m, err
 }
 
@@ -104,23 +103,14 @@ func rangeOf(n *node, chunk *metadata.ColumnChunkMetaData, rows int64) (r expr.R
 }
 
 func (l location) open(ctx context.Context, _ table.Fields) (format.Table, error) {
-	const footersAtOnce = 16
 	files, err := format.ListFiles(ctx, l.url)
 	if err != nil {
 		return nil, err
 	} else if len(files) == 0 {
 		return nil, errors.New(storage.Redact(l.url) + " has no files, so its columns are not known")
 	}
-	s := scan{url: l.url, dataset: l.dataset, truncate: l.truncate, members: make([]*member, len(files))}
-	var readers errgroup.Group
-	readers.SetLimit(footersAtOnce)
-	for i, f := range files {
-		readers.Go(func() (err error) {
-			s.members[i], err = l.inspect(ctx, f)
-			return err
-		})
-	}
-	if err := readers.Wait(); err != nil {
+	s := scan{url: l.url, dataset: l.dataset, truncate: l.truncate}
+	if s.members, err = storage.Map(ctx, files, l.inspect); err != nil {
 		return nil, err
 	} else if err := s.unite(); err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ func File(url string, options ...Option) format.Location {
 			apply(&l)
 		}
 	}
-	return l
+	return format.WithCredentials(l, l.credentials)
 }
 
 // An Option settles how a file is read or written.
@@ -40,22 +40,27 @@ func TruncateNanoseconds() Option { return func(l *location) { l.truncate = true
 // Without it the optimizer decides.
 func PreferDataset() Option { return func(l *location) { l.dataset = true } }
 
+// Credentials names the file of credentials for the store that holds the URL, in place of the session's.
+func Credentials(path string) Option { return func(l *location) { l.credentials = path } }
+
 type location struct {
 	format.Sealed
-	url         string
-	partitionBy []string
-	truncate    bool
-	dataset     bool
+	url, credentials string
+	partitionBy      []string
+	truncate         bool
+	dataset          bool
 }
 
 func init() {
 	format.Register(format.Connector{Name: "parquet", Endings: []string{".parquet"}, Locate: func(url string, options map[string]any) (format.Location, error) {
 		l, partitionBy := location{url: url}, ""
-		err := format.SetOptions(options, map[string]any{"truncate_nanoseconds": &l.truncate, "prefer_dataset": &l.dataset, "partition_by": &partitionBy})
+		err := format.SetOptions(options, map[string]any{
+			"truncate_nanoseconds": &l.truncate, "prefer_dataset": &l.dataset, "partition_by": &partitionBy, format.CredentialsOption: &l.credentials,
+		})
 		for name := range strings.FieldsFuncSeq(partitionBy, func(r rune) bool { return r == ',' }) {
 			l.partitionBy = append(l.partitionBy, strings.TrimSpace(name))
 		}
-		return l, err
+		return format.WithCredentials(l, l.credentials), err
 	}})
 }
 

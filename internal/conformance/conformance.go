@@ -106,7 +106,7 @@ func Equal[T any](t testing.TB, got, want []T) {
 		}
 	}
 	if len(got) != len(want) {
-		t.Fatalf("got %d elements, want %d", len(got), len(want))
+		t.Fatalf("got %d elements, want %d: %.1200s", len(got), len(want), fmt.Sprint(got))
 	}
 }
 

@@ -25,6 +25,7 @@ import (
 	"github.com/dalang/dalang/internal/spill"
 	"github.com/dalang/dalang/internal/state"
 	"github.com/dalang/dalang/internal/step"
+	"github.com/dalang/dalang/internal/storage"
 )
 
 // Options make a Session.
@@ -48,6 +49,7 @@ type Session struct {
 	optimizer optimizer.Options
 	caches    *caches
 	history   *history.Store
+	stores    storage.Settings
 	// stateFolder is empty if nothing is to be kept.
 	stateFolder string
 	// home names the platform.Home, if the session has one.
@@ -101,6 +103,7 @@ func (s *Session) configure(options Options) error {
 	s.stateFolder = stateFolder(settings)
 	s.history, env.Calibration = history.Open(s.stateFolder, s.logger), state.ReadCalibration(s.stateFolder)
 	s.readCommandKeys(settings)
+	s.stores = readStoreKeys(settings)
 	err := s.openEngines(env, options.Platforms, settings.List("dalang.platforms"))
 	s.warnings = settings.Warnings()
 	return cmp.Or(settings.Err(), err)
@@ -167,7 +170,7 @@ func (s *Session) enter(parent context.Context) (ctx context.Context, leave func
 		return nil, nil, s.err
 	}
 	s.jobs.Add(1)
-	ctx, cancel := context.WithCancelCause(parent)
+	ctx, cancel := context.WithCancelCause(s.WithStores(parent))
 	detach := context.AfterFunc(s.closing, func() { cancel(ErrClosed) })
 	return ctx, func() {
 		detach()

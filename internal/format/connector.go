@@ -57,12 +57,13 @@ func ConnectorFor(url string) (Connector, error) {
 	return Connector{}, fmt.Errorf("the name does not end in one of %s", strings.Join(endings, ", "))
 }
 
-// FirstFile returns the URL if its ending shows a format, and else the first of its files.
-func FirstFile(ctx context.Context, url string) (string, error) {
+// FirstFile returns the URL if its ending shows a format, and else the first of its files. options are those of a query.
+func FirstFile(ctx context.Context, url string, options map[string]any) (string, error) {
 	if _, err := ConnectorFor(url); err == nil {
 		return url, nil
 	}
-	files, err := ListFiles(ctx, url)
+	credentials, _ := options[CredentialsOption].(string)
+	files, err := ListFiles(storage.WithCredentials(ctx, credentials), url)
 	if len(files) > 0 {
 		url = files[0].URL
 	}
@@ -70,8 +71,8 @@ func FirstFile(ctx context.Context, url string) (string, error) {
 }
 
 // ConnectorOfFiles is ConnectorFor, but judges a folder or a pattern by its first file.
-func ConnectorOfFiles(ctx context.Context, url string) (Connector, error) {
-	url, err := FirstFile(ctx, url)
+func ConnectorOfFiles(ctx context.Context, url string, options map[string]any) (Connector, error) {
+	url, err := FirstFile(ctx, url, options)
 	if err != nil {
 		return Connector{}, err
 	}

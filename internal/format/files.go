@@ -31,15 +31,44 @@ type FilePiece struct {
 	File  storage.File
 	Bytes int64
 	Piece Piece
+	// Spans says what it will read, which a remote store fetches ahead.
+	Spans []storage.Span
+}
+
+// Whole returns a piece that reads all of a file.
+func Whole(f storage.File, p Piece) FilePiece {
+	return FilePiece{f, f.Size, p, []storage.Span{{End: f.Size}}}
+}
+
+// Lines returns a piece that reads the lines that start from one byte up to another.
+func Lines(f storage.File, start, end int64, p Piece) FilePiece {
+	return FilePiece{f, end - start, p, []storage.Span{{Start: max(start-1, 0), End: end + 2*readBufferSize}}}
+}
+
+// Tail is enough of a file's end for most footers.
+func Tail(f storage.File) storage.Span {
+	return storage.Span{Start: max(f.Size-64<<10, 0), End: f.Size}
 }
 
 // A fileSplit is pieces that one task reads in turn.
-type fileSplit []FilePiece
+type fileSplit struct {
+	pieces []FilePiece
+	// scan is set if the tasks share it. The pieces are then its own, from first on.
+	scan  opener
+	first int
+}
 
 func (s fileSplit) Read(t *step.Task, emit step.Emit) error {
-	for _, p := range s {
+	ctx := t.Context
+	if s.scan == nil {
+		var stop func()
+		ctx, stop = context.WithCancel(ctx)
+		defer stop()
+		s.scan, s.first = NewReadAhead(s.pieces, t.Process), 0
+	}
+	for i, p := range s.pieces {
 		var downstream error
-		err := WithFile(t.Context, p.File, func(file storage.Reader) error {
+		err := s.scan.With(ctx, s.first+i, func(file storage.Reader) error {
 			return p.Piece.Read(t, file, func(b any) error {
 				downstream = emit(b)
 				return downstream
@@ -55,14 +84,21 @@ func (s fileSplit) Read(t *step.Task, emit step.Emit) error {
 	return nil
 }
 
-// WithFile opens a file for use, and names it in any error.
-func WithFile(ctx context.Context, f storage.File, use func(storage.Reader) error) error {
-	file, err := storage.Open(ctx, f)
+// WithFile opens a file for use, which is expected to read some spans, and names it in any error.
+func WithFile(ctx context.Context, f storage.File, use func(storage.Reader) error, expected ...storage.Span) error {
+	file, err := storage.Open(ctx, f, expected)
 	if err != nil {
 		return err
 	}
+	return useAndClose(f, file, use)
+}
+
+func useAndClose(f storage.File, file storage.Reader, use func(storage.Reader) error) error {
 	defer file.Close()
-	err = use(file)
+	err := use(file)
+	if failed, ofStore := errors.AsType[*storage.Error](err); ofStore {
+		return failed // a decoder would call the file damaged
+	}
 	if _, named := errors.AsType[*fs.PathError](err); named || err == nil {
 		return err
 	} else if errors.Is(err, io.ErrUnexpectedEOF) {
@@ -113,15 +149,19 @@ func ScanPieces(b *step.Builder, pieces []FilePiece, bytesPerSplit int64) *step.
 		pieces = nil // it may be of any size
 	}
 	var splits []step.Split
+	var shared opener
+	if b.SharesMemory {
+		shared = NewReadAhead(pieces, b.Driver)
+	}
 	for start, end := 0, 0; start < len(pieces); start = end {
 		for bytes := int64(0); end < len(pieces) && bytes < bytesPerSplit; end++ {
 			bytes += pieces[end].Bytes + bytesToOpen
 		}
-		splits = append(splits, fileSplit(pieces[start:end]))
+		splits = append(splits, fileSplit{pieces[start:end], shared, start})
 	}
 	once := slices.ContainsFunc(pieces, isPipe)
 	switch scan := b.Scan(splits); {
-	case b.SharesMemory || b.SharesFiles && !once:
+	case b.SharesMemory || b.SharesFiles && !once || !slices.ContainsFunc(pieces, isLocal):
 		return scan
 	case once:
 		return b.Import(b.Driver.Stream(scan))
@@ -131,7 +171,8 @@ func ScanPieces(b *step.Builder, pieces []FilePiece, bytesPerSplit int64) *step.
 	}
 }
 
-func isPipe(p FilePiece) bool { return p.File.Pipe }
+func isPipe(p FilePiece) bool  { return p.File.Pipe }
+func isLocal(p FilePiece) bool { return !p.File.Remote() }
 
 // TotalSize adds up the bytes of files.
 func TotalSize(files []storage.File) (bytes int64) {

@@ -87,7 +87,7 @@ func readBlocks(ctx context.Context, f storage.File, t codec.Type) (blocks []obj
 		}
 		blocks = footer.Blocks
 		return nil
-	})
+	}, storage.Span{End: int64(headerBytes)}, Tail(f))
 	return blocks, err
 }
 
@@ -149,11 +149,11 @@ func (b objectBlock) load(file io.ReaderAt) ([]byte, error) {
 }
 
 type readObjects struct {
-	url         string
-	typ         codec.Type
-	files       []storage.File
-	blocks      [][]objectBlock // of each file
-	rows, bytes int64
+	url, credentials string
+	typ              codec.Type
+	files            []storage.File
+	blocks           [][]objectBlock // of each file
+	rows, bytes      int64
 }
 
 func (r readObjects) Profile() plan.Profile {
@@ -164,44 +164,50 @@ func (r readObjects) Profile() plan.Profile {
 }
 
 func (r readObjects) Bind(ctx context.Context) (_ plan.Op, err error) {
-	if r.files, err = ListFiles(ctx, r.url); err != nil {
+	if r.files, err = ListFiles(storage.WithCredentials(ctx, r.credentials), r.url); err != nil {
 		return nil, err
 	}
-	for _, f := range r.files {
-		blocks, err := readBlocks(ctx, f, r.typ)
-		if err != nil {
-			return nil, err
-		}
-		r.blocks = append(r.blocks, blocks)
+	r.blocks, err = storage.Map(ctx, r.files, func(ctx context.Context, f storage.File) ([]objectBlock, error) { return readBlocks(ctx, f, r.typ) })
+	for _, blocks := range r.blocks {
 		for _, block := range blocks {
 			r.rows, r.bytes = r.rows+int64(block.Rows), r.bytes+int64(block.Bytes)
 		}
 	}
-	return r, nil
+	return r, err
 }
 
 func (r readObjects) Lower(b *step.Builder, _ []step.Arg) *step.Step {
 	var pieces []FilePiece
+	size := SplitBytes(b, r.bytes)
 	for i, f := range r.files {
-		for _, block := range r.blocks[i] {
-			pieces = append(pieces, FilePiece{f, int64(block.Bytes), objectPiece{r.typ, block}})
+		for blocks := r.blocks[i]; len(blocks) > 0; {
+			// A store charges for each request, so a piece there has many blocks.
+			span, n := storage.Span{Start: blocks[0].offset, End: blocks[0].offset}, 0
+			for ; n == 0 || f.Remote() && n < len(blocks) && span.End-span.Start < size; n++ {
+				span.End += int64(blocks[n].Bytes)
+			}
+			pieces, blocks = append(pieces, FilePiece{f, span.End - span.Start, objectPiece{r.typ, blocks[:n]}, []storage.Span{span}}), blocks[n:]
 		}
 	}
-	return ScanPieces(b, pieces, SplitBytes(b, r.bytes))
+	return ScanPieces(b, pieces, size)
 }
 
 type objectPiece struct {
-	typ   codec.Type
-	block objectBlock
+	typ    codec.Type
+	blocks []objectBlock
 }
 
 func (p objectPiece) Read(t *step.Task, file storage.Reader, emit step.Emit) error {
-	data, err := p.block.load(file)
-	if err != nil {
-		return err
-	}
 	decode := step.Scratch(t, func() codec.BlockReader { return p.typ.NewPortableReader(t.BatchSize) })
-	return decode(codec.Block{Data: data, Rows: p.block.Rows}, emit)
+	for _, block := range p.blocks {
+		data, err := block.load(file)
+		if err != nil {
+			return err
+		} else if err := decode(codec.Block{Data: data, Rows: block.Rows}, emit); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type objectFormat struct{ typ codec.Type }

@@ -111,12 +111,12 @@ type ParquetFiles struct {
 
 // ReadTable returns the op of a connector's source.
 func ReadTable(url string, t codec.Type, open func(context.Context, table.Fields) (Table, error)) (plan.Op, error) {
-	return tableSource{url, open}, CheckRows(t)
+	return tableSource{url: url, open: open}, CheckRows(t)
 }
 
 type tableSource struct {
-	url  string
-	open func(context.Context, table.Fields) (Table, error)
+	url, credentials string
+	open             func(context.Context, table.Fields) (Table, error)
 }
 
 func (s tableSource) Profile() plan.Profile {
@@ -124,18 +124,18 @@ func (s tableSource) Profile() plan.Profile {
 }
 
 func (s tableSource) Open(ctx context.Context, fields table.Fields) (Table, error) {
-	return s.open(ctx, fields)
+	return s.open(storage.WithCredentials(ctx, s.credentials), fields)
 }
 
 // WriteTable returns the op of a connector's sink.
 func WriteTable(url string, t codec.Type, mode storage.Mode, format func(table.Schema) (FileFormat, error)) (plan.Op, error) {
-	return tableSink{url, mode, format}, CheckRows(t)
+	return tableSink{url: url, mode: mode, format: format}, CheckRows(t)
 }
 
 type tableSink struct {
-	url    string
-	mode   storage.Mode
-	format func(table.Schema) (FileFormat, error)
+	url, credentials string
+	mode             storage.Mode
+	format           func(table.Schema) (FileFormat, error)
 }
 
 func (s tableSink) Profile() plan.Profile {
@@ -144,7 +144,7 @@ func (s tableSink) Profile() plan.Profile {
 
 func (s tableSink) For(schema table.Schema) (plan.Op, error) {
 	format, err := s.format(schema)
-	return writeFiles{kind: "Write", url: s.url, mode: s.mode, format: format}, err
+	return writeFiles{kind: "Write", url: s.url, mode: s.mode, format: format, credentials: s.credentials}, err
 }
 
 // CheckNames refuses columns that a format which goes by name could not tell apart.

@@ -41,9 +41,9 @@ func (l Text) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {
 }
 
 type readText struct {
-	url      string
-	files    []storage.File
-	estimate plan.Estimate
+	url, credentials string
+	files            []storage.File
+	estimate         plan.Estimate
 }
 
 func (r readText) Profile() plan.Profile {
@@ -52,7 +52,7 @@ func (r readText) Profile() plan.Profile {
 }
 
 func (r readText) Bind(ctx context.Context) (_ plan.Op, err error) {
-	if r.files, err = ListFiles(ctx, r.url); err != nil {
+	if r.files, err = ListFiles(storage.WithCredentials(ctx, r.credentials), r.url); err != nil {
 		return nil, err
 	}
 	r.estimate, err = estimateLines(ctx, r.files)
@@ -125,15 +125,20 @@ func (r readText) Lower(b *step.Builder, _ []step.Arg) *step.Step {
 	for _, f := range r.files {
 		starts := Cuts(b, len(pieces), 0, f.Size, size)
 		if f.Pipe || len(starts) == 1 || IsCompressed(f.URL) {
-			pieces = append(pieces, FilePiece{f, f.Size, textRange{f, 0, toTheEnd}})
+			pieces = append(pieces, Whole(f, textRange{f, 0, toTheEnd}))
 			continue
 		}
 		for i, end := range append(starts[1:], f.Size) {
-			pieces = append(pieces, FilePiece{f, end - starts[i], textRange{f, starts[i], end}})
+			piece := Lines(f, starts[i], end, textRange{f, starts[i], end})
+			piece.Spans = append(piece.Spans, storage.Span{End: markBytes})
+			pieces = append(pieces, piece)
 		}
 	}
 	return ScanPieces(b, pieces, size)
 }
+
+// markBytes is the length of the longest byte order mark.
+const markBytes = 3
 
 // A textRange is the lines of a file that start from byte start up to end.
 type textRange struct {
@@ -147,7 +152,7 @@ func (r textRange) Read(t *step.Task, file storage.Reader, emit step.Emit) error
 		s.bufferSize = int(r.file.Size) + 1
 	}
 	if r.end != toTheEnd {
-		var head [3]byte
+		var head [markBytes]byte
 		if _, err := file.ReadAt(head[:], 0); err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"iter"
-	"path"
 	"slices"
 	"time"
 
@@ -66,7 +65,9 @@ type writeFiles struct {
 	url    string
 	mode   storage.Mode
 	format FileFormat
-	place  string // set by Stage
+	place  storage.Place // set by Stage
+	// credentials names a file, or is empty.
+	credentials string
 }
 
 func (w writeFiles) Profile() plan.Profile {
@@ -79,6 +80,7 @@ func (w writeFiles) Stage(ctx context.Context) (plan.Op, step.Delivery, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	ctx = storage.WithCredentials(ctx, w.credentials)
 	staging, err := store.Stage(ctx, storage.Target{
 		URL: w.url, Mode: w.mode, Ending: w.format.Ending(),
 		Join: func(out io.Writer, old, added storage.File) error { return w.format.Join(ctx, out, old, added) },
@@ -107,7 +109,7 @@ func (w writeFiles) Lower(b *step.Builder, args []step.Arg) *step.Step {
 		in = arranger.Arrange(b, args[0])
 	}
 	chunks := b.Pipe(in, w.format, codec.Of[Chunk]())
-	if !storage.IsFolder(w.url) || !b.SharesFiles {
+	if !storage.IsFolder(w.url) || !b.SharesFiles && !storage.IsRemote(w.url) {
 		return chunks
 	}
 	return b.Pipe(chunks, w, codec.Of[string]())
@@ -124,7 +126,7 @@ func (w writeFiles) Run(t *step.Task, in []step.Input, emit step.Emit) error {
 	defer stop()
 	for c, more := next(); more; {
 		folder := c.Folder
-		name, err := w.writePart(t.Context, func(emit step.Emit) error {
+		name, err := w.writePart(t, folder, func(emit step.Emit) error {
 			for ; more && c.Folder == folder; c, more = next() {
 				if err := emit([]Chunk{c}); err != nil {
 					return err
@@ -134,22 +136,18 @@ func (w writeFiles) Run(t *step.Task, in []step.Input, emit step.Emit) error {
 		})
 		if err != nil {
 			return err
-		} else if err := emit([]string{path.Join(folder, name)}); err != nil {
+		} else if err := emit([]string{name}); err != nil {
 			return err
 		}
 	}
 	return inputErr
 }
 
-func (w writeFiles) writePart(ctx context.Context, chunks step.Input) (name string, err error) {
-	store, err := storage.For(w.url)
-	if err != nil {
-		return "", err
-	}
+func (w writeFiles) writePart(t *step.Task, folder string, chunks step.Input) (name string, err error) {
 	// A part that is closed after a cancel is not synced.
-	ctx, abandon := context.WithCancel(ctx)
+	ctx, abandon := context.WithCancel(t.Context)
 	defer abandon()
-	part, name, err := store.CreatePart(ctx, w.place)
+	part, name, err := w.place.CreatePart(ctx, folder, t.Partition)
 	if err != nil {
 		return "", w.explain(err)
 	}
@@ -209,7 +207,7 @@ func (d *fileDelivery) Receive(ctx context.Context, p *step.Process, meter *step
 			// An empty folder would not say what it holds.
 			in = func(step.Emit) error { return nil }
 		}
-		name, err := d.writePart(t.Context, in)
+		name, err := d.writePart(t, "", in)
 		d.parts = []string{name}
 		return err
 	})

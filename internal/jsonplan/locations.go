@@ -16,22 +16,30 @@ import (
 // pickled is an element of an object file.
 type pickled struct{ Pickle string }
 
-// location returns the one that the call names, and the type of its elements. telling gives a name that shows its format.
-func (c *call) location(telling func() string) (format.Location, codec.Type) {
-	need(c.URL != "", "it has no url")
+func (c *call) options() map[string]any {
 	options := map[string]any{}
 	for name, value := range c.Options {
 		options[name] = value.any
 	}
+	return options
+}
+
+// location returns the one that the call names, and the type of its elements. telling gives a name that shows its format.
+func (c *call) location(telling func() string) (format.Location, codec.Type) {
+	need(c.URL != "", "it has no url")
+	options, credentials := c.options(), ""
 	switch c.Format {
-	case "text", "object", "table":
+	case "text", "object":
+		err := format.SetOptions(options, map[string]any{format.CredentialsOption: &credentials})
+		need(err == nil, "%w", err)
+	case "table":
 		need(len(options) == 0, "the format %s has no options", c.Format)
 	}
 	switch c.Format {
 	case "text":
-		return format.Text{URL: c.URL}, lines
+		return format.WithCredentials(format.Text{URL: c.URL}, credentials), lines
 	case "object":
-		return format.Object{URL: c.URL}, codec.Of[pickled]()
+		return format.WithCredentials(format.Object{URL: c.URL}, credentials), codec.Of[pickled]()
 	case "table":
 		catalogs := map[string]format.Catalog{}
 		for _, catalog := range c.session.Catalogs() {
@@ -54,7 +62,7 @@ func read(c *call, _ []flow) flow {
 	if scheme, _, _ := strings.Cut(strings.ToLower(c.URL), "://"); c.Format == "text" && (scheme == "http" || scheme == "https") {
 		return c.node(download{c.URL}, lines)
 	}
-	source, element := c.location(func() string { return must(format.FirstFile(c.ctx, c.URL)) })
+	source, element := c.location(func() string { return must(format.FirstFile(c.session.WithStores(c.ctx), c.URL, c.options())) })
 	return c.node(must(source.ReadOp(element)), element)
 }
 

@@ -98,7 +98,7 @@ func (b *binder) file(src *source, url string) *rel.Shared {
 		if src.function != "" {
 			connector = src.check(format.ConnectorNamed(strings.TrimPrefix(src.function, "read_")))
 		} else {
-			connector = src.check(format.ConnectorOfFiles(b.Context, url))
+			connector = src.check(format.ConnectorOfFiles(b.Context, url, options))
 		}
 		return src.check(connector.Locate(url, options))
 	})

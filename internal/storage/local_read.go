@@ -18,8 +18,6 @@ import (
 // localStore is the disk of the process that uses it.
 type localStore struct{}
 
-func hidden(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }
-
 func (localStore) List(ctx context.Context, url string) ([]File, error) {
 	path, err := localPath(url)
 	if err != nil {
@@ -30,7 +28,7 @@ func (localStore) List(ctx context.Context, url string) ([]File, error) {
 	}
 	// A name that exists is itself, even if it looks like a pattern.
 	matches := []string{path}
-	if _, err := os.Lstat(path); err != nil && strings.ContainsAny(path, "*?[{") {
+	if _, err := os.Lstat(path); err != nil && strings.ContainsAny(path, Wildcards) {
 		if matches, err = glob(path); err != nil {
 			return nil, fmt.Errorf("pattern %s: %w", path, err)
 		}
@@ -46,8 +44,8 @@ func (localStore) List(ctx context.Context, url string) ([]File, error) {
 		}
 	}
 	if len(files) == 0 {
-		if _, err := os.Stat(filepath.Join(path, successMarker)); err != nil {
-			return nil, noMatchError(path)
+		if _, err := os.Stat(filepath.Join(path, SuccessMarker)); err != nil {
+			return nil, NoMatch(path)
 		}
 	}
 	slices.SortFunc(files, func(a, b File) int { return strings.Compare(a.URL, b.URL) })
@@ -64,24 +62,13 @@ func Same(a, b File) bool {
 	return errFirst == nil && errSecond == nil && os.SameFile(first, second)
 }
 
-type noMatchError string
-
-func (e noMatchError) Error() string { return "no file matches " + string(e) }
-func (noMatchError) Unwrap() error   { return fs.ErrNotExist }
-
 // glob leaves out hidden names, unless the pattern spells out their start.
 func glob(pattern string) ([]string, error) {
 	matches, err := doublestar.FilepathGlob(pattern, doublestar.WithFailOnIOErrors())
 	base, rest := doublestar.SplitPattern(filepath.ToSlash(filepath.Clean(pattern)))
-	unasked := func(name string) bool {
-		return hidden(name) && !slices.ContainsFunc(strings.Split(rest, "/"), func(part string) bool {
-			matched, _ := doublestar.Match(part, name)
-			return matched && hidden(part)
-		})
-	}
 	return slices.DeleteFunc(matches, func(match string) bool {
 		below, _ := filepath.Rel(base, match)
-		return below != "." && slices.ContainsFunc(strings.Split(filepath.ToSlash(below), "/"), unasked)
+		return below != "." && Skipped(filepath.ToSlash(below), rest)
 	}), err
 }
 
@@ -115,12 +102,10 @@ func appendFiles(ctx context.Context, files []File, path string, above []fs.File
 	}
 	// A commit swaps whole folders, which could pair old names with new files.
 	if after, err := os.Stat(path); err != nil || !os.SameFile(info, after) {
-		return nil, changedError(File{URL: path})
+		return nil, Changed(path)
 	}
 	return files, nil
 }
-
-func changedError(f File) error { return fmt.Errorf("%s changed while the job was reading it", f.URL) }
 
 // openUntilDone ends the wait for a named pipe's writer by becoming one.
 func openUntilDone(ctx context.Context, f File) (*os.File, error) {
@@ -137,7 +122,7 @@ func openUntilDone(ctx context.Context, f File) (*os.File, error) {
 	return os.Open(f.URL)
 }
 
-func (localStore) Open(ctx context.Context, f File) (Reader, error) {
+func (localStore) Open(ctx context.Context, f File, _ []Span) (Reader, error) {
 	if err := fault(ctx, "open", f.URL); err != nil {
 		return nil, err
 	}
@@ -149,8 +134,8 @@ func (localStore) Open(ctx context.Context, f File) (Reader, error) {
 	interrupt := context.AfterFunc(ctx, func() { _ = file.SetReadDeadline(time.Now()) })
 	r := &localReader{ctx: ctx, listed: f, file: file, interrupt: interrupt}
 	info, err := file.Stat()
-	if err == nil && !f.Pipe && (info.Size() != f.Size || !info.ModTime().Equal(f.Modified)) {
-		err = changedError(f)
+	if err == nil && !f.Pipe && (info.Size() != f.Size || !f.Modified.IsZero() && !info.ModTime().Equal(f.Modified)) {
+		err = Changed(f.URL)
 	}
 	if err != nil {
 		r.Close()
@@ -190,7 +175,7 @@ func (r *localReader) ReadAt(p []byte, offset int64) (int, error) {
 
 func (r *localReader) checkEnd(position int64, err error) error {
 	if errors.Is(err, io.EOF) && position < r.listed.Size && !r.listed.Pipe {
-		return changedError(r.listed)
+		return Changed(r.listed.URL)
 	}
 	return err
 }

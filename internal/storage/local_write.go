@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,19 +13,10 @@ import (
 	"strings"
 )
 
-const (
-	successMarker = "_SUCCESS"
-	stagingPrefix = ".dalang-staging-"
-	// Late attempts can write only here, and this folder never becomes output.
-	attemptsFolder = "attempts"
-)
+// Late attempts can write only here, and this folder never becomes output.
+const attemptsFolder = "attempts"
 
-var (
-	partPattern       = regexp.MustCompile(`^part-(\d{5,})`)
-	descriptorPattern = regexp.MustCompile(`^/(dev/std(in|out|err)|(dev|proc/[^/]+)/fd/\d+)$`)
-	// Hadoop's writers leave checksum files beside their parts.
-	checksumPattern = regexp.MustCompile(`^\.(part-\d{5}.*|_SUCCESS)\.crc$`)
-)
+var descriptorPattern = regexp.MustCompile(`^/(dev/std(in|out|err)|(dev|proc/[^/]+)/fd/\d+)$`)
 
 // localStaging is a hidden folder beside the target, so that a rename can commit.
 type localStaging struct {
@@ -73,8 +63,8 @@ func (localStore) Stage(ctx context.Context, target Target) (Staging, error) {
 	}
 	defer unlockParent()
 	removeAbandoned(parent)
-	s.dir = filepath.Join(parent, stagingPrefix+rand.Text())
-	if err := os.MkdirAll(s.Place(), 0o777); err != nil {
+	s.dir = filepath.Join(parent, StagingPrefix+rand.Text())
+	if err := os.MkdirAll(s.attempts(), 0o777); err != nil {
 		return nil, errors.Join(fmt.Errorf("writing %s: %w", path, err), os.RemoveAll(s.dir))
 	}
 	s.unlock, _ = tryLock(s.dir)
@@ -85,7 +75,7 @@ func (localStore) Stage(ctx context.Context, target Target) (Staging, error) {
 func removeAbandoned(parent string) {
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
-		if dir := filepath.Join(parent, entry.Name()); strings.HasPrefix(entry.Name(), stagingPrefix) {
+		if dir := filepath.Join(parent, entry.Name()); strings.HasPrefix(entry.Name(), StagingPrefix) {
 			unlock, state := tryLock(dir)
 			if state == lockTaken {
 				_ = os.RemoveAll(dir)
@@ -104,13 +94,13 @@ func (s *localStaging) inspect() (fs.FileInfo, error) {
 	case err != nil:
 		return nil, err
 	case s.Mode == Create:
-		return nil, fmt.Errorf("%s: %w; use the mode Overwrite or Append", s.path, fs.ErrExist)
+		return nil, Exists(s.path)
 	case IsFolder(s.URL) && info.IsDir():
 		return info, s.inspectFolder()
 	case IsFolder(s.URL):
-		return nil, fmt.Errorf("%s is a file, but a URL that ends in / names a folder", s.path)
+		return nil, WrongKind(s.path, false)
 	case info.IsDir():
-		return nil, fmt.Errorf("%s is a folder; end the URL in / to write parts into it", s.path)
+		return nil, WrongKind(s.path, true)
 	case !info.Mode().IsRegular():
 		return nil, fmt.Errorf("%s is not a regular file, so it cannot be written all at once; use ForEach", s.path)
 	}
@@ -124,20 +114,20 @@ func (s *localStaging) inspectFolder() error {
 			return err
 		}
 		name := entry.Name()
-		empty, complete = false, complete || path == successMarker
-		if entry.IsDir() && strings.Contains(name, "=") ||
-			entry.Type().IsRegular() && (name == successMarker || partPattern.MatchString(name) || checksumPattern.MatchString(name)) {
+		empty, complete = false, complete || path == SuccessMarker
+		if entry.IsDir() && strings.Contains(name, "=") || entry.Type().IsRegular() && IsOutput(name) {
 			return nil
 		}
-		return fmt.Errorf("folder %s holds %q, which is not part of an earlier output; move it, or write elsewhere", s.path, path)
+		return NotOutput(s.path, path)
 	})
 	if err == nil && !empty && !complete {
-		return fmt.Errorf("folder %s has no %s file, so it is not an earlier output; remove it, or write elsewhere", s.path, successMarker)
+		return Incomplete(s.path)
 	}
 	return err
 }
 
-func (s *localStaging) Place() string     { return filepath.Join(s.dir, attemptsFolder) }
+func (s *localStaging) Place() Place      { return localPlace(s.attempts()) }
+func (s *localStaging) attempts() string  { return filepath.Join(s.dir, attemptsFolder) }
 func (s *localStaging) Existed() bool     { return s.old != nil }
 func (s *localStaging) Canonical() string { return s.path }
 
@@ -183,7 +173,7 @@ func (s *localStaging) Commit(ctx context.Context, parts []string) error {
 }
 
 func (s *localStaging) assembleFile(ctx context.Context, old fs.FileInfo, parts []string) (string, error) {
-	part := filepath.Join(s.Place(), parts[0])
+	part := filepath.Join(s.attempts(), parts[0])
 	if old == nil || s.Mode != Append {
 		return part, nil
 	}
@@ -191,12 +181,12 @@ func (s *localStaging) assembleFile(ctx context.Context, old fs.FileInfo, parts 
 	if err != nil {
 		return "", err
 	}
-	w, name, err := localStore{}.CreatePart(ctx, s.Place())
+	w, name, err := s.Place().CreatePart(ctx, "", 0)
 	if err != nil {
 		return "", err
 	}
 	err = s.Join(w, File{URL: s.path, Size: old.Size(), Modified: old.ModTime()}, File{URL: part, Size: added.Size(), Modified: added.ModTime()})
-	return filepath.Join(s.Place(), name), errors.Join(err, w.Close())
+	return filepath.Join(s.attempts(), name), errors.Join(err, w.Close())
 }
 
 func (s *localStaging) assembleFolder(ctx context.Context, old fs.FileInfo, parts []string) (string, error) {
@@ -215,11 +205,11 @@ func (s *localStaging) assembleFolder(ctx context.Context, old fs.FileInfo, part
 		within, name := filepath.Split(filepath.FromSlash(part))
 		if err := os.MkdirAll(filepath.Join(folder, within), 0o777); err != nil {
 			return "", err
-		} else if err := os.Rename(filepath.Join(s.Place(), name), filepath.Join(folder, within, partName(first+i)+s.Ending)); err != nil {
+		} else if err := os.Rename(filepath.Join(s.attempts(), name), filepath.Join(folder, within, partName(first+i)+s.Ending)); err != nil {
 			return "", err
 		}
 	}
-	if err := os.WriteFile(filepath.Join(folder, successMarker), nil, 0o666); err != nil {
+	if err := os.WriteFile(filepath.Join(folder, SuccessMarker), nil, 0o666); err != nil {
 		return "", err
 	}
 	return folder, filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
@@ -278,30 +268,4 @@ func syncFolder(path string) {
 		_ = folder.Sync()
 		_ = folder.Close()
 	}
-}
-
-func (localStore) CreatePart(ctx context.Context, place string) (io.WriteCloser, string, error) {
-	name := rand.Text()
-	path := filepath.Join(place, name)
-	if err := fault(ctx, "create", path); err != nil {
-		return nil, "", err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return nil, "", err
-	}
-	return localPart{watchedWriter{ctx, path, file}, file}, name, nil
-}
-
-type localPart struct {
-	watchedWriter
-	file *os.File
-}
-
-func (p localPart) Close() error {
-	err := errors.Join(p.ctx.Err(), fault(p.ctx, "sync", p.path))
-	if err == nil {
-		err = p.file.Sync()
-	}
-	return errors.Join(err, p.file.Close())
 }

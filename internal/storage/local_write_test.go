@@ -19,14 +19,14 @@ func TestStalledAttemptNeverShows(t *testing.T) {
 		_, err := io.WriteString(w, text)
 		return err
 	}
-	stalled, _, stalledErr := store.CreatePart(ctx, staging.Place())
-	retry, name, retryErr := store.CreatePart(ctx, staging.Place())
+	stalled, _, stalledErr := staging.Place().CreatePart(ctx, "", 0)
+	retry, name, retryErr := staging.Place().CreatePart(ctx, "", 0)
 	if err := errors.Join(stalledErr, retryErr, write(stalled, "12"), write(retry, "1234"), retry.Close(), staging.Commit(ctx, []string{name})); err != nil {
 		t.Fatal(err)
 	}
 	staging.Close()
 	_, _ = write(stalled, "34"), stalled.Close()
-	if _, _, err := store.CreatePart(ctx, staging.Place()); err == nil {
+	if _, _, err := staging.Place().CreatePart(ctx, "", 0); err == nil {
 		t.Error("an attempt could start after the commit")
 	}
 

@@ -6,8 +6,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/url"
-	"regexp"
 	"strings"
 	"time"
 )
@@ -19,7 +17,22 @@ type File struct {
 	Modified time.Time
 	// Pipe says that the file can be read only once, from its start, and has no size.
 	Pipe bool
+	// Version, if set, is the store's name for this content.
+	Version string
+	Access  Access
 }
+
+// Access is what another process needs to reach a store. It may hold secrets, so it never prints.
+type Access string
+
+// Format implements fmt.Formatter.
+func (Access) Format(fmt.State, rune) {}
+
+// Remote reports whether the file is in a store that every node reaches.
+func (f File) Remote() bool { return f.Access != "" }
+
+// A Span is the bytes of a file from Start up to End.
+type Span struct{ Start, End int64 }
 
 // A Reader reads one File. Its methods fail if the file is shorter than it was when listed.
 type Reader interface {
@@ -50,13 +63,26 @@ type Store interface {
 	// List returns, in name order, the files that a file, folder or glob names.
 	// It is an error wrapping fs.ErrNotExist if nothing matches.
 	List(ctx context.Context, url string) ([]File, error)
-	// Open fails if the file has changed since it was listed.
-	Open(ctx context.Context, f File) (Reader, error)
+	// Open gives a reader that fails if the file has changed since it was listed.
+	// A remote store starts to fetch the spans, each of which will be read from its start.
+	Open(ctx context.Context, f File, expected []Span) (Reader, error)
 	// Stage checks that the target may be written, and changes nothing that a reader sees.
 	Stage(ctx context.Context, target Target) (Staging, error)
-	// CreatePart starts a file in the place that Staging.Place names, under a
-	// name that no other attempt gets. The part is durable once it is closed.
-	CreatePart(ctx context.Context, place string) (w io.WriteCloser, name string, err error)
+
+	// The rest is for a table format, which names its files itself, never changes one, and has its own commit.
+
+	// Locate returns the file at a URL, without its size. It does not ask the store.
+	Locate(ctx context.Context, url string) (File, error)
+	// Create starts a file, which is durable once it is closed. After a cancel, Close abandons it.
+	Create(ctx context.Context, f File) (io.WriteCloser, error)
+	Remove(ctx context.Context, f File) error
+}
+
+// A Place is where tasks create the parts of an output. That of a folder can be shipped.
+type Place interface {
+	// CreatePart starts a part of a partition, under a name that no other attempt gets. folder is empty,
+	// or like "year=2026". The part is durable once it is closed. After a cancel, Close abandons it.
+	CreatePart(ctx context.Context, folder string, partition int) (w io.WriteCloser, name string, err error)
 }
 
 // A Target is what a job writes.
@@ -74,67 +100,14 @@ func IsFolder(url string) bool { return strings.HasSuffix(url, "/") }
 
 // Staging is an output that readers cannot see yet. Only the driver uses it.
 type Staging interface {
-	// Place is where tasks create their parts.
-	Place() string
+	Place() Place
 	// Existed says that something was at the target when it was staged.
 	Existed() bool
 	// Canonical is equal for two stagings of one target.
 	Canonical() string
 	// Commit makes these parts, in this order, the target's content, in one
-	// step. A single file has exactly one part. Other parts are dropped. A
-	// name may follow the folder that the part goes in, as in "year=2026/NAME".
+	// step. A single file has exactly one part. Other parts are dropped.
 	Commit(ctx context.Context, parts []string) error
 	// Close removes what is left, whether or not Commit was called.
 	Close()
-}
-
-var schemePattern = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]+)://`)
-
-// For returns the store that holds a URL.
-func For(rawURL string) (Store, error) {
-	match := schemePattern.FindStringSubmatch(rawURL)
-	switch {
-	case rawURL == "":
-		return nil, fmt.Errorf("the URL is empty")
-	case match == nil || strings.EqualFold(match[1], "file"):
-		return localStore{}, nil
-	}
-	return nil, fmt.Errorf("no store handles %s:// URLs; use a path or a file:// URL", match[1])
-}
-
-// Open opens a listed file in whichever store holds it.
-func Open(ctx context.Context, f File) (Reader, error) {
-	store, err := For(f.URL)
-	if err != nil {
-		return nil, err
-	}
-	return store.Open(ctx, f)
-}
-
-var userInfoPattern = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]+://).*@`)
-
-// Redact returns a URL without the parts that may hold a password or a token.
-func Redact(rawURL string) string {
-	if _, err := For(rawURL); err == nil {
-		return rawURL
-	}
-	rawURL, _, _ = strings.Cut(userInfoPattern.ReplaceAllString(rawURL, "$1"), "?")
-	return rawURL
-}
-
-// localPath returns the path of a file:// URL, or a path as it is.
-func localPath(rawURL string) (string, error) {
-	match := schemePattern.FindString(rawURL)
-	if match == "" {
-		return rawURL, nil
-	}
-	path := strings.TrimPrefix(rawURL[len(match):], "localhost")
-	if !strings.HasPrefix(path, "/") {
-		return "", fmt.Errorf("%s names a host; a file URL has three slashes, as in file:///data/in.txt", rawURL)
-	}
-	// A path that was pasted after file:// may hold a bare percent sign.
-	if unescaped, err := url.PathUnescape(path); err == nil {
-		path = unescaped
-	}
-	return path, nil
 }

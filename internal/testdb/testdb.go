@@ -2,52 +2,36 @@
 package testdb
 
 import (
-	"context"
 	"database/sql"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	_ "github.com/go-sql-driver/mysql" // for the Admin of a server
 	_ "github.com/jackc/pgx/v5/stdlib" // likewise
+
+	"github.com/dalang/dalang/internal/testserver"
 )
 
 // A Server has one database, named test. Its owner is admin, who needs no password.
 type Server struct {
 	// Admin reaches it without any of dalang's code.
 	Admin *sql.DB
-	// Address is its host and port, and Home its installation.
-	Address, Home string
-	dir           string
-	process       *exec.Cmd
+	*testserver.Process
 }
 
-func prepare(variable string) (s *Server, port string, err error) {
-	s = &Server{Home: os.Getenv(variable)}
-	if s.Home == "" {
-		return nil, "", fmt.Errorf("%s is not set; make test installs the server and sets it", variable)
-	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, "", err
-	}
-	defer listener.Close()
-	s.Address = listener.Addr().String()
-	s.dir, err = os.MkdirTemp("", "db")
-	return s, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), err
+func prepare(variable string) (*Server, error) {
+	p, err := testserver.Prepare(variable)
+	return &Server{Process: p}, err
 }
 
 func (s *Server) command(program string, args ...string) *exec.Cmd {
-	c := exec.Command(filepath.Join(s.Home, program), args...)
-	c.Dir, c.SysProcAttr = s.dir, serverAttributes()
+	c := s.Command(filepath.Join(s.Home, program), args...)
 	// Debian's packages are only unpacked.
 	if libraries, _ := filepath.Glob(s.Home + "/lib/*-linux-gnu"); libraries != nil {
 		c.Env = append(os.Environ(), "LD_LIBRARY_PATH="+libraries[0])
@@ -56,28 +40,12 @@ func (s *Server) command(program string, args ...string) *exec.Cmd {
 }
 
 func (s *Server) start(initialize, serve *exec.Cmd, driver, dsn string) (_ *Server, err error) {
-	if initialize != nil {
-		if printed, err := initialize.CombinedOutput(); err != nil {
-			return nil, fmt.Errorf("%v: %w\n%s", initialize, err, printed)
-		}
-	}
-	log, err := os.Create(filepath.Join(s.dir, "log"))
-	if err != nil {
+	if printed, err := initialize.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%v: %w\n%s", initialize, err, printed)
+	} else if s.Admin, err = sql.Open(driver, dsn); err != nil {
 		return nil, err
-	}
-	defer log.Close()
-	s.process, serve.Stdout, serve.Stderr = serve, log, log
-	if s.Admin, err = sql.Open(driver, dsn); err != nil {
-		return nil, err
-	} else if err := serve.Start(); err != nil {
-		return nil, err
-	}
-	for deadline := time.Now().Add(time.Minute); s.Admin.PingContext(context.Background()) != nil; time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			printed, _ := os.ReadFile(log.Name())
-			s.Stop()
-			return nil, fmt.Errorf("%v did not start:\n%s", serve, printed)
-		}
+	} else if err := s.Start(serve, s.Admin.Ping); err != nil {
+		return nil, errors.Join(err, s.Admin.Close())
 	}
 	return s, nil
 }
@@ -85,24 +53,22 @@ func (s *Server) start(initialize, serve *exec.Cmd, driver, dsn string) (_ *Serv
 // Stop ends the server, and removes its data.
 func (s *Server) Stop() {
 	_ = s.Admin.Close()
-	// At this signal PostgreSQL ends its other processes too.
-	_ = s.process.Process.Signal(map[bool]os.Signal{true: syscall.SIGQUIT, false: syscall.SIGKILL}[filepath.Base(s.process.Path) == "postgres"])
-	_ = s.process.Wait()
-	_ = os.RemoveAll(s.dir)
+	s.Process.Stop()
 }
 
 // Postgres starts a server that orders text as English does, and tells time as New York does. Any user but admin needs a password.
 func Postgres(settings ...string) (*Server, error) {
-	s, port, err := prepare("DALANG_TEST_POSTGRES")
+	s, err := prepare("DALANG_TEST_POSTGRES")
 	if err != nil {
 		return nil, err
 	}
-	access := filepath.Join(s.dir, "access")
+	s.Signal = syscall.SIGQUIT // at which it ends its other processes too
+	access := filepath.Join(s.Dir, "access")
 	if err := os.WriteFile(access, []byte("host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n"), 0o600); err != nil {
 		return nil, err
 	}
 	initialize := s.command("bin/initdb", "--pgdata=data", "--username=admin", "--no-sync", "--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en")
-	serve := s.command("bin/postgres", append([]string{"-D", "data", "-p", port, "--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--hba_file=" + access, "--timezone=America/New_York"}, settings...)...)
+	serve := s.command("bin/postgres", append([]string{"-D", "data", "-p", s.Port, "--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--hba_file=" + access, "--timezone=America/New_York"}, settings...)...)
 	if s, err = s.start(initialize, serve, "pgx", "postgres://admin@"+s.Address+"/postgres"); err != nil {
 		return nil, err
 	}
@@ -124,7 +90,7 @@ func MariaDB() (*Server, error) {
 			script += string(text)
 		}
 		initialize.Stdin = strings.NewReader(script)
-		return initialize, s.command("sbin/mariadbd", append(options, "--init-file="+s.dir+"/setup.sql")...)
+		return initialize, s.command("sbin/mariadbd", append(options, "--init-file="+s.Dir+"/setup.sql")...)
 	})
 }
 
@@ -132,22 +98,22 @@ func MariaDB() (*Server, error) {
 func MySQL() (*Server, error) {
 	return startMySQL("DALANG_TEST_MYSQL", func(s *Server, options []string) (initialize, serve *exec.Cmd) {
 		return s.command("bin/mysqld", append(options, "--initialize-insecure")...),
-			s.command("bin/mysqld", append(options, "--mysqlx=off", "--skip-log-bin", "--init-file="+s.dir+"/setup.sql")...)
+			s.command("bin/mysqld", append(options, "--mysqlx=off", "--skip-log-bin", "--init-file="+s.Dir+"/setup.sql")...)
 	})
 }
 
 func startMySQL(variable string, commands func(s *Server, options []string) (initialize, serve *exec.Cmd)) (*Server, error) {
-	s, port, err := prepare(variable)
+	s, err := prepare(variable)
 	if err != nil {
 		return nil, err
 	}
 	const setup = "CREATE DATABASE test;\nCREATE USER admin@'%';\nGRANT ALL ON *.* TO admin@'%' WITH GRANT OPTION;\n"
-	if err := errors.Join(os.Mkdir(s.dir+"/data", 0o700), os.WriteFile(s.dir+"/setup.sql", []byte(setup), 0o600)); err != nil {
+	if err := errors.Join(os.Mkdir(s.Dir+"/data", 0o700), os.WriteFile(s.Dir+"/setup.sql", []byte(setup), 0o600)); err != nil {
 		return nil, err
 	}
 	initialize, serve := commands(s, slices.Clip([]string{
-		"--no-defaults", "--basedir=" + s.Home, "--datadir=" + s.dir + "/data", "--tmpdir=" + s.dir, "--socket=" + s.dir + "/socket", "--pid-file=" + s.dir + "/pid",
-		"--bind-address=127.0.0.1", "--port=" + port, "--skip-name-resolve", "--default-time-zone=-05:00", "--performance-schema=off",
+		"--no-defaults", "--basedir=" + s.Home, "--datadir=" + s.Dir + "/data", "--tmpdir=" + s.Dir, "--socket=" + s.Dir + "/socket", "--pid-file=" + s.Dir + "/pid",
+		"--bind-address=127.0.0.1", "--port=" + s.Port, "--skip-name-resolve", "--default-time-zone=-05:00", "--performance-schema=off",
 		"--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0", "--innodb-use-native-aio=0",
 	}))
 	return s.start(initialize, serve, "mysql", "admin@tcp("+s.Address+")/test?multiStatements=true&time_zone=%27%2B00%3A00%27")

@@ -65,9 +65,9 @@ func cutRanges(r *reading, f *File, starts []int64) []*lineRange {
 
 func (r *lineRange) piece(of format.Piece) format.FilePiece {
 	if r.end == math.MaxInt64 {
-		return format.FilePiece{File: r.file.File, Bytes: r.file.Size, Piece: of}
+		return format.Whole(r.file.File, of)
 	}
-	return format.FilePiece{File: r.file.File, Bytes: r.end - r.start, Piece: of}
+	return format.Lines(r.file.File, r.start, r.end, of)
 }
 
 // lines returns a reader at the range's first line.

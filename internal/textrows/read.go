@@ -182,14 +182,18 @@ func RejectsAt(ctx context.Context, url string, inputs []*File, otherwise func(u
 	if url == "" {
 		return nil, nil
 	}
-	existing, _ := format.ListFiles(ctx, url) // usually there is nothing, and writing meets any other error
+	credentials := storage.SettingsOf(ctx).Credentials
+	if len(inputs) == 0 || !storage.SameKind(url, inputs[0].URL) {
+		credentials = ""
+	}
+	existing, _ := format.ListFiles(storage.WithCredentials(ctx, credentials), url) // usually there is nothing, and writing meets any other error
 	for _, f := range existing {
 		if slices.ContainsFunc(inputs, func(input *File) bool { return storage.Same(input.File, f) }) {
 			return nil, fmt.Errorf("the rejects would replace %s, which is one of the files to read; put them elsewhere", storage.Redact(f.URL))
 		}
 	}
 	if connector, err := format.ConnectorFor(url); err == nil {
-		return connector.Locate(url, nil)
+		return connector.Locate(url, map[string]any{format.CredentialsOption: credentials})
 	}
-	return otherwise(url), nil
+	return format.WithCredentials(otherwise(url), credentials), nil
 }

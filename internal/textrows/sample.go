@@ -73,13 +73,20 @@ func Inspect(ctx context.Context, url string, options Options, typed bool, look 
 	if typed {
 		left = typedSampleBytes
 	}
-	files := make([]*File, len(listed))
+	files, heads := make([]*File, len(listed)), make([]format.FilePiece, len(listed))
+	for i, f := range listed {
+		head := storage.Span{End: min(f.Size, max(left/int64(len(listed)), leastSampleBytes)+leastSampleBytes)}
+		heads[i] = format.FilePiece{File: f, Bytes: head.End, Spans: []storage.Span{head}}
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	ahead := format.NewReadAhead(heads, nil)
 	for i, f := range listed {
 		if f.Pipe {
 			return nil, errors.New(f.URL + " is a pipe, but a table's first rows are read twice; save it to a file")
 		}
 		files[i] = &File{File: f, encoding: options.Encoding}
-		err := format.WithFile(ctx, f, func(file storage.Reader) error {
+		err := ahead.With(ctx, i, func(file storage.Reader) error {
 			sample, err := files[i].sample(file, max(left/int64(len(listed)-i), leastSampleBytes))
 			if left -= int64(len(sample.Text)); err != nil {
 				return err

@@ -1,4 +1,4 @@
-package testdb
+package testserver
 
 import (
 	"os"

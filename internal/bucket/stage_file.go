@@ -1,0 +1,162 @@
+package bucket
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"io/fs"
+	mathrand "math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/dalang/dalang/internal/storage"
+)
+
+const (
+	// mostConflicts bounds how often a step starts again because another writer came first.
+	mostConflicts = 50
+	tidyTime      = 5 * time.Second
+	// A hidden file beside a target that is so old was left by a killed run.
+	abandonedFileAge = 7 * 24 * time.Hour
+)
+
+// Stage implements storage.Store.
+func (s store) Stage(ctx context.Context, target storage.Target) (storage.Staging, error) {
+	c, key, err := s.reach(ctx, target.URL)
+	if err != nil {
+		return nil, err
+	} else if storage.IsFolder(target.URL) {
+		return c.stageFolder(ctx, target, key)
+	}
+	// The listing comes first, since its errors say most.
+	var within Page
+	err = c.do(ctx, key, func() (err error) {
+		within, err = c.bucket.List(ctx, folderOf(key), false, "")
+		return err
+	})
+	if key == "" || len(within.Objects)+len(within.Folders) > 0 {
+		return nil, storage.WrongKind(c.url(key), true)
+	} else if err != nil && !errors.Is(err, fs.ErrPermission) {
+		return nil, err
+	}
+	old, statErr := c.stat(ctx, key)
+	if statErr != nil {
+		return nil, cmp.Or(err, statErr)
+	} else if old != nil && target.Mode == storage.Create {
+		return nil, storage.Exists(c.url(key))
+	}
+	return &fileStaging{Target: target, ctx: ctx, client: c, key: key, existed: old != nil}, nil
+}
+
+// A fileStaging is an upload that the commit finishes. What is to be appended waits in a hidden object.
+type fileStaging struct {
+	storage.Target
+	ctx     context.Context
+	client  *client
+	key     string
+	existed bool
+	upload  *writer
+	added   string
+}
+
+func (s *fileStaging) Place() storage.Place { return s }
+func (s *fileStaging) Existed() bool        { return s.existed }
+func (s *fileStaging) Canonical() string    { return s.client.url(s.key) }
+
+func (s *fileStaging) CreatePart(ctx context.Context, _ string, _ int) (io.WriteCloser, string, error) {
+	if s.Mode == storage.Append {
+		s.added = parentOf(s.key) + storage.StagingPrefix + rand.Text()
+		return plainWriter{s.client.newWriter(ctx, s.added, Condition{})}, "", nil
+	}
+	s.upload = s.client.newWriter(ctx, s.key, Condition{Absent: s.Mode == storage.Create})
+	return s.upload, "", nil
+}
+
+func (s *fileStaging) Commit(ctx context.Context, _ []string) error {
+	if s.Mode == storage.Append {
+		return untilSettled(ctx, s.append)
+	}
+	err := s.upload.finish(ctx)
+	if errors.Is(err, ErrConflict) && s.Mode == storage.Create {
+		return storage.Exists(s.Canonical())
+	}
+	return err
+}
+
+// untilSettled repeats a commit while other writers come first.
+func untilSettled(ctx context.Context, commit func(context.Context) error) error {
+	const longestWait = 20 * time.Millisecond
+	for attempt := 1; ; attempt++ {
+		if err := commit(ctx); !errors.Is(err, ErrConflict) || attempt == mostConflicts {
+			return err
+		}
+		time.Sleep(mathrand.N(time.Duration(attempt) * longestWait))
+	}
+}
+
+func (s *fileStaging) append(ctx context.Context) error {
+	c := s.client
+	added, err := c.stat(ctx, s.added)
+	if added == nil {
+		return cmp.Or(err, storage.Changed(c.url(s.added)))
+	}
+	old, err := c.stat(ctx, s.key)
+	if err != nil {
+		return err
+	}
+	var w *writer
+	if old != nil {
+		w = c.newWriter(ctx, s.key, Condition{Version: old.Version})
+		err = s.Join(w, c.file(*old), c.file(*added))
+	} else {
+		w = c.newWriter(ctx, s.key, Condition{Absent: true})
+		whole := c.open(ctx, *added, []storage.Span{{End: added.Size}})
+		defer whole.Close()
+		_, err = io.Copy(w, whole)
+	}
+	defer w.abandon()
+	if err = cmp.Or(err, w.Close()); err != nil {
+		return err
+	}
+	return w.finish(ctx)
+}
+
+func (s *fileStaging) Close() {
+	if s.upload != nil {
+		s.upload.abandon()
+	}
+	tidy(s.ctx, func(ctx context.Context) error {
+		var keys []string
+		if s.added != "" {
+			keys = append(keys, s.added)
+		}
+		page, _ := s.client.list(ctx, parentOf(s.key)+storage.StagingPrefix, false)
+		for _, o := range page.Objects {
+			if time.Since(o.Modified) > abandonedFileAge {
+				keys = append(keys, o.Key)
+			}
+		}
+		return s.client.remove(ctx, keys...)
+	})
+}
+
+// LockPrefix starts the name of a lock, for a service that has no conditional write.
+const LockPrefix = ".dalang-lock-"
+
+// Hide returns the key under which a service that cannot hold back an upload writes it first.
+func Hide(key string) string {
+	folder := parentOf(key)
+	return folder + storage.StagingPrefix + rand.Text() + "-" + key[len(folder):]
+}
+
+// unhide undoes Hide.
+func unhide(key string) string {
+	folder := parentOf(key)
+	rest, hidden := strings.CutPrefix(key[len(folder):], storage.StagingPrefix)
+	if _, name, found := strings.Cut(rest, "-"); hidden && found {
+		return folder + name
+	}
+	return key
+}

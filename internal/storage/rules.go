@@ -1,0 +1,84 @@
+package storage
+
+import (
+	"fmt"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// The names that mean the same in every store.
+const (
+	SuccessMarker = "_SUCCESS"
+	StagingPrefix = ".dalang-staging-"
+	Wildcards     = "*?[{"
+)
+
+var (
+	partPattern = regexp.MustCompile(`^part-(\d{5,})`)
+	// Hadoop's writers leave checksum files beside their parts.
+	checksumPattern = regexp.MustCompile(`^\.(part-\d{5}.*|_SUCCESS)\.crc$`)
+)
+
+// IsPart reports whether a file is named as the parts of a folder are.
+func IsPart(name string) bool { return partPattern.MatchString(name) }
+
+// IsOutput reports whether a file's name is one that an earlier output would have.
+func IsOutput(name string) bool {
+	return name == SuccessMarker || IsPart(name) || checksumPattern.MatchString(name)
+}
+
+func hidden(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }
+
+// Skipped reports whether a path has a hidden name whose start the pattern does not spell out.
+func Skipped(path, pattern string) bool {
+	return slices.ContainsFunc(strings.Split(path, "/"), func(name string) bool {
+		return hidden(name) && !slices.ContainsFunc(strings.Split(pattern, "/"), func(part string) bool {
+			matched, _ := doublestar.Match(part, name)
+			return matched && hidden(part)
+		})
+	})
+}
+
+// An Error is a failure of a store, whatever a file holds. It names the file.
+type Error struct{ Err error }
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// NoMatch is the error of a URL that names no file.
+type NoMatch string
+
+func (e NoMatch) Error() string { return "no file matches " + string(e) }
+func (NoMatch) Unwrap() error   { return fs.ErrNotExist }
+
+// Changed is the error of a file that is not as it was listed.
+func Changed(url string) error {
+	return &Error{fmt.Errorf("%s changed while the job was reading it", url)}
+}
+
+// Exists is the error of the mode Create.
+func Exists(target string) error {
+	return fmt.Errorf("%s: %w; use the mode Overwrite or Append", target, fs.ErrExist)
+}
+
+// WrongKind is the error of a folder where a file is to be written, or the reverse.
+func WrongKind(target string, isFolder bool) error {
+	if isFolder {
+		return fmt.Errorf("%s is a folder; end the URL in / to write parts into it", target)
+	}
+	return fmt.Errorf("%s is a file, but a URL that ends in / names a folder", target)
+}
+
+// NotOutput is the error of a folder to be written that holds something else.
+func NotOutput(folder, name string) error {
+	return fmt.Errorf("folder %s holds %q, which is not part of an earlier output; move it, or write elsewhere", folder, name)
+}
+
+// Incomplete is the error of a folder to be written that has parts, but no marker.
+func Incomplete(folder string) error {
+	return fmt.Errorf("folder %s has no %s file, so it is not an earlier output; remove it, or write elsewhere", folder, SuccessMarker)
+}

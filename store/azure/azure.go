@@ -1,0 +1,113 @@
+// Package azure adds azblob://container/ URLs, for Azure Blob Storage:
+//
+//	import _ "github.com/dalang/dalang/store/azure"
+//
+// It also takes Hadoop's abfss://container@account.dfs.core.windows.net/ and wasbs://.
+// It finds the account and its credentials in the variables that the Azure command reads, or else
+// signs in to Entra ID. The keys dalang.azure.credentials, dalang.azure.account and dalang.azure.endpoint win over those.
+package azure
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+
+	"github.com/dalang/dalang/internal/bucket"
+)
+
+func init() {
+	bucket.Register(bucket.Service{Kind: "azure", Scheme: "azblob", Noun: "container", Resolve: resolve, Open: open})
+}
+
+// The values of an Access.
+const endpoint, account, key, signature, anonymous = "endpoint", "account", "key", "signature", "anonymous"
+
+// resolve passes on a key or a signature. For Entra ID, each node signs in itself.
+func resolve(_ context.Context, r bucket.Request) (map[string]string, error) {
+	connection := os.Getenv("AZURE_STORAGE_CONNECTION_STRING")
+	if r.Credentials != nil {
+		var file struct{ ConnectionString string }
+		if text := strings.TrimSpace(string(r.Credentials)); json.Unmarshal(r.Credentials, &file) != nil && !strings.HasPrefix(text, "{") {
+			file.ConnectionString = text
+		}
+		connection = file.ConnectionString
+	}
+	// The SDK reads a connection string too, but keeps the parts to itself.
+	parts := map[string]string{}
+	for part := range strings.SplitSeq(connection, ";") {
+		name, value, _ := strings.Cut(strings.TrimSpace(part), "=")
+		parts[name] = value
+	}
+	if r.Credentials != nil && parts["AccountKey"]+parts["SharedAccessSignature"] == "" {
+		return nil, errors.New("it must hold a connection string with AccountKey or SharedAccessSignature, alone or as JSON with connectionString")
+	} else if connection == "" {
+		parts["AccountKey"], parts["SharedAccessSignature"] = os.Getenv("AZURE_STORAGE_KEY"), os.Getenv("AZURE_STORAGE_SAS_TOKEN")
+	}
+	_, host, _ := strings.Cut(r.Bucket, "@")
+	inURL, _, _ := strings.Cut(host, ".")
+	v := map[string]string{account: cmp.Or(inURL, parts["AccountName"], r.Settings[account], os.Getenv("AZURE_STORAGE_ACCOUNT"))}
+	if r.Credentials == nil && inURL == "" {
+		v[account] = cmp.Or(r.Settings[account], v[account])
+	}
+	// What belongs to another account is of no use.
+	if owner := parts["AccountName"]; owner != "" && owner != v[account] && r.Credentials == nil {
+		clear(parts)
+	}
+	if host = strings.Replace(host, ".dfs.", ".blob.", 1); host == "" {
+		host = v[account] + ".blob." + cmp.Or(parts["EndpointSuffix"], "core.windows.net")
+	}
+	if v[endpoint] = cmp.Or(r.Settings[endpoint], parts["BlobEndpoint"], "https://"+host); strings.HasPrefix(v[endpoint], "https://.") {
+		return nil, errors.New("no storage account is named; set dalang.azure.account, AZURE_STORAGE_ACCOUNT or AZURE_STORAGE_CONNECTION_STRING")
+	}
+	if r.Anonymous {
+		v[anonymous] = "true"
+	} else if v[signature] = r.Settings["sas-token."+v[account]]; v[signature] == "" || r.Credentials != nil {
+		v[key], v[signature] = parts["AccountKey"], strings.TrimPrefix(parts["SharedAccessSignature"], "?")
+	}
+	return v, bucket.CheckEndpoint(v[endpoint])
+}
+
+func open(_ context.Context, name string, access bucket.Access) (bucket.Bucket, error) {
+	v := access.Values
+	name, _, _ = strings.Cut(name, "@")
+	address := strings.TrimSuffix(v[endpoint], "/") + "/" + url.PathEscape(name)
+	options := &container.ClientOptions{ClientOptions: azcore.ClientOptions{Transport: access.HTTP(), Retry: policy.RetryOptions{MaxRetries: -1}}}
+	var client *container.Client
+	var err error
+	switch {
+	case v[key] != "":
+		shared, invalid := container.NewSharedKeyCredential(v[account], v[key])
+		if invalid != nil {
+			return nil, errors.New("the account's key is not Base64")
+		}
+		client, err = container.NewClientWithSharedKeyCredential(address, shared, options)
+	case v[signature] != "" || v[anonymous] != "":
+		client, err = container.NewClientWithNoCredential(strings.TrimSuffix(address+"?"+v[signature], "?"), options)
+	default:
+		identity, missing := azidentity.NewDefaultAzureCredential(nil)
+		if missing != nil {
+			return nil, bucket.NoCredentials(missing)
+		}
+		client, err = container.NewClient(address, explained{identity}, options)
+	}
+	return blobs{client}, err
+}
+
+type explained struct{ azcore.TokenCredential }
+
+func (e explained) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	token, err := e.TokenCredential.GetToken(ctx, options)
+	if err != nil {
+		return token, bucket.NoCredentials(err)
+	}
+	return token, nil
+}

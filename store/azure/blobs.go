@@ -1,0 +1,167 @@
+package azure
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/blockblob"
+	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
+
+	"github.com/dalang/dalang/internal/bucket"
+)
+
+type blobs struct{ client *container.Client }
+
+// causes has the codes whose status does not show them. Another writer's commit discards the blocks that we have staged.
+var causes = map[string]error{
+	"ContainerNotFound": bucket.ErrNoBucket, "BlobAlreadyExists": bucket.ErrConflict, "InvalidBlockList": bucket.ErrConflict,
+	"ServerBusy": bucket.ErrBusy, "InvalidAuthenticationInfo": fs.ErrPermission,
+}
+
+func translate(err error) error {
+	answer, answered := errors.AsType[*azcore.ResponseError](err)
+	if !answered {
+		// The SDK keeps only the text of an error that it meets while it reads a body.
+		if err != nil && strings.Contains(err.Error(), io.ErrUnexpectedEOF.Error()) {
+			return io.ErrUnexpectedEOF
+		}
+		return err
+	}
+	failure := bucket.FromHTTP(answer.StatusCode, answer.ErrorCode, "")
+	if cause := causes[answer.ErrorCode]; cause != nil {
+		failure.Cause = cause
+	}
+	return failure
+}
+
+func value[T any](p *T) (v T) {
+	if p != nil {
+		v = *p
+	}
+	return v
+}
+
+// version is an ETag without its quotes, which a listing leaves out.
+func version(tag *azcore.ETag) string { return strings.Trim(string(value(tag)), `"`) }
+
+func conditions(only bucket.Condition) *blob.AccessConditions {
+	c := new(blob.ModifiedAccessConditions)
+	if only.Absent {
+		c.IfNoneMatch = new(azcore.ETagAny)
+	} else if only.Version != "" {
+		c.IfMatch = new(azcore.ETag(`"` + only.Version + `"`))
+	}
+	return &blob.AccessConditions{ModifiedAccessConditions: c}
+}
+
+// isFolder tells the folders of an account with a hierarchical namespace, which look like empty blobs.
+func isFolder(metadata map[string]*string) bool {
+	for name, v := range metadata {
+		if strings.EqualFold(name, "hdi_isfolder") && value(v) == "true" {
+			return true
+		}
+	}
+	return false
+}
+
+func (b blobs) List(ctx context.Context, prefix string, deep bool, token string) (page bucket.Page, _ error) {
+	var items []*container.BlobItem
+	var marker *string
+	if token != "" {
+		marker = &token
+	}
+	include := container.ListBlobsInclude{Metadata: true}
+	if deep {
+		answer, err := b.client.NewListBlobsFlatPager(&container.ListBlobsFlatOptions{Prefix: &prefix, Marker: marker, Include: include}).NextPage(ctx)
+		if err != nil {
+			return page, translate(err)
+		}
+		items, page.Next = value(answer.Segment).BlobItems, value(answer.NextMarker)
+	} else {
+		answer, err := b.client.NewListBlobsHierarchyPager("/", &container.ListBlobsHierarchyOptions{Prefix: &prefix, Marker: marker, Include: include}).NextPage(ctx)
+		if err != nil {
+			return page, translate(err)
+		}
+		items, page.Next = value(answer.Segment).BlobItems, value(answer.NextMarker)
+		for _, folder := range value(answer.Segment).BlobPrefixes {
+			page.Folders = append(page.Folders, value(folder.Name))
+		}
+	}
+	for _, item := range items {
+		if p := value(item.Properties); !isFolder(item.Metadata) {
+			page.Objects = append(page.Objects, bucket.Object{Key: value(item.Name), Size: value(p.ContentLength), Modified: value(p.LastModified), Version: version(p.ETag)})
+		}
+	}
+	return page, nil
+}
+
+func (b blobs) Stat(ctx context.Context, key string) (bucket.Object, error) {
+	p, err := b.client.NewBlobClient(key).GetProperties(ctx, nil)
+	if isFolder(p.Metadata) {
+		err = fs.ErrNotExist
+	}
+	return bucket.Object{Key: key, Size: value(p.ContentLength), Modified: value(p.LastModified), Version: version(p.ETag)}, translate(err)
+}
+
+func (b blobs) Read(ctx context.Context, key, version string, offset, length int64) (io.ReadCloser, error) {
+	answer, err := b.client.NewBlobClient(key).DownloadStream(ctx, &blob.DownloadStreamOptions{
+		Range: blob.HTTPRange{Offset: offset, Count: length}, AccessConditions: conditions(bucket.Condition{Version: version}),
+	})
+	return answer.Body, translate(err)
+}
+
+func (b blobs) Put(ctx context.Context, key string, data []byte, only bucket.Condition) error {
+	_, err := b.client.NewBlockBlobClient(key).Upload(ctx, streaming.NopCloser(bytes.NewReader(data)), &blockblob.UploadOptions{AccessConditions: conditions(only)})
+	return translate(err)
+}
+
+func (b blobs) Delete(ctx context.Context, key string) error {
+	_, err := b.client.NewBlobClient(key).Delete(ctx, nil)
+	return translate(err)
+}
+
+func (b blobs) Begin(_ context.Context, key string, only bucket.Condition) (bucket.Upload, error) {
+	return upload{b.client.NewBlockBlobClient(key), rand.Text(), only}, nil
+}
+
+// An upload is blocks that are staged, and then committed.
+type upload struct {
+	client *blockblob.Client
+	id     string
+	only   bucket.Condition
+}
+
+// blockID is of one length for all blocks, as the service demands.
+func (u upload) blockID(number int) string {
+	return base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%s-%06d", u.id, number))
+}
+
+func (u upload) Send(ctx context.Context, p bucket.Piece) error {
+	_, err := u.client.StageBlock(ctx, u.blockID(p.Number), streaming.NopCloser(bytes.NewReader(p.Data)), nil)
+	return translate(err)
+}
+
+func (u upload) Finish(ctx context.Context, last bucket.Piece) error {
+	if err := u.Send(ctx, last); err != nil {
+		return err
+	}
+	ids := make([]string, last.Number+1)
+	for i := range ids {
+		ids[i] = u.blockID(i)
+	}
+	_, err := u.client.CommitBlockList(ctx, ids, &blockblob.CommitBlockListOptions{AccessConditions: conditions(u.only)})
+	return translate(err)
+}
+
+// Abort leaves the blocks to the service, which drops them after a week.
+func (upload) Abort(context.Context) error { return nil }

@@ -1,0 +1,157 @@
+package store_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/dalang/dalang"
+	"github.com/dalang/dalang/connector/parquet"
+	. "github.com/dalang/dalang/internal/conformance"
+	"github.com/dalang/dalang/internal/testserver"
+)
+
+func testFaults(t *testing.T, direct place) {
+	var injected [testserver.Stall + 1]atomic.Int64
+	var requests atomic.Int64
+	first := rand.Int64N(100)
+	p, _ := direct.behind(dalang.Config{"dalang.store.timeout": "700ms", "dalang.store.attempts": "20"}, func(r *http.Request) testserver.Fault {
+		faults := []testserver.Fault{testserver.Unavailable, testserver.Cut, testserver.Lose, testserver.Unavailable, testserver.Cut, testserver.Lose, testserver.Cut, testserver.Stall}
+		n := first + requests.Add(1)
+		fault := faults[n/3%int64(len(faults))]
+		// Unlike the service, its emulator keeps a piece twice if it is sent twice.
+		if n%3 != 0 || r.URL.Query().Has("upload_id") && fault != testserver.Unavailable {
+			return testserver.Pass
+		}
+		injected[fault].Add(1)
+		return fault
+	})
+	for _, name := range []string{"file", "folder/"} {
+		if err := p.large().Write(t.Context(), dalang.TextFile(p.url(name)), dalang.Overwrite); err != nil {
+			WantError(t, err, "the answer to the commit was lost")
+		}
+		Must(t, checkLines(t.Context(), direct.ReadText(p.url(name)), largeLines))
+		Must(t, checkLines(t.Context(), p.ReadText(p.url(name)), largeLines))
+	}
+	for range 2 {
+		Must(t, p.FromSlice(Range(1000)).Map(rowOf).Write(t.Context(), parquet.File(p.url("rows/")), dalang.Append))
+	}
+	WantText(t, p.SQL("SELECT count(*), sum(id) FROM '"+p.url("rows/")+"'"), `{"count":2000,"sum":999000}`)
+	for fault := testserver.Unavailable; fault <= testserver.Stall; fault++ {
+		if injected[fault].Load() == 0 {
+			t.Errorf("fault %d was never injected", fault)
+		}
+	}
+}
+
+func testBoundedRetries(t *testing.T, direct place) {
+	Must(t, direct.FromSlice([]row{{}}).Write(t.Context(), parquet.File(direct.url("a.parquet")), dalang.Create))
+	for _, fault := range []testserver.Fault{testserver.Unavailable, testserver.Cut, testserver.Stall} {
+		var reads atomic.Int64
+		p, _ := direct.behind(dalang.Config{"dalang.store.timeout": "300ms", "dalang.store.attempts": "3"}, func(r *http.Request) testserver.Fault {
+			if r.Header.Get("Range")+r.Header.Get("X-Ms-Range") == "" {
+				return testserver.Pass
+			}
+			reads.Add(1)
+			return fault
+		})
+		err := ErrorOf(t, p.Read[row](parquet.File(p.url("a.parquet"))))
+		WantError(t, err, p.url("a.parquet")+": no success in 3 attempts")
+		if Is(t, reads.Load(), 3); strings.Contains(err.Error(), "Parquet") {
+			t.Errorf("the file is blamed: %v", err)
+		}
+	}
+}
+
+// A commit whose answer is lost must never be made twice.
+func testLostCommit(t *testing.T, direct place) {
+	for _, name := range []string{"file", "folder/"} {
+		Must(t, direct.write(name, dalang.Create, "a"))
+		var lost atomic.Bool
+		p, _ := direct.behind(nil, func(r *http.Request) testserver.Fault {
+			if (r.Header.Get("If-Match") != "" && r.Method == http.MethodPut || r.URL.Query().Has("ifGenerationMatch")) && !lost.Swap(true) {
+				return testserver.Lose
+			}
+			return testserver.Pass
+		})
+		if err := p.write(name, dalang.Append, "b"); name == "file" {
+			WantError(t, err, "the answer to the commit was lost")
+		} else {
+			Must(t, err)
+		}
+		Is(t, lost.Load(), true)
+		direct.want(name, "a", "b")
+	}
+	direct.wantOnlyParts("folder/", "a", "b")
+}
+
+func testCancel(t *testing.T, p place) {
+	for _, name := range []string{"file", "folder/"} {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		err := p.large().Filter(func(text string) bool {
+			if text == line(largeLines-1) {
+				cancel()
+			}
+			return true
+		}).Write(ctx, dalang.TextFile(p.url(name)), dalang.Create)
+		Is(t, errors.Is(err, context.Canceled), true)
+		Equal(t, p.keys(""), nil)
+	}
+}
+
+func testCancelDuringStall(t *testing.T, p place) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	p.put("a", "text")
+	stalled, _ := p.behind(nil, func(*http.Request) testserver.Fault {
+		cancel()
+		return testserver.Stall
+	})
+	_, err := stalled.ReadText(p.url("a")).Collect(ctx)
+	Is(t, errors.Is(err, context.Canceled), true)
+}
+
+// testCutConnections ends or stalls each connection to the namenode after some of its answers.
+func testCutConnections(t *testing.T, p place) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	Must(t, err)
+	defer listener.Close()
+	var cuts atomic.Int64
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			server, err := net.Dial("tcp", p.store.Address)
+			if err != nil {
+				return
+			}
+			go func() {
+				_, _ = io.Copy(server, client)
+				_ = errors.Join(server.Close(), client.Close())
+			}()
+			go func() {
+				if _, err := io.CopyN(client, server, 6000+rand.Int64N(6000)); err == nil && cuts.Add(1)%8 != 1 {
+					_ = client.Close()
+				}
+			}()
+		}
+	}()
+	faulty := p.with("", dalang.Config{"dalang.store.timeout": "700ms", "dalang.store.attempts": "20"})
+	url := strings.Replace(p.url("file"), p.store.Address, listener.Addr().String(), 1)
+	Must(t, p.large().Write(t.Context(), dalang.TextFile(p.url("file")), dalang.Create))
+	Must(t, checkLines(t.Context(), faulty.ReadText(url), largeLines))
+	for range 4 {
+		err := faulty.FromSlice([]string{"new"}).Write(t.Context(), dalang.TextFile(url), dalang.Overwrite)
+		if err == nil || checkLines(t.Context(), p.ReadText(p.url("file")), largeLines) != nil {
+			p.want("file", "new")
+		}
+	}
+	if cuts.Load() < 2 {
+		t.Errorf("only %d connections were cut", cuts.Load())
+	}
+}

@@ -1,0 +1,93 @@
+// Package gcs adds gs:// URLs, for Google Cloud Storage:
+//
+//	import _ "github.com/dalang/dalang/store/gcs"
+//
+// It uses the application default credentials, and heeds STORAGE_EMULATOR_HOST.
+// The keys dalang.gcs.credentials and dalang.gcs.endpoint win over those.
+package gcs
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/google"
+
+	"github.com/dalang/dalang/internal/bucket"
+)
+
+func init() {
+	bucket.Register(bucket.Service{Kind: "gcs", Scheme: "gs", Noun: "bucket", InOrder: true, Resolve: resolve, Open: open})
+}
+
+const scope = "https://www.googleapis.com/auth/devstorage.read_write"
+
+// The values of an Access. An Iceberg catalog hands out a token under this name.
+const endpoint, keyFile, token, anonymous = "endpoint", "key", "oauth2.token", "anonymous"
+
+// resolve passes on a file that is named. Otherwise each node finds its own credentials.
+func resolve(ctx context.Context, r bucket.Request) (map[string]string, error) {
+	emulator := os.Getenv("STORAGE_EMULATOR_HOST")
+	if emulator != "" && !strings.Contains(emulator, "://") {
+		emulator = "http://" + emulator
+	}
+	values := map[string]string{endpoint: strings.TrimSuffix(cmp.Or(r.Settings[endpoint], emulator, "https://storage.googleapis.com"), "/")}
+	if err := bucket.CheckEndpoint(values[endpoint]); err != nil {
+		return nil, err
+	}
+	switch path := os.Getenv("GOOGLE_APPLICATION_CREDENTIALS"); {
+	case r.Credentials != nil:
+		values[keyFile] = string(r.Credentials)
+		_, err := fromFile(ctx, values[keyFile])
+		return values, err
+	case r.Anonymous || emulator != "" && r.Settings[endpoint] == "":
+		values[anonymous] = "true"
+	case r.Settings[token] != "":
+		values[token] = r.Settings[token]
+	case path != "":
+		text, err := os.ReadFile(path)
+		if values[keyFile] = string(text); err == nil {
+			_, err = fromFile(ctx, values[keyFile])
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the file that GOOGLE_APPLICATION_CREDENTIALS names: %s", err.Error())
+		}
+	}
+	return values, nil
+}
+
+func fromFile(ctx context.Context, text string) (*google.Credentials, error) {
+	var file struct{ Type google.CredentialsType }
+	if json.Unmarshal([]byte(text), &file) != nil || file.Type == "" {
+		return nil, errors.New("it must be Google's JSON, such as the key of a service account")
+	}
+	return google.CredentialsFromJSONWithType(ctx, []byte(text), file.Type, scope)
+}
+
+func open(ctx context.Context, name string, access bucket.Access) (_ bucket.Bucket, err error) {
+	v := access.Values
+	b := &objects{http: access.HTTP(), endpoint: v[endpoint], path: "/storage/v1/b/" + url.PathEscape(name) + "/o"}
+	ctx = context.WithValue(ctx, oauth2.HTTPClient, b.http)
+	var found *google.Credentials
+	switch {
+	case v[anonymous] != "":
+		return b, nil
+	case v[token] != "":
+		found = &google.Credentials{TokenSource: oauth2.StaticTokenSource(&oauth2.Token{AccessToken: v[token]})}
+	case v[keyFile] != "":
+		found, err = fromFile(ctx, v[keyFile])
+	default:
+		found, err = google.FindDefaultCredentials(ctx, scope)
+	}
+	if err != nil {
+		return nil, bucket.NoCredentials(err)
+	}
+	b.tokens = found.TokenSource
+	return b, nil
+}

@@ -1,0 +1,155 @@
+package hdfs
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/colinmarc/hdfs/v2"
+
+	"github.com/dalang/dalang/internal/bucket"
+)
+
+// An upload is a hidden file, which gets its name when it is whole.
+type upload struct {
+	*files
+	key, hidden string
+	only        bucket.Condition
+	// session holds the file's lease until it is closed. Then both are nil.
+	session *session
+	file    *hdfs.FileWriter
+	// broken is set once a write has failed, since none can be made again.
+	broken error
+}
+
+func (f *files) Put(ctx context.Context, key string, data []byte, only bucket.Condition) error {
+	u, err := f.begin(ctx, key, only)
+	if err != nil {
+		return err
+	}
+	// Unlike a piece, the whole can be written again.
+	if err = u.write(ctx, data, true); err == nil {
+		err = u.rename(ctx)
+	}
+	if err != nil {
+		_ = u.Abort(ctx)
+	}
+	return err
+}
+
+func (f *files) Begin(ctx context.Context, key string, only bucket.Condition) (bucket.Upload, error) {
+	u, err := f.begin(ctx, key, only)
+	if err != nil {
+		return nil, err
+	}
+	return u, nil
+}
+
+func (f *files) begin(ctx context.Context, key string, only bucket.Condition) (u *upload, err error) {
+	u = &upload{files: f, key: key, hidden: "/" + bucket.Hide(key), only: only}
+	if u.session, err = f.take(ctx); err != nil {
+		return nil, err
+	}
+	err = u.session.run(ctx, func() (err error) {
+		if err = u.session.MkdirAll(path.Dir(u.hidden), 0o755); err == nil {
+			u.file, err = u.session.Create(u.hidden)
+		}
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		err = &bucket.Failure{Cause: bucket.ErrBusy, Said: "its folder was removed meanwhile"}
+	}
+	if err != nil {
+		f.release(u.session, err)
+	}
+	return u, err
+}
+
+func (u *upload) write(ctx context.Context, data []byte, last bool) error {
+	const step = 1 << 20
+	err := u.session.run(ctx, func() error {
+		for some := range slices.Chunk(data, step) {
+			_ = u.file.SetDeadline(time.Now().Add(u.access.Timeout))
+			if _, err := u.file.Write(some); err != nil {
+				return err
+			}
+		}
+		if !last {
+			return u.file.SetDeadline(time.Time{}) // the next piece may be long in coming
+		}
+		deadline := time.Now().Add(u.access.Timeout)
+		// The namenode may not have heard from the datanodes yet.
+		for wait := time.Millisecond; ; wait *= 2 {
+			if err := u.file.Close(); !hdfs.IsErrReplicating(err) || time.Now().After(deadline) {
+				return err
+			}
+			time.Sleep(min(wait, time.Second))
+		}
+	})
+	if last || err != nil {
+		u.release(u.session, err)
+		u.session, u.file = nil, nil
+	}
+	return err
+}
+
+func (u *upload) writeOnce(ctx context.Context, data []byte, last bool) error {
+	if u.file != nil {
+		if err := u.write(ctx, data, last); err != nil {
+			u.broken = &bucket.Failure{Said: err.Error()}
+		}
+	}
+	return u.broken
+}
+
+func (u *upload) Send(ctx context.Context, p bucket.Piece) error {
+	return u.writeOnce(ctx, p.Data, false)
+}
+
+func (u *upload) Finish(ctx context.Context, last bucket.Piece) error {
+	if err := u.writeOnce(ctx, last.Data, true); err != nil {
+		return err
+	}
+	return u.rename(ctx)
+}
+
+// rename checks its condition under a lock, since HDFS has no conditional write.
+func (u *upload) rename(ctx context.Context) error {
+	const abandonedAfter = 2 * time.Minute
+	lock := path.Join(path.Dir(u.hidden), bucket.LockPrefix+path.Base(u.key))
+	return u.with(ctx, func(s *session) error {
+		if u.only == (bucket.Condition{}) {
+			return s.Rename(u.hidden, "/"+u.key)
+		}
+		if err := s.CreateEmptyFile(lock); errors.Is(err, fs.ErrExist) {
+			own, _ := s.Stat(u.hidden)
+			if held, _ := s.Stat(lock); own != nil && held != nil && own.ModTime().Sub(held.ModTime()) > abandonedAfter {
+				_ = s.Remove(lock)
+			}
+			return &bucket.Failure{Cause: bucket.ErrBusy, Said: "another writer holds " + lock + ", which lapses after " + abandonedAfter.String()}
+		} else if err != nil {
+			return err
+		}
+		defer func() { _ = s.Remove(lock) }()
+		old, err := s.stat(u.key)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		} else if exists := err == nil; exists == u.only.Absent || exists && objectOf(u.key, old).Version != u.only.Version {
+			return bucket.ErrConflict
+		}
+		return s.Rename(u.hidden, "/"+u.key)
+	})
+}
+
+func (u *upload) Abort(ctx context.Context) error {
+	if u.session != nil {
+		u.session.cancel()
+		_ = u.file.Abandon()
+		u.session.end()
+		u.session, u.file = nil, nil
+	}
+	return u.with(ctx, func(s *session) error { return s.Remove(u.hidden) })
+}

@@ -1,0 +1,124 @@
+// Package store_test is the suite that every store passes.
+package store_test
+
+import (
+	"crypto/rand"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/dalang/dalang"
+	. "github.com/dalang/dalang/internal/conformance"
+	"github.com/dalang/dalang/internal/testserver"
+	_ "github.com/dalang/dalang/store/azure"
+	_ "github.com/dalang/dalang/store/gcs"
+	_ "github.com/dalang/dalang/store/hdfs"
+	_ "github.com/dalang/dalang/store/s3"
+)
+
+func TestMain(m *testing.M) {
+	dalang.Init()
+	// Nothing of the machine's own may be found, and no request may leave loopback.
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); slices.ContainsFunc([]string{"AWS_", "AZURE_", "GOOGLE_", "HADOOP_", "STORAGE_"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+			_ = os.Unsetenv(name)
+		}
+	}
+	for name, value := range map[string]string{
+		"AWS_EC2_METADATA_DISABLED": "true", "AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
+		"HTTP_PROXY": "127.0.0.1:1", "HTTPS_PROXY": "127.0.0.1:1", "NO_PROXY": "127.0.0.1",
+	} {
+		_ = os.Setenv(name, value)
+	}
+	os.Exit(m.Run())
+}
+
+// A place is a folder of one test in a store, with a session that reaches it.
+type place struct {
+	*Harness
+	t      *testing.T
+	store  *testserver.Store
+	prefix string
+}
+
+func (p place) url(name string) string { return p.store.Root + p.prefix + name }
+
+func (p place) put(namesAndContents ...string) {
+	p.t.Helper()
+	for pair := range slices.Chunk(namesAndContents, 2) {
+		Must(p.t, p.store.Put(p.prefix+pair[0], pair[1]))
+	}
+}
+
+// keys lists a folder as another reader would.
+func (p place) keys(folder string) []string {
+	p.t.Helper()
+	keys, err := p.store.Keys(p.prefix + folder)
+	Must(p.t, err)
+	for i := range keys {
+		keys[i] = strings.TrimPrefix(keys[i], p.prefix+folder)
+	}
+	return slices.Sorted(slices.Values(keys))
+}
+
+func (p place) write(name string, mode dalang.Mode, lines ...string) error {
+	return p.FromSlice(lines).Write(p.t.Context(), dalang.TextFile(p.url(name)), mode)
+}
+
+func (p place) want(name string, lines ...string) {
+	p.t.Helper()
+	Want(p.t, p.ReadText(p.url(name)), lines...)
+}
+
+// with returns the place under a session of its own.
+func (p place) with(address string, more dalang.Config) place {
+	config := dalang.Config(p.store.Config(address))
+	maps.Copy(config, more)
+	p.Harness = NewHarness(p.t, config)
+	return p
+}
+
+// behind returns the place as it is reached through a proxy.
+func (p place) behind(more dalang.Config, choose func(*http.Request) testserver.Fault) (place, *testserver.Proxy) {
+	proxy := testserver.NewProxy(p.store.Address, choose)
+	p.t.Cleanup(proxy.Close)
+	return p.with(proxy.Address, more), proxy
+}
+
+type cases = map[string]func(*testing.T, place)
+
+var forAll = cases{
+	"FoldersAndGlobs": testFoldersAndGlobs, "Pages": testPages, "OddKeys": testOddKeys, "Formats": testFormats, "LargeObjects": testLargeObjects,
+	"ChangeDuringRead": testChangeDuringRead, "Modes": testModes, "OthersOutput": testOthersOutput, "Partitions": testPartitions, "FailedJob": testFailedJob,
+	"LateAttempt": testLateAttempt, "KilledRun": testKilledRun, "ConcurrentWriters": testConcurrentWriters, "Manifest": testManifest,
+	"Cancel": testCancel, "Errors": testErrors, "Credentials": testCredentials,
+}
+
+var overHTTP = cases{
+	"FewColumnsMoveFewBytes": testFewColumnsMoveFewBytes, "ReadsAhead": testReadsAhead,
+	"Faults": testFaults, "BoundedRetries": testBoundedRetries, "LostCommit": testLostCommit, "CancelDuringStall": testCancelDuringStall,
+}
+
+func run(t *testing.T, start func() (*testserver.Store, error), more cases) {
+	if testing.Short() {
+		t.Skip("needs a server")
+	}
+	store, err := start()
+	Must(t, err)
+	t.Cleanup(store.Stop)
+	all := maps.Clone(forAll)
+	maps.Copy(all, more)
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		t.Run(name, func(t *testing.T) {
+			all[name](t, place{t: t, store: store, prefix: name + rand.Text()[:4] + "/"}.with(store.Address, nil))
+		})
+	}
+}
+
+func TestS3(t *testing.T)    { run(t, testserver.S3, overHTTP) }
+func TestGCS(t *testing.T)   { run(t, testserver.GCS, overHTTP) }
+func TestAzure(t *testing.T) { run(t, testserver.Azure, overHTTP) }
+func TestHDFS(t *testing.T)  { run(t, testserver.HDFS, cases{"CutConnections": testCutConnections}) }

@@ -1,0 +1,194 @@
+package store_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/dalang/dalang"
+	"github.com/dalang/dalang/connector/parquet"
+	. "github.com/dalang/dalang/internal/conformance"
+	"github.com/dalang/dalang/internal/storage"
+)
+
+// wantOnlyParts checks that a folder has nothing but its marker and the parts that hold these lines.
+func (p place) wantOnlyParts(folder string, lines ...string) {
+	p.t.Helper()
+	keys := p.keys(folder)
+	Is(p.t, keys[0], "_SUCCESS")
+	var got []string
+	for _, key := range keys[1:] {
+		if got = append(got, Collect(p.t, p.ReadText(p.url(folder+key)))...); !strings.HasPrefix(key, "part-") {
+			p.t.Errorf("%s is left", key)
+		}
+	}
+	Equal(p.t, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(lines)))
+}
+
+func testModes(t *testing.T, p place) {
+	for _, name := range []string{"file", "folder/"} {
+		Must(t, p.write(name, dalang.Append, "2", "1"))
+		if err := p.write(name, dalang.Create, "x"); !errors.Is(err, fs.ErrExist) {
+			t.Errorf("Create gave %v", err)
+		}
+		Must(t, p.write(name, dalang.Append, "0"))
+		p.want(name, "2", "1", "0")
+		Must(t, p.ReadText(p.url(name)).WriteText(t.Context(), p.url(name), func(line string) string { return line + line }))
+		p.want(name, "22", "11", "00")
+	}
+	p.wantOnlyParts("folder/", "22", "11", "00")
+	Must(t, p.write("folder/", dalang.Overwrite))
+	p.want("folder")
+	WantError(t, p.write("folder", dalang.Overwrite, "x"), "is a folder")
+	WantError(t, p.write("file/", dalang.Overwrite, "x"), "is a file")
+	WantError(t, p.Run(t.Context(), p.FromSlice([]string{"a"}).To(dalang.TextFile(p.url("twice/")), dalang.Append), p.FromSlice([]string{"b"}).To(dalang.TextFile(p.url("twice/")), dalang.Append)), "both write")
+	Equal(t, p.keys("twice/"), nil)
+}
+
+func testOthersOutput(t *testing.T, p place) {
+	p.put("precious/notes.txt", "x", "unfinished/part-00000", "x", "spark/part-00001-b.txt", "b", "spark/part-00000-a.txt", "a", "spark/_SUCCESS", "")
+	WantError(t, p.write("precious/", dalang.Overwrite, "y"), `holds "notes.txt"`)
+	WantError(t, p.write("unfinished/", dalang.Overwrite, "y"), "has no _SUCCESS")
+	Equal(t, p.keys("precious/"), []string{"notes.txt"})
+	Must(t, p.write("spark/", dalang.Append, "c"))
+	p.want("spark/", "a", "b", "c")
+	Must(t, p.write("spark/", dalang.Overwrite, "d"))
+	p.wantOnlyParts("spark/", "d")
+}
+
+func testPartitions(t *testing.T, p place) {
+	write := func(mode dalang.Mode, rows ...row) error {
+		return p.FromSlice(rows).Write(t.Context(), parquet.File(p.url("day=1/"), parquet.PartitionBy("Note")), mode)
+	}
+	read := func(name string) dalang.Data[row] { return p.Read[row](parquet.File(p.url(name))) }
+	Must(t, write(dalang.Create, row{1, "gone"}))
+	Must(t, write(dalang.Overwrite, row{2, "b"}, row{3, "a/b: c"}))
+	Must(t, write(dalang.Append, row{4, "b"}))
+	p.put("day=1/Note=b/part-00000-AAAAAAAAAAAAAAAA-1-AAAAAAAA.parquet", "left by a killed run")
+	Want(t, read(""), row{3, "a/b: c"}, row{2, "b"}, row{4, "b"})
+	Want(t, read("day=1/Note=b/"), row{2, "b"}, row{4, "b"})
+	Want(t, read("*/*=b/*.parquet"), row{2, "b"}, row{4, "b"})
+	WantText(t, p.SQL(fmt.Sprintf("SELECT sum(day) FROM '%s'", p.url(""))), `{"sum":3}`)
+	Equal(t, p.keys("day=1/Note=gone/"), nil)
+	WantError(t, p.FromSlice([]row{{}}).Write(t.Context(), parquet.File(p.url("day=1/")), dalang.Append), "partitioned by")
+}
+
+func testFailedJob(t *testing.T, p place) {
+	failing := p.large().TryMap(func(text string) (string, error) {
+		if text == line(largeLines-1) {
+			return "", errors.New("at the end")
+		}
+		return text, nil
+	})
+	for _, name := range []string{"file", "folder/"} {
+		Must(t, p.write(name, dalang.Create, "old"))
+		before := p.keys("")
+		WantError(t, failing.Write(t.Context(), dalang.TextFile(p.url(name)), dalang.Overwrite), "at the end")
+		WantError(t, failing.Write(t.Context(), dalang.TextFile(p.url("new-"+name)), dalang.Append), "at the end")
+		p.want(name, "old")
+		Equal(t, p.keys(""), before)
+	}
+}
+
+// stage does by hand what a job does, up to its tasks. create starts a part.
+func (p place) stage(name string, mode dalang.Mode) (s storage.Staging, create func(text string) (io.Closer, string)) {
+	settings := storage.SettingsOf(p.t.Context())
+	settings.Values = map[string]string{}
+	for key, value := range p.store.Config(p.store.Address) {
+		settings.Values[strings.TrimPrefix(key, "dalang.")] = value
+	}
+	ctx := storage.WithSettings(p.t.Context(), settings)
+	store, err := storage.For(p.url(name))
+	Must(p.t, err)
+	s, err = store.Stage(ctx, storage.Target{URL: p.url(name), Mode: mode})
+	Must(p.t, err)
+	return s, func(text string) (io.Closer, string) {
+		w, part, err := s.Place().CreatePart(ctx, "", 0)
+		Must(p.t, err)
+		_, err = io.WriteString(w, text)
+		Must(p.t, err)
+		return w, part
+	}
+}
+
+func testLateAttempt(t *testing.T, p place) {
+	staging, create := p.stage("out/", dalang.Create)
+	stalled, _ := create("1\n2\n3\n4\n")
+	loser, _ := create("1\n2\n3\n4\n")
+	retry, name := create("1\n2\n3\n4\n")
+	Must(t, errors.Join(loser.Close(), retry.Close(), staging.Commit(t.Context(), []string{name})))
+	p.want("out/", "1", "2", "3", "4")
+	staging.Close()
+	if stalled.Close() == nil {
+		t.Error("the late attempt succeeded")
+	}
+	p.wantOnlyParts("out/", "1", "2", "3", "4")
+}
+
+func testKilledRun(t *testing.T, p place) {
+	staging, create := p.stage("out/", dalang.Create)
+	part, _ := create("uncommitted\n")
+	Must(t, part.Close())
+	p.put("other.txt", "other")
+	p.want("", "other")
+	Must(t, p.write("out/", dalang.Append, "a"))
+	p.want("out/", "a")
+	Must(t, p.write("out/", dalang.Overwrite, "b"))
+	p.wantOnlyParts("out/", "b")
+	staging.Close()
+
+	// One that was only slow must not commit the parts that it has lost.
+	staging, create = p.stage("out/", dalang.Append)
+	defer staging.Close()
+	part, name := create("slow\n")
+	Must(t, errors.Join(part.Close(), p.write("out/", dalang.Overwrite, "c")))
+	WantError(t, staging.Commit(t.Context(), []string{name}), "another job has replaced the folder")
+	p.wantOnlyParts("out/", "c")
+}
+
+func testConcurrentWriters(t *testing.T, p place) {
+	lines := []string{"a", "b", "c", "d"}
+	race := func(name string, mode dalang.Mode) (winners []string) {
+		var writers sync.WaitGroup
+		errs := make([]error, len(lines))
+		for i, line := range lines {
+			writers.Go(func() { errs[i] = p.write(name, mode, line) })
+		}
+		writers.Wait()
+		for i, err := range errs {
+			if err == nil {
+				winners = append(winners, lines[i])
+			} else if mode == dalang.Append {
+				t.Error(err)
+			}
+		}
+		return winners
+	}
+	for _, name := range []string{"file", "folder/"} {
+		race("appended-"+name, dalang.Append)
+		WantSet(t, p.ReadText(p.url("appended-"+name)), lines...)
+		winners := race("created-"+name, dalang.Create)
+		Is(t, len(winners), 1)
+		p.want("created-"+name, winners...)
+	}
+	p.wantOnlyParts("appended-folder/", lines...)
+}
+
+func testManifest(t *testing.T, p place) {
+	const first, second = "part-00007-ABCDEFGHIJKLMNOP-0-AAAAAAAA.txt", "part-00000-QRSTUVWXYZ234567-0-BBBBBBBB.txt"
+	p.put("v1/"+first, "1", "v1/"+second, "2", "v1/part-00003-stray", "x", "v1/readme.txt", "3", "v1/_SUCCESS", `{"dalang":1,"parts":["`+first+`","`+second+`"]}`)
+	p.want("v1/", "1", "2", "3")
+	p.put("copied/"+first, "1")
+	p.want("copied/", "1")
+	for text, want := range map[string]string{`{"dalang":1,"parts":["part-00009"]}`: "it lists part-00009, which is missing", `{"dalang":2}`: "format version 2", `{"dalang":1,"par`: "damaged"} {
+		p.put("copied/_SUCCESS", text)
+		WantError(t, ErrorOf(t, p.ReadText(p.url("copied/"))), "copied/_SUCCESS", want)
+	}
+	p.put("copied/_SUCCESS", `{"committer": "magic"}`)
+	p.want("copied/", "1")
+}
