@@ -4,14 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dalang/dalang/internal/database"
 	"github.com/dalang/dalang/internal/platform"
-	"github.com/dalang/dalang/platform/mysql"
-	"github.com/dalang/dalang/platform/postgres"
-	"github.com/dalang/dalang/platform/sqlite"
+	_ "github.com/dalang/dalang/platform/mysql"
+	_ "github.com/dalang/dalang/platform/postgres"
+	_ "github.com/dalang/dalang/platform/sqlite"
 )
 
 // databaseFlags holds each --db. One may have a password, so no error repeats it.
@@ -29,17 +29,11 @@ func (d databaseFlags) open() (databases []platform.Platform, _ error) {
 		if match == nil {
 			return nil, errors.New("--db takes NAME=URL, as in shop=postgres://user@host/shop")
 		}
-		name, url := match[1], match[2]
-		switch scheme, _, _ := strings.Cut(strings.TrimPrefix(url, "jdbc:"), ":"); scheme {
-		case "postgres", "postgresql":
-			databases = append(databases, postgres.New(name, url))
-		case "mysql", "mariadb":
-			databases = append(databases, mysql.New(name, url))
-		case "sqlite":
-			databases = append(databases, sqlite.New(name, url))
-		default:
-			return nil, fmt.Errorf("the URL of --db %s must start with postgres://, mysql:// or sqlite:, or with jdbc: and one of those", name)
+		db, err := database.Open(match[1], match[2])
+		if err != nil {
+			return nil, fmt.Errorf("the URL of --db %s %w", match[1], err)
 		}
+		databases = append(databases, db)
 	}
 	return databases, nil
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	_ "github.com/dalang/dalang/connector/csv"
+	_ "github.com/dalang/dalang/connector/iceberg"
 	_ "github.com/dalang/dalang/connector/jsonl"
 	_ "github.com/dalang/dalang/connector/parquet"
 	"github.com/dalang/dalang/internal/codec"
@@ -32,16 +33,16 @@ import (
 )
 
 type sqlFlags struct {
-	format, out, partitionBy      string
-	explain, analyze, rawFormulas bool
-	picture                       pictureFlag
-	databases                     databaseFlags
+	format, out, mode, partitionBy string
+	explain, analyze, rawFormulas  bool
+	picture                        pictureFlag
+	databases                      databaseFlags
 }
 
 func sqlCommand(c *configFlags) *cobra.Command {
 	var f sqlFlags
 	command := &cobra.Command{
-		Use: "sql [flags] QUERY", Short: "Run a SELECT over CSV, JSON Lines and Parquet files, and databases",
+		Use: "sql [flags] QUERY", Short: "Run a SELECT over CSV, JSON Lines and Parquet files, Iceberg tables and databases",
 		Long: "Sql runs one SELECT, as PostgreSQL means it, on the local engine, DuckDB and the databases, or on those that --platforms names.\n" +
 			"The query - is read from standard input.",
 		Example: `  dalang sql "SELECT city, sum(amount) FROM 'sales/*.parquet' GROUP BY city"` + "\n" +
@@ -58,9 +59,10 @@ func sqlCommand(c *configFlags) *cobra.Command {
 	f.databases.addTo(command)
 	f.picture.addTo(command)
 	flags := command.Flags()
-	flags.StringVar(&f.format, "format", "", "`table`, csv or jsonl, or with --out parquet (default: a table on a terminal, else csv, or by the ending of --out)")
-	flags.StringVar(&f.out, "out", "", "replace the file at `URL` with the result, or the folder if it ends in /")
-	flags.StringVar(&f.partitionBy, "partition-by", "", "write Parquet into a key=value folder for each value of the `COLUMNS`")
+	flags.StringVar(&f.format, "format", "", "`table`, csv or jsonl, or with --out parquet or iceberg (default: a table on a terminal, else csv, or by the ending of --out)")
+	flags.StringVar(&f.out, "out", "", "replace the file at `URL` with the result, or the folder if it ends in /, or with --format iceberg that table")
+	flags.StringVar(&f.mode, "mode", "overwrite", "what --out does to what exists: `overwrite`, append, or create to fail")
+	flags.StringVar(&f.partitionBy, "partition-by", "", "write Parquet into a key=value folder for each value of the `COLUMNS`, or partition a new Iceberg table by them")
 	flags.BoolVar(&f.rawFormulas, "raw-formulas", false, "in CSV, put no apostrophe before text that a spreadsheet would run")
 	flags.BoolVar(&f.explain, "explain", false, "print the plan, and run nothing")
 	flags.BoolVar(&f.analyze, "analyze", false, "also print the plan with its actual rows and times, to standard error")
@@ -138,9 +140,9 @@ func (f sqlFlags) sink() (plan.Op, error) {
 	options := map[string]any{}
 	switch {
 	case err != nil:
-		return nil, errors.New("--out must end in .csv, .tsv, .jsonl or .parquet, or have --format csv, jsonl or parquet")
-	case f.partitionBy != "" && connector.Name != "parquet":
-		return nil, errors.New("--partition-by writes only Parquet")
+		return nil, errors.New("--out must end in .csv, .tsv, .jsonl or .parquet, or have --format csv, jsonl, parquet or iceberg")
+	case f.partitionBy != "" && connector.Name != "parquet" && connector.Name != "iceberg":
+		return nil, errors.New("--partition-by writes only Parquet and Iceberg")
 	case f.partitionBy != "":
 		options["partition_by"] = f.partitionBy
 	case connector.Name == "csv":
@@ -150,5 +152,9 @@ func (f sqlFlags) sink() (plan.Op, error) {
 	if err != nil {
 		return nil, err
 	}
-	return location.WriteOp(codec.Of[table.Record](), storage.Overwrite)
+	mode, known := storage.Modes[f.mode]
+	if !known {
+		return nil, fmt.Errorf("--mode is %q, but must be overwrite, append or create", f.mode)
+	}
+	return location.WriteOp(codec.Of[table.Record](), mode)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dalang/dalang/internal/codec"
 	"github.com/dalang/dalang/internal/format"
+	"github.com/dalang/dalang/internal/parquetrows"
 	"github.com/dalang/dalang/internal/plan"
 	"github.com/dalang/dalang/internal/storage"
 )
@@ -18,7 +19,7 @@ import (
 // lacks one. Folders named like year=2026 are columns too. A job reads only the
 // columns that it uses, and only the files and row groups that its conditions leave.
 func File(url string, options ...Option) format.Location {
-	l := location{url: url}
+	l := location{Files: parquetrows.Files{URL: url}}
 	for _, apply := range options {
 		if apply != nil {
 			apply(&l)
@@ -31,46 +32,44 @@ func File(url string, options ...Option) format.Location {
 type Option func(*location)
 
 // PartitionBy has rows written into folders named like year=2026, a level for each column. The URL ends in /.
-func PartitionBy(columns ...string) Option { return func(l *location) { l.partitionBy = columns } }
+func PartitionBy(columns ...string) Option { return func(l *location) { l.PartitionBy = columns } }
 
 // TruncateNanoseconds has the reader drop the digits of a timestamp that are finer than a microsecond, rather than fail.
-func TruncateNanoseconds() Option { return func(l *location) { l.truncate = true } }
+func TruncateNanoseconds() Option { return func(l *location) { l.Truncate = true } }
 
 // PreferDataset asks that Spark SQL read the files, and run the relational operators that follow, if the session has Spark.
 // Without it the optimizer decides.
-func PreferDataset() Option { return func(l *location) { l.dataset = true } }
+func PreferDataset() Option { return func(l *location) { l.Dataset = true } }
 
 // Credentials names the file of credentials for the store that holds the URL, in place of the session's.
 func Credentials(path string) Option { return func(l *location) { l.credentials = path } }
 
 type location struct {
 	format.Sealed
-	url, credentials string
-	partitionBy      []string
-	truncate         bool
-	dataset          bool
+	parquetrows.Files
+	credentials string
 }
 
 func init() {
 	format.Register(format.Connector{Name: "parquet", Endings: []string{".parquet"}, Locate: func(url string, options map[string]any) (format.Location, error) {
-		l, partitionBy := location{url: url}, ""
+		l, partitionBy := location{Files: parquetrows.Files{URL: url}}, ""
 		err := format.SetOptions(options, map[string]any{
-			"truncate_nanoseconds": &l.truncate, "prefer_dataset": &l.dataset, "partition_by": &partitionBy, format.CredentialsOption: &l.credentials,
+			"truncate_nanoseconds": &l.Truncate, "prefer_dataset": &l.Dataset, "partition_by": &partitionBy, format.CredentialsOption: &l.credentials,
 		})
 		for name := range strings.FieldsFuncSeq(partitionBy, func(r rune) bool { return r == ',' }) {
-			l.partitionBy = append(l.partitionBy, strings.TrimSpace(name))
+			l.PartitionBy = append(l.PartitionBy, strings.TrimSpace(name))
 		}
 		return format.WithCredentials(l, l.credentials), err
 	}})
 }
 
-func (l location) ReadOp(t codec.Type) (plan.Op, error) { return format.ReadTable(l.url, t, l.open) }
+func (l location) ReadOp(t codec.Type) (plan.Op, error) { return format.ReadTable(l.URL, t, l.Open) }
 
 func (l location) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {
-	if len(l.partitionBy) > 0 && !storage.IsFolder(l.url) {
+	if len(l.PartitionBy) > 0 && !storage.IsFolder(l.URL) {
 		return nil, errors.New("PartitionBy writes a folder, so the URL must end in /")
-	} else if format.IsCompressed(l.url) {
+	} else if format.IsCompressed(l.URL) {
 		return nil, errors.New("a Parquet file compresses its own pages, so its name takes no ending such as .gz")
 	}
-	return format.WriteTable(l.url, t, mode, l.newWriter)
+	return format.WriteTable(l.URL, t, mode, l.Format)
 }

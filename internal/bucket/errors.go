@@ -73,8 +73,8 @@ func isBroken(err error) bool {
 	return ofNetwork || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)
 }
 
-// retry makes a request until it has an answer. unsure says that an attempt which failed may have had its effect.
-func (c *client) retry(ctx context.Context, request func() error) (unsure bool, _ error) {
+// Retry makes a request until it has an answer. unsure says that an attempt which failed may have had its effect.
+func (a Access) Retry(ctx context.Context, request func() error) (unsure bool, _ error) {
 	const firstWait, longestWait = 50 * time.Millisecond, 5 * time.Second
 	for attempt, wait := 1, firstWait; ; attempt, wait = attempt+1, min(2*wait, longestWait) {
 		err := request()
@@ -90,7 +90,7 @@ func (c *client) retry(ctx context.Context, request func() error) (unsure bool, 
 		}
 		if unsure = unsure || broken; !broken && !errors.Is(err, ErrBusy) {
 			return unsure, err
-		} else if attempt == c.Attempts {
+		} else if attempt == a.Attempts {
 			return unsure, &Failure{Said: fmt.Sprintf("no success in %d attempts (dalang.store.attempts): %v", attempt, err)}
 		}
 		select {
@@ -103,13 +103,13 @@ func (c *client) retry(ctx context.Context, request func() error) (unsure bool, 
 
 // do is retry for a request that does no harm twice. Its error names the key.
 func (c *client) do(ctx context.Context, key string, request func() error) error {
-	_, err := c.retry(ctx, request)
+	_, err := c.Retry(ctx, request)
 	return c.explain(key, err)
 }
 
 // publish is do for a request that makes an object appear. If it was made twice, a conflict may be with itself.
 func (c *client) publish(ctx context.Context, key string, request func() error) error {
-	unsure, err := c.retry(ctx, request)
+	unsure, err := c.Retry(ctx, request)
 	if unsure && err != nil && ctx.Err() == nil {
 		err = fmt.Errorf("%w: %s", errUnknown, err.Error())
 	}

@@ -56,15 +56,30 @@ func (s store) Open(ctx context.Context, f storage.File, expected []storage.Span
 func (c *client) open(ctx context.Context, o Object, expected []storage.Span) *reader {
 	r := &reader{client: c, object: o}
 	r.ctx, r.cancel = context.WithCancel(ctx)
+	r.Expect(0, expected)
+	return r
+}
+
+// Expect is as for storage.Expect.
+func (r *reader) Expect(from int64, expected []storage.Span) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, b := range slices.Clone(r.held) {
+		if b.limit <= from && b.next == nil {
+			r.drop(b)
+		}
+	}
 	const smallestShare = 256 << 10
 	share := max(storage.ReaderBytes/(blocksAhead+2)/int64(max(len(expected), 1)), smallestShare)
-	for _, span := range join(expected, o.Size, share) {
+	expected = slices.DeleteFunc(slices.Clone(expected), func(s storage.Span) bool {
+		return slices.ContainsFunc(r.held, func(b *block) bool { return b.Start <= s.Start && s.Start < b.End && s.End <= b.limit })
+	})
+	for _, span := range join(expected, r.object.Size, share) {
 		// Blocks are of one size, so that no small one is left at the end.
 		length := span.End - span.Start
 		blocks := max((length+share/2)/share, 1)
 		r.extend(r.fetch(span.Start, (length+blocks-1)/blocks, span.End))
 	}
-	return r
 }
 
 // join makes one span of those that overlap, and of near ones that fit one block.

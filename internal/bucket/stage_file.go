@@ -76,7 +76,7 @@ func (s *fileStaging) CreatePart(ctx context.Context, _ string, _ int) (io.Write
 
 func (s *fileStaging) Commit(ctx context.Context, _ []string) error {
 	if s.Mode == storage.Append {
-		return untilSettled(ctx, s.append)
+		return UntilSettled(ctx, s.append)
 	}
 	err := s.upload.finish(ctx)
 	if errors.Is(err, ErrConflict) && s.Mode == storage.Create {
@@ -85,8 +85,8 @@ func (s *fileStaging) Commit(ctx context.Context, _ []string) error {
 	return err
 }
 
-// untilSettled repeats a commit while other writers come first.
-func untilSettled(ctx context.Context, commit func(context.Context) error) error {
+// UntilSettled repeats a commit while it gives ErrConflict, since other writers came first.
+func UntilSettled(ctx context.Context, commit func(context.Context) error) error {
 	const longestWait = 20 * time.Millisecond
 	for attempt := 1; ; attempt++ {
 		if err := commit(ctx); !errors.Is(err, ErrConflict) || attempt == mostConflicts {

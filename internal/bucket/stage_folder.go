@@ -170,7 +170,7 @@ func (s *folderStaging) inspect(objects []Object, f folderState) error {
 
 func (s *folderStaging) Commit(ctx context.Context, parts []string) error {
 	var lost error
-	err := untilSettled(ctx, func(ctx context.Context) error {
+	err := UntilSettled(ctx, func(ctx context.Context) error {
 		err := s.commit(ctx, parts)
 		if errors.Is(err, errUnknown) && lost == nil {
 			// The next attempt finds the parts if this one landed. If it is still on its way, only one of them can.

@@ -104,6 +104,7 @@ func (s *Session) configure(options Options) error {
 	s.history, env.Calibration = history.Open(s.stateFolder, s.logger), state.ReadCalibration(s.stateFolder)
 	s.readCommandKeys(settings)
 	s.stores = readStoreKeys(settings)
+	s.optimizer.Catalogs = s.readCatalogs(settings)
 	err := s.openEngines(env, options.Platforms, settings.List("dalang.platforms"))
 	s.warnings = settings.Warnings()
 	return cmp.Or(settings.Err(), err)
@@ -131,6 +132,9 @@ func (s *Session) openEngines(env platform.Env, platforms []platform.Platform, w
 		}
 		names = append(names, p.Name())
 		if catalog, hasTables := p.(format.Catalog); hasTables {
+			if slices.Contains(s.optimizer.Catalogs, format.Catalog(icebergCatalog(p.Name()))) {
+				return fmt.Errorf("a database and an Iceberg catalog are both named %q", p.Name())
+			}
 			s.optimizer.Catalogs = append(s.optimizer.Catalogs, catalog)
 		}
 		// Even a platform that goes unused reads its keys, so that they are checked and not unknown.

@@ -2,9 +2,13 @@ package executor
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/dalang/dalang/internal/config"
+	"github.com/dalang/dalang/internal/format"
 	"github.com/dalang/dalang/internal/storage"
 )
 
@@ -23,6 +27,40 @@ func readStoreKeys(settings *config.Settings) storage.Settings {
 		s.Values[key] = settings.String("dalang."+key, "", "set")
 	}
 	return s
+}
+
+// readCatalogs returns the Iceberg catalogs that keys name, and leaves those keys where their connector finds them.
+func (s *Session) readCatalogs(settings *config.Settings) (catalogs []format.Catalog) {
+	const prefix = "dalang.iceberg."
+	var names []string
+	for key := range settings.Foreign(prefix) {
+		name, property, _ := strings.Cut(key[len(prefix):], ".")
+		if names = append(names, name); strings.HasPrefix(property, "header.") {
+			s.stores.Values["iceberg."+name+"."+property] = settings.String(key, "", "set")
+		}
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		for _, property := range []string{"uri", "name", "warehouse", "prefix", "token", "credential", "scope", "oauth2-server-uri"} {
+			s.stores.Values["iceberg."+name+"."+property] = settings.String(prefix+name+"."+property, "", "set")
+		}
+		catalogs = append(catalogs, icebergCatalog(name))
+	}
+	return catalogs
+}
+
+type icebergCatalog string
+
+func (c icebergCatalog) Name() string { return string(c) }
+
+func (c icebergCatalog) Table(name string, columns ...string) format.Location {
+	connector, err := format.ConnectorNamed(format.Iceberg)
+	if err != nil {
+		return format.Invalid{Err: errors.New(`an Iceberg catalog needs a package that the program lacks; add import _ "github.com/dalang/dalang/connector/iceberg"`)}
+	} else if len(columns) > 0 {
+		return format.Invalid{Err: errors.New("an Iceberg table takes no list of columns; select them")}
+	}
+	l, _ := connector.Locate(string(c)+"."+name, nil) // only options can be wrong
+	return l
 }
 
 // WithStores returns a context under which stores are reached as the session is configured.

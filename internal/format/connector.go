@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dalang/dalang/internal/storage"
 	"github.com/dalang/dalang/internal/table"
@@ -21,6 +22,9 @@ type Connector struct {
 	// Locate takes options as the function does.
 	Locate func(url string, options map[string]any) (Location, error)
 }
+
+// Iceberg names the connector whose catalogs the configuration names.
+const Iceberg = "iceberg"
 
 var connectors = map[string]Connector{}
 
@@ -44,6 +48,9 @@ func Ending(url string) string {
 
 // ConnectorFor returns the connector for the ending of a URL.
 func ConnectorFor(url string) (Connector, error) {
+	if strings.HasSuffix(url, ".metadata.json") && connectors[Iceberg].Locate != nil {
+		return connectors[Iceberg], nil
+	}
 	var endings []string
 	for _, name := range slices.Sorted(maps.Keys(connectors)) {
 		c := connectors[name]
@@ -93,6 +100,9 @@ func SetOptions(options map[string]any, targets map[string]any) error {
 		if target.Kind() == reflect.Pointer {
 			target.Set(reflect.New(target.Type().Elem()))
 			target = target.Elem()
+		}
+		if t, isTime := options[name].(time.Time); isTime {
+			value = reflect.ValueOf(t.Format(time.RFC3339Nano))
 		}
 		if value.Kind() != target.Kind() {
 			return fmt.Errorf("the option %s takes %s", name, map[reflect.Kind]string{reflect.String: "text", reflect.Bool: "true or false", reflect.Int64: "a whole number"}[target.Kind()])

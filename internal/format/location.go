@@ -32,6 +32,18 @@ type Location interface {
 	Sink
 }
 
+// Invalid is a location that cannot be used.
+type Invalid struct {
+	Sealed
+	Err error
+}
+
+// ReadOp implements Source.
+func (l Invalid) ReadOp(codec.Type) (plan.Op, error) { return nil, l.Err }
+
+// WriteOp implements Sink.
+func (l Invalid) WriteOp(codec.Type, storage.Mode) (plan.Op, error) { return nil, l.Err }
+
 // Sealed is embedded by this module's locations. No other can implement the interfaces.
 type Sealed struct{}
 

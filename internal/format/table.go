@@ -3,6 +3,7 @@ package format
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/dalang/dalang/internal/codec"
 	"github.com/dalang/dalang/internal/expr"
@@ -42,6 +43,26 @@ type Bounds struct {
 	// Indexed says that rows can be found by it without a scan.
 	Indexed bool
 }
+
+// Enclose returns the bounds of a column, from its ranges in all the parts of a table.
+func Enclose(ranges []expr.Range, t table.Type) Bounds {
+	var values []any
+	for _, r := range ranges {
+		if r.Least != nil && r.Most != nil {
+			values = append(values, r.Least, r.Most)
+		} else if !r.NoValues {
+			return Bounds{}
+		}
+	}
+	if values == nil {
+		return Bounds{}
+	}
+	keys := new(table.Keys).Of([]table.Vector{table.VectorOfValues(t, values...)}, len(values))
+	return Bounds{Least: values[slices.Index(keys, slices.Min(keys))], Most: values[slices.Index(keys, slices.Max(keys))]}
+}
+
+// A Failer is a Table that reads more metadata in Narrow, which can fail.
+type Failer interface{ Err() error }
 
 // A Remote is a Table in a database.
 type Remote interface {

@@ -98,8 +98,17 @@ func (w writeFiles) Stage(ctx context.Context) (plan.Op, step.Delivery, error) {
 			return nil, nil, err
 		}
 	}
+	return w.staged(staging)
+}
+
+func (w writeFiles) staged(staging storage.Staging) (plan.Op, step.Delivery, error) {
 	w.place = staging.Place()
 	return w, &fileDelivery{writeFiles: w, Staging: staging}, nil
+}
+
+// WriteParts is what Stage returns for a sink that has its own staging, of parts in a folder.
+func WriteParts(folder string, format FileFormat, staging storage.Staging) (plan.Op, step.Delivery, error) {
+	return writeFiles{kind: "Write", url: folder, format: format}.staged(staging)
 }
 
 // Lower gives the names of parts if tasks can write them, and otherwise chunks.

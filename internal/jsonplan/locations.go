@@ -16,7 +16,7 @@ import (
 // pickled is an element of an object file.
 type pickled struct{ Pickle string }
 
-func (c *call) options() map[string]any {
+func (c *call) formatOptions() map[string]any {
 	options := map[string]any{}
 	for name, value := range c.Options {
 		options[name] = value.any
@@ -27,7 +27,7 @@ func (c *call) options() map[string]any {
 // location returns the one that the call names, and the type of its elements. telling gives a name that shows its format.
 func (c *call) location(telling func() string) (format.Location, codec.Type) {
 	need(c.URL != "", "it has no url")
-	options, credentials := c.options(), ""
+	options, credentials := c.formatOptions(), ""
 	switch c.Format {
 	case "text", "object":
 		err := format.SetOptions(options, map[string]any{format.CredentialsOption: &credentials})
@@ -54,7 +54,7 @@ func (c *call) location(telling func() string) (format.Location, codec.Type) {
 		return must(connector.Locate(c.URL, options)), rows
 	}
 	connector, err := format.ConnectorNamed(c.Format)
-	need(err == nil, "there is no format %q; there are csv, jsonl, parquet, text, object and table", c.Format)
+	need(err == nil, "there is no format %q; there are csv, jsonl, parquet, iceberg, text, object and table", c.Format)
 	return must(connector.Locate(c.URL, options)), rows
 }
 
@@ -62,15 +62,13 @@ func read(c *call, _ []flow) flow {
 	if scheme, _, _ := strings.Cut(strings.ToLower(c.URL), "://"); c.Format == "text" && (scheme == "http" || scheme == "https") {
 		return c.node(download{c.URL}, lines)
 	}
-	source, element := c.location(func() string { return must(format.FirstFile(c.session.WithStores(c.ctx), c.URL, c.options())) })
+	source, element := c.location(func() string { return must(format.FirstFile(c.session.WithStores(c.ctx), c.URL, c.formatOptions())) })
 	return c.node(must(source.ReadOp(element)), element)
 }
 
-var modes = map[string]storage.Mode{"create": storage.Create, "overwrite": storage.Overwrite, "append": storage.Append}
-
 func write(c *call, in []flow) flow {
 	sink, element := c.location(func() string { return c.URL })
-	mode := must(lookUp(modes, "mode", strings.ToLower(cmp.Or(c.Mode, "create"))))
+	mode := must(lookUp(storage.Modes, "mode", strings.ToLower(cmp.Or(c.Mode, "create"))))
 	op := must(sink.WriteOp(element, mode))
 	var from *plan.Node
 	switch element {

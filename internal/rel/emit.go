@@ -55,6 +55,8 @@ type emitter struct {
 	*rewriter
 	// named has, for each call, the operator that gets its name: a Read's scan, or else its last.
 	named map[*plan.Operator]*plan.Operator
+	// err is the first failure of a source.
+	err error
 }
 
 // derived returns an operator that does a part of what a call asked for.
@@ -171,6 +173,9 @@ func (e *emitter) emitScan(n *Node) emitted {
 		positions[c.ID] = expr.Column(expr.ID(n.positions[i]), c.Name, c.Type)
 	}
 	scan := e.operator(n, n.source.Narrow(n.positions, expr.And(substitute(n.exprs, positions)...)), n.own)
+	if failer, mayFail := scan.operator.Op.(format.Failer); mayFail && e.err == nil && failer.Err() != nil {
+		e.err = fmt.Errorf("%v: %w", n.origin, failer.Err())
+	}
 	if all := len(n.source.Schema()); len(n.own) < all {
 		scan.operator.Notes = append(scan.operator.Notes, strings.TrimSuffix(fmt.Sprintf("reads %d of %d columns: %s", len(n.own), all, describe(n.own)), ": "))
 	}

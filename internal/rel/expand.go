@@ -82,7 +82,7 @@ func Expand(ctx context.Context, g *plan.Graph, options Options) error {
 	for _, s := range slices.Backward(x.kept) {
 		x.prune(s.rewritten, s.needed)
 	}
-	e := emitter{&x.rewriter, map[*plan.Operator]*plan.Operator{}}
+	e := emitter{rewriter: &x.rewriter, named: map[*plan.Operator]*plan.Operator{}}
 	for _, exit := range x.exits {
 		sides := exit.reader.Inputs[min(len(exit.reader.Inputs), 1):]
 		exit.reader.Inputs = append([]*plan.Operator{e.exactly(exit.Node, exit.Columns).operator}, sides...)
@@ -91,6 +91,9 @@ func Expand(ctx context.Context, g *plan.Graph, options Options) error {
 		if o != nil && x.results[origin] != nil {
 			o.Hints.Name, o.Hints.Cost = origin.Hints.Name, origin.Hints.Cost
 		}
+	}
+	if e.err != nil {
+		return e.err
 	}
 	return g.Relink()
 }

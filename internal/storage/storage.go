@@ -41,6 +41,13 @@ type Reader interface {
 	io.Closer
 }
 
+// Expect tells a reader of more spans, as Open does, and that it will not be asked again for what lies before an offset.
+func Expect(r Reader, from int64, spans []Span) {
+	if remote, fetches := r.(interface{ Expect(int64, []Span) }); fetches {
+		remote.Expect(from, spans)
+	}
+}
+
 // Mode says what a write does to a target that exists.
 type Mode int
 
@@ -50,6 +57,9 @@ const (
 	Overwrite
 	Append
 )
+
+// Modes has them as commands and plans spell them.
+var Modes = map[string]Mode{"create": Create, "overwrite": Overwrite, "append": Append}
 
 func (m Mode) String() string {
 	if m < Create || m > Append {

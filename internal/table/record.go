@@ -125,6 +125,16 @@ func Getter(v Vector, t Type) func(row int) any {
 	}
 }
 
+// VectorOfValues makes a vector of values, as a Record holds them, that fit a type.
+func VectorOfValues(t Type, values ...any) Vector {
+	v := NewVector(t, len(values))
+	set := Setter(&v, t)
+	for row, value := range values {
+		set(row, value)
+	}
+	return v
+}
+
 // Setter returns a function that undoes Getter, for values that fit the type.
 func Setter(v *Vector, t Type) func(row int, value any) {
 	c := typedColumns([]Vector{*v})[0]

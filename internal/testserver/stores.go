@@ -97,10 +97,20 @@ func S3() (*Store, error) {
 	identities := p.write("s3.json", fmt.Sprintf(`{"identities": [{"name": "admin", "credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin", "Read", "List", "Write"]}]}`, AccessKey, SecretKey))
 	args := []string{
 		"server", "-dir=" + p.Dir, "-ip=127.0.0.1", "-s3", "-s3.port=" + p.Port, "-s3.config=" + identities, "-s3.port.iceberg=0", "-master.peers=none",
-		"-volume.max=100", "-volume.minFreeSpace=0", "-master.volumeSizeLimitMB=1024", "-filer.localSocket=" + p.Dir + "/filer.sock", "-s3.localSocket=" + p.Dir + "/s3.sock",
+		"-volume.max=100", "-volume.minFreeSpace=0", "-filer.localSocket=" + p.Dir + "/filer.sock", "-s3.localSocket=" + p.Dir + "/s3.sock",
 	}
-	for _, port := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
-		args = append(args, "-"+port+"="+FreePort())
+	var ports []string
+	for i, name := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
+		ports = append(ports, FreePort())
+		args = append(args, "-"+name+"="+ports[i])
+	}
+	s.stop = func() {
+		for _, port := range ports {
+			sockets, _ := filepath.Glob("/tmp/seaweedfs-*-" + port + ".sock")
+			for _, socket := range sockets {
+				_ = os.Remove(socket)
+			}
+		}
 	}
 	client := s3.New(s3.Options{
 		BaseEndpoint: aws.String("http://" + p.Address), UsePathStyle: true, Region: "us-east-1", HTTPClient: direct, Retryer: aws.NopRetryer{},

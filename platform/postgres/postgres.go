@@ -18,6 +18,10 @@ import (
 	"github.com/dalang/dalang/internal/platform"
 )
 
+func init() {
+	database.Register("postgres", func(name, url string) platform.Database { return New(name, url) })
+}
+
 // New returns a database under a name of your choice. It connects when a job needs it.
 //
 // dsn is postgres://user:password@host:port/database, or jdbc:postgresql://host/database,

@@ -19,6 +19,8 @@ import (
 	"github.com/dalang/dalang/internal/platform"
 )
 
+func init() { database.Register("sqlite", New) }
+
 // New returns the database in a file, under a name of your choice. Only a write creates the
 // file. The path may start with "sqlite:" or "jdbc:sqlite:", and any properties after a ? are then ignored.
 func New(name, path string) platform.Database {

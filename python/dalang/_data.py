@@ -399,7 +399,8 @@ class Data(Generic[T]):
         """Run the job and write the elements, all or nothing.
 
         format is csv, jsonl or parquet (by default, as the URL ends), text for strings, object for any elements,
-        or table with a name such as "shop.orders". A URL that ends in / is a folder of parts.
+        table with a name such as "shop.orders", or iceberg with one such as "lake.db.events". A URL that ends in /
+        is a folder of parts.
         """
         self._session.run(self.to(url, format, mode, **options))
 

@@ -108,22 +108,22 @@ class Session:
         """Return the rows of a DataFrame. An index that has a name becomes a column."""
         return self.from_arrow(frame)
 
-    def read_text(self, url: str | os.PathLike[str]) -> Data[str]:
-        """Return the lines of a file, a folder or a glob, in order."""
-        return Data(self, Node("read", **_plan.location(url, "text", {})))
+    def read_text(self, url: str | os.PathLike[str], *, credentials: str | None = None) -> Data[str]:
+        """Return the lines of a file, a folder or a glob, in order. credentials names a file for its store."""
+        return Data(self, Node("read", **_plan.location(url, "text", {"credentials": credentials})))
 
-    def read_objects(self, url: str | os.PathLike[str]) -> Data[Any]:
+    def read_objects(self, url: str | os.PathLike[str], *, credentials: str | None = None) -> Data[Any]:
         """Return what write stored in the format "object". It holds pickles, so read only files that you trust."""
-        return Data(self, Node("read", **_plan.location(url, "object", {})))
+        return Data(self, Node("read", **_plan.location(url, "object", {"credentials": credentials})))
 
     def read(self, url: str | os.PathLike[str], format: str | None = None, **options: Any) -> Table:
-        """Return the rows of csv, jsonl or parquet files. The options are those of SQL's functions of these names."""
+        """Return the rows of csv, jsonl, parquet or iceberg. The options are those of SQL's functions of these names."""
         if format in ("text", "object"):
             raise ValueError("read gives tables; use read_text or read_objects")
         return Table(self, Node("read", **_plan.location(url, format, options)))
 
     def table(self, name: str, columns: Sequence[str] | None = None) -> Table:
-        """Return a database's table, such as "shop.orders"."""
+        """Return a table of a database, such as "shop.orders", or of an Iceberg catalog, such as "lake.db.events"."""
         return self.read(name, "table", columns=columns)
 
     def sql(self, query: str, /, *values: object, **views: Data[Any]) -> Table:

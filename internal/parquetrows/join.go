@@ -1,4 +1,4 @@
-package parquet
+package parquetrows
 
 import (
 	"bytes"
@@ -90,7 +90,7 @@ func (w writer) Join(ctx context.Context, out io.Writer, old, added storage.File
 
 // CheckAppend lets a folder gain or lose columns, since its files are matched by name.
 func (w writer) CheckAppend(ctx context.Context, folder string, old storage.File) error {
-	m, err := location{}.inspect(ctx, old)
+	m, err := Files{}.inspect(ctx, old)
 	if err != nil {
 		return err
 	}

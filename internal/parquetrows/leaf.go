@@ -1,4 +1,4 @@
-package parquet
+package parquetrows
 
 import (
 	"encoding/binary"
@@ -234,6 +234,10 @@ func int64Leaf(logical schema.LogicalType, truncate bool) leaf {
 	return l
 }
 
+var uuidLeaf = leaf{table.Of(table.Text), each(func(b pq.FixedLenByteArray) string {
+	return fmt.Sprintf("%x-%x-%x-%x-%x", []byte(b[:4]), []byte(b[4:6]), []byte(b[6:8]), []byte(b[8:10]), []byte(b[10:]))
+}), true}
+
 func bytesLeaf(c *schema.Column) leaf {
 	l := leaf{typ: table.Of(table.Bytes), decoding: conversion[pq.ByteArray](texts[pq.ByteArray])}
 	if c.PhysicalType() == pq.Types.FixedLenByteArray {
@@ -246,9 +250,7 @@ func bytesLeaf(c *schema.Column) leaf {
 	case schema.EnumLogicalType, schema.JSONLogicalType:
 		l.typ.Kind, l.unusual = table.Text, true
 	case schema.UUIDLogicalType:
-		return leaf{table.Of(table.Text), each(func(b pq.FixedLenByteArray) string {
-			return fmt.Sprintf("%x-%x-%x-%x-%x", []byte(b[:4]), []byte(b[4:6]), []byte(b[6:8]), []byte(b[8:10]), []byte(b[10:]))
-		}), true}
+		return uuidLeaf
 	case schema.Float16LogicalType:
 		return leaf{table.Type{Kind: table.Float, Bits: 32}, each(func(b pq.FixedLenByteArray) float64 { return float64(float16.FromLEBytes(b).Float32()) }), true}
 	default:

@@ -1,4 +1,4 @@
-package parquet
+package parquetrows
 
 import (
 	"context"
@@ -19,7 +19,9 @@ import (
 // A member is what the footer and the path of one file say.
 type member struct {
 	storage.File
-	schema table.Schema
+	schema      table.Schema
+	ids         []int
+	footerBytes int64
 	// unusual says, for each column, that another reader may give other values.
 	unusual []bool
 	groups  []groupFacts
@@ -31,13 +33,25 @@ type member struct {
 
 type groupFacts struct {
 	index int
-	rows  int64
+	// start is where in the file it does, and firstRow counts the rows before it.
+	start, firstRow, rows int64
 	// These have one for each column of the file.
-	bytes  []int64
+	spans  []storage.Span
 	ranges []expr.Range
+	nulls  []int64
 }
 
-func (l location) inspect(ctx context.Context, f storage.File) (m *member, err error) {
+// spansOf says where some columns are stored.
+func (g groupFacts) spansOf(sources []columnSource) (spans []storage.Span) {
+	for _, source := range sources {
+		if source.position >= 0 {
+			spans = append(spans, g.spans[source.position])
+		}
+	}
+	return spans
+}
+
+func (l Files) inspect(ctx context.Context, f storage.File) (m *member, err error) {
 	if f.Pipe {
 		return nil, fmt.Errorf("%s is a pipe, but Parquet is read from its end; save it to a file", f.URL)
 	}
@@ -47,16 +61,18 @@ func (l location) inspect(ctx context.Context, f storage.File) (m *member, err e
 			return err
 		}
 		return guard(func() (err error) {
-			m, err = newMember(f, r.MetaData(), l.truncate)
+			m, err = newMember(f, r.MetaData(), treeOf(r.MetaData().Schema, l.Truncate), func(int) bool { return true })
 			return err
 		})
 	}, format.Tail(f))
 	return m, err
 }
 
-func newMember(f storage.File, footer *metadata.FileMetaData, truncate bool) (*member, error) {
-	m, nodes := &member{File: f}, treeOf(footer.Schema, truncate)
+// newMember has the facts of the wanted columns only.
+func newMember(f storage.File, footer *metadata.FileMetaData, nodes []*node, wanted func(position int) bool) (*member, error) {
+	m := &member{File: f, footerBytes: int64(footer.Size() + lengthBytes + len(magic))}
 	for _, n := range nodes {
+		m.ids = append(m.ids, n.id)
 		m.schema, m.unusual = append(m.schema, n.Column), append(m.unusual, n.children != nil || n.leaf.unusual || n.err != nil)
 	}
 	if types := footer.KeyValueMetadata().FindValue(folderTypesKey); types != nil {
@@ -65,32 +81,46 @@ func newMember(f storage.File, footer *metadata.FileMetaData, truncate bool) (*m
 			return nil, fmt.Errorf("the entry %s of its footer: %w", folderTypesKey, err)
 		}
 	}
+	var rows int64
 	for i := range footer.NumRowGroups() {
 		group := footer.RowGroup(i)
-		facts := groupFacts{i, group.NumRows(), make([]int64, len(nodes)), make([]expr.Range, len(nodes))}
+		facts := groupFacts{i, 0, rows, group.NumRows(), make([]storage.Span, len(nodes)), make([]expr.Range, len(nodes)), make([]int64, len(nodes))}
 		for j, n := range nodes {
-			for leaf := n.first; leaf < n.end; leaf++ {
+			for leaf := n.first; leaf < n.end && (leaf == 0 || wanted(j)); leaf++ {
 				chunk, err := group.ColumnChunk(leaf)
 				if err != nil {
 					return nil, err
-				} else if facts.bytes[j] += chunk.TotalCompressedSize(); n.children == nil && n.err == nil {
-					facts.ranges[j] = rangeOf(n, chunk, facts.rows)
+				}
+				start := chunk.DataPageOffset()
+				if dictionary := chunk.DictionaryPageOffset(); chunk.HasDictionaryPage() && dictionary > 0 && dictionary < start {
+					start = dictionary
+				}
+				if facts.spans[j].End = start + chunk.TotalCompressedSize(); leaf == n.first {
+					facts.spans[j].Start = start
+				}
+				if leaf == 0 {
+					facts.start = start
+				}
+				if n.children == nil && n.err == nil {
+					facts.ranges[j], facts.nulls[j] = rangeOf(n, chunk, facts.rows)
 				}
 			}
 		}
-		if facts.rows > 0 {
+		if rows += facts.rows; facts.rows > 0 {
 			m.groups = append(m.groups, facts)
 		}
 	}
 	return m, nil
 }
 
-func rangeOf(n *node, chunk *metadata.ColumnChunkMetaData, rows int64) (r expr.Range) {
+// rangeOf gives nulls as -1 if they are not counted.
+func rangeOf(n *node, chunk *metadata.ColumnChunkMetaData, rows int64) (r expr.Range, nulls int64) {
 	statistics, err := chunk.Statistics()
-	if r.NoNulls = n.def == 0; err != nil || statistics == nil {
-		return r
+	if r.NoNulls, nulls = n.def == 0, -1; err != nil || statistics == nil {
+		return r, nulls
 	} else if statistics.HasNullCount() {
-		r.NoNulls, r.NoValues = statistics.NullCount() == 0, statistics.NullCount() == rows
+		nulls = statistics.NullCount()
+		r.NoNulls, r.NoValues = nulls == 0, nulls == rows
 	}
 	// Times of day are stored as numbers, which do not sort as their text does.
 	if bounds, known := n.leaf.bounds(statistics); known && (!n.leaf.unusual || n.Type.Kind.IsTime()) {
@@ -99,17 +129,18 @@ func rangeOf(n *node, chunk *metadata.ColumnChunkMetaData, rows int64) (r expr.R
 			r.Least, r.Most = get(0), get(1)
 		}
 	}
-	return r
+	return r, nulls
 }
 
-func (l location) open(ctx context.Context, _ table.Fields) (format.Table, error) {
-	files, err := format.ListFiles(ctx, l.url)
+// Open reads every footer.
+func (l Files) Open(ctx context.Context, _ table.Fields) (format.Table, error) {
+	files, err := format.ListFiles(ctx, l.URL)
 	if err != nil {
 		return nil, err
 	} else if len(files) == 0 {
-		return nil, errors.New(storage.Redact(l.url) + " has no files, so its columns are not known")
+		return nil, errors.New(storage.Redact(l.URL) + " has no files, so its columns are not known")
 	}
-	s := scan{url: l.url, dataset: l.dataset, truncate: l.truncate}
+	s := scan{url: l.URL, dataset: l.Dataset, truncate: l.Truncate}
 	if s.members, err = storage.Map(ctx, files, l.inspect); err != nil {
 		return nil, err
 	} else if err := s.unite(); err != nil {

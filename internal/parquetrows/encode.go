@@ -1,4 +1,4 @@
-package parquet
+package parquetrows
 
 import (
 	"bytes"
@@ -19,28 +19,52 @@ import (
 
 const noFieldID, decimalBytes = -1, 16
 
-// storedNode returns how a column is written. All may be NULL but the keys of maps.
-func storedNode(name string, t table.Type) (schema.Node, error) {
+// storedNode returns how a column is written. All may be NULL but the keys of maps. ids is nil, or has those of the column and its parts.
+func storedNode(name string, t table.Type, ids *Field) (schema.Node, error) {
 	optional := pq.Repetitions.Optional
-	var parts schema.FieldList
-	for _, field := range t.Fields {
-		part, err := storedNode(field.Name, field.Type)
-		if err != nil {
-			return nil, err
-		}
-		parts = append(parts, part)
+	parts, err := storedNodes(t.Fields, ids.parts())
+	if err != nil {
+		return nil, err
 	}
 	switch t.Kind {
 	case table.List:
-		return schema.ListOfWithName(name, parts[0], optional, noFieldID)
+		return schema.ListOfWithName(name, parts[0], optional, ids.id())
 	case table.Map:
-		key, _ := schema.NewPrimitiveNodeLogical("key", pq.Repetitions.Required, schema.StringLogicalType{}, pq.Types.ByteArray, 0, noFieldID)
-		return schema.MapOf(name, key, parts[1], optional, noFieldID)
+		key, _ := schema.NewPrimitiveNodeLogical("key", pq.Repetitions.Required, schema.StringLogicalType{}, pq.Types.ByteArray, 0, parts[0].FieldID())
+		return schema.MapOf(name, key, parts[1], optional, ids.id())
 	case table.Struct:
-		return schema.NewGroupNode(name, optional, parts, noFieldID)
+		return schema.NewGroupNode(name, optional, parts, ids.id())
 	}
 	physical, logical := storedType(t)
-	return schema.NewPrimitiveNodeLogical(name, optional, logical, physical, int(table.IntOf(physical == pq.Types.FixedLenByteArray))*decimalBytes, noFieldID)
+	return schema.NewPrimitiveNodeLogical(name, optional, logical, physical, int(table.IntOf(physical == pq.Types.FixedLenByteArray))*decimalBytes, ids.id())
+}
+
+func storedNodes(columns table.Schema, fields []Field) (nodes schema.FieldList, _ error) {
+	for i, c := range columns {
+		var ids *Field
+		if fields != nil {
+			ids = &fields[i]
+		}
+		n, err := storedNode(c.Name, c.Type, ids)
+		if nodes = append(nodes, n); err != nil {
+			return nil, err
+		}
+	}
+	return nodes, nil
+}
+
+func (f *Field) id() int32 {
+	if f == nil {
+		return noFieldID
+	}
+	return int32(f.ID)
+}
+
+func (f *Field) parts() []Field {
+	if f == nil {
+		return nil
+	}
+	return f.Parts
 }
 
 func storedType(t table.Type) (pq.Type, schema.LogicalType) {
@@ -77,21 +101,17 @@ func storedType(t table.Type) (pq.Type, schema.LogicalType) {
 	return pq.Types.FixedLenByteArray, decimal
 }
 
-func storedSchema(columns table.Schema) (*schema.GroupNode, error) {
-	root, err := storedNode("schema", table.Type{Kind: table.Struct, Fields: columns})
+func (w writer) storedSchema() (*schema.GroupNode, error) {
+	nodes, err := storedNodes(w.stored, w.fields)
 	if err != nil {
 		return nil, err
 	}
-	var fields schema.FieldList
-	for i := range columns {
-		fields = append(fields, root.(*schema.GroupNode).Field(i))
-	}
-	return schema.NewGroupNode("schema", pq.Repetitions.Required, fields, noFieldID)
+	return schema.NewGroupNode("schema", pq.Repetitions.Required, nodes, noFieldID)
 }
 
 // encode returns a whole file with the batches as its one row group, or without any.
 func (w writer) encode(batches []*table.Batch) ([]byte, error) {
-	root, err := storedSchema(w.stored)
+	root, err := w.storedSchema()
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +123,7 @@ func (w writer) encode(batches []*table.Batch) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if w.folders != nil {
+	if w.folders != nil && w.fields == nil {
 		err = f.AppendKeyValueMetadata(folderTypesKey, sql.FormatColumns(w.folders))
 	}
 	if err == nil && len(batches) > 0 {
@@ -143,12 +163,7 @@ func writeColumn(group file.SerialRowGroupWriter, n *node, batches []*table.Batc
 			return err
 		}
 		if n.children != nil {
-			v := table.NewVector(leaf.Type, len(entries[i].values))
-			set := table.Setter(&v, leaf.Type)
-			for row, value := range entries[i].values {
-				set(row, value)
-			}
-			err = writeValues(chunk, v, leaf.Type, entries[i].defs, entries[i].reps)
+			err = writeValues(chunk, table.VectorOfValues(leaf.Type, entries[i].values...), leaf.Type, entries[i].defs, entries[i].reps)
 		}
 		for j := 0; n.children == nil && j < len(batches) && err == nil; j++ {
 			err = writeFlat(chunk, batches[j].Columns[position], n.Type)

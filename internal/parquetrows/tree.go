@@ -1,4 +1,4 @@
-package parquet
+package parquetrows
 
 import (
 	"cmp"
@@ -24,6 +24,9 @@ type node struct {
 	// The leaves below it are the file's from first up to end.
 	first, end int
 	leaf       leaf
+	id         int
+	// reshape, if set, gives a nested value the type that is wanted.
+	reshape func(any) any
 	// err says why it cannot be read.
 	err error
 }
@@ -42,6 +45,7 @@ func treeOf(s *schema.Schema, truncate bool) []*node {
 func (b *treeBuilder) fields(group *schema.GroupNode, def, rep int16) (nodes []*node) {
 	for i := range group.NumFields() {
 		nodes = append(nodes, b.field(group.Field(i), def, rep))
+		nodes[i].id = int(group.Field(i).FieldID())
 	}
 	return nodes
 }
@@ -176,9 +180,7 @@ func keyText(key any, t table.Type) string {
 	if t.Kind == table.Text || t.Kind == table.Bytes {
 		return fmt.Sprintf("%s", key)
 	}
-	v := table.NewVector(t, 1)
-	table.Setter(&v, t)(0, key)
-	return table.Format(v, t, 0)
+	return table.Format(table.VectorOfValues(t, key), t, 0)
 }
 
 // A shredded is the entries of one leaf, on their way to a file.

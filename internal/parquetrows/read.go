@@ -1,4 +1,4 @@
-package parquet
+package parquetrows
 
 import (
 	"cmp"
@@ -96,6 +96,10 @@ func (g rowGroup) Read(t *step.Task, contents storage.Reader, emit step.Emit) er
 	} else if last.footer == nil {
 		last.footer, last.nodes = r.MetaData(), treeOf(r.MetaData().Schema, g.truncate)
 	}
+	return g.decode(r, last.nodes, t.BatchSize, emit)
+}
+
+func (g rowGroup) decode(r *file.Reader, nodes []*node, batchSize int, emit step.Emit) error {
 	group, readers := r.RowGroup(g.index), make([]columnReader, len(g.sources))
 	var opened []file.ColumnChunkReader
 	defer func() {
@@ -111,12 +115,12 @@ func (g rowGroup) Read(t *step.Task, contents storage.Reader, emit step.Emit) er
 		opened = append(opened, chunk)
 		return n.leaf.newReader(chunk), nil
 	}
-	for left := int(group.NumRows()); left > 0; left -= t.BatchSize {
-		b := &table.Batch{Rows: min(left, t.BatchSize), Columns: make([]table.Vector, len(readers))}
+	for left := int(group.NumRows()); left > 0; left -= batchSize {
+		b := &table.Batch{Rows: min(left, batchSize), Columns: make([]table.Vector, len(readers))}
 		for i, c := range g.output {
 			err := guard(func() (err error) {
 				if readers[i] == nil {
-					readers[i], err = g.sources[i].newReader(c.Type, last.nodes, openLeaf, t.BatchSize)
+					readers[i], err = g.sources[i].newReader(c.Type, nodes, openLeaf, batchSize)
 				}
 				if err == nil {
 					b.Columns[i], err = readers[i](b.Rows)
@@ -136,9 +140,7 @@ func (g rowGroup) Read(t *step.Task, contents storage.Reader, emit step.Emit) er
 
 func (s columnSource) newReader(t table.Type, nodes []*node, openLeaf func(*node) (leafReader, error), batchSize int) (columnReader, error) {
 	if s.position < 0 {
-		v := table.NewVector(t, 1)
-		table.Setter(&v, t)(0, s.constant)
-		v = v.Repeat(batchSize)
+		v := table.VectorOfValues(t, s.constant).Repeat(batchSize)
 		return func(rows int) (table.Vector, error) { return v.Slice(0, rows), nil }, nil
 	}
 	n := nodes[s.position]
@@ -160,7 +162,9 @@ func (s columnSource) newReader(t table.Type, nodes []*node, openLeaf func(*node
 			set := table.Setter(&v, n.Type)
 			for row := 0; row < rows && err == nil; row++ {
 				var value any
-				value, err = n.assemble(cursors)
+				if value, err = n.assemble(cursors); n.reshape != nil {
+					value = n.reshape(value)
+				}
 				set(row, value)
 			}
 			return v, err
@@ -168,7 +172,7 @@ func (s columnSource) newReader(t table.Type, nodes []*node, openLeaf func(*node
 	}
 	return func(rows int) (table.Vector, error) {
 		v, err := read(rows)
-		if err != nil {
+		if err != nil || n.reshape != nil {
 			return v, err
 		}
 		return table.Convert(v, n.Type, t, true)

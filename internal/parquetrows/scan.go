@@ -1,4 +1,4 @@
-package parquet
+package parquetrows
 
 import (
 	"errors"
@@ -32,16 +32,20 @@ func (s scan) Remarks() (notes, warnings []string) { return s.remarks, nil }
 func (scan) Rereadable() bool                      { return true }
 
 func (s scan) Profile() plan.Profile {
-	const workPerValue = 7 * time.Nanosecond
 	var rows int64
 	for _, m := range s.members {
 		for _, g := range m.groups {
 			rows += g.rows
 		}
 	}
-	estimate := plan.Exactly(float64(rows))
-	estimate.RowBytes = s.Schema().RowBytes()
-	return plan.Profile{Kind: "Read", Detail: storage.Redact(s.url), Rows: plan.Fixed(estimate), Work: time.Duration(len(s.positions)) * workPerValue, Stored: true, Leads: true}
+	return Profile(storage.Redact(s.url), s.Schema(), plan.Exactly(float64(rows)))
+}
+
+// Profile is that of reading some columns.
+func Profile(detail string, columns table.Schema, rows plan.Estimate) plan.Profile {
+	const workPerValue = 7 * time.Nanosecond
+	rows.RowBytes = columns.RowBytes()
+	return plan.Profile{Kind: "Read", Detail: detail, Rows: plan.Fixed(rows), Work: time.Duration(len(columns)) * workPerValue, Stored: true, Leads: true}
 }
 
 // rangeIn says what is known of one of the table's columns in a row group.
@@ -51,7 +55,9 @@ func (s scan) rangeIn(m *member, g groupFacts, position int) expr.Range {
 		return expr.Range{Least: source.constant, Most: source.constant, NoNulls: source.constant != nil, NoValues: source.constant == nil}
 	}
 	r, from, to := g.ranges[source.position], m.schema[source.position].Type, s.all[position].Type
-	if !from.Equal(to) {
+	if !table.Widens(from, to) {
+		r.Least, r.Most = nil, nil
+	} else if !from.Equal(to) {
 		r.Least, r.Most = expr.Must(expr.Cast(expr.Typed(r.Least, from), to)).Value, expr.Must(expr.Cast(expr.Typed(r.Most, from), to)).Value
 	}
 	return r
@@ -68,26 +74,13 @@ func (s scan) Bounds() []format.Bounds {
 }
 
 func (s scan) boundsOf(position int, t table.Type) format.Bounds {
-	var values []any
+	var ranges []expr.Range
 	for _, m := range s.members {
 		for _, g := range m.groups {
-			if r := s.rangeIn(m, g, position); r.Least != nil && r.Most != nil {
-				values = append(values, r.Least, r.Most)
-			} else if !r.NoValues {
-				return format.Bounds{}
-			}
+			ranges = append(ranges, s.rangeIn(m, g, position))
 		}
 	}
-	if values == nil {
-		return format.Bounds{}
-	}
-	v := table.NewVector(t, len(values))
-	set := table.Setter(&v, t)
-	for i, value := range values {
-		set(i, value)
-	}
-	keys := new(table.Keys).Of([]table.Vector{v}, len(values))
-	return format.Bounds{Least: values[slices.Index(keys, slices.Min(keys))], Most: values[slices.Index(keys, slices.Max(keys))]}
+	return format.Enclose(ranges, t)
 }
 
 func (s scan) Narrow(columns []int, condition *expr.Expr) format.Table {
@@ -121,19 +114,25 @@ func (s scan) Lower(b *step.Builder, _ []step.Arg) *step.Step {
 		for _, position := range s.positions {
 			sources = append(sources, m.sources[position])
 		}
-		for _, g := range m.groups {
-			piece := format.FilePiece{File: m.File, Piece: rowGroup{m.File, g.index, output, sources, s.truncate}}
-			for _, source := range sources {
-				if source.position >= 0 {
-					piece.Bytes += g.bytes[source.position]
-				}
+		for i, g := range m.groups {
+			piece := format.FilePiece{File: m.File, Piece: rowGroup{m.File, g.index, output, sources, s.truncate}, Spans: g.spansOf(sources)}
+			for _, span := range piece.Spans {
+				piece.Bytes += span.End - span.Start
+			}
+			// A worker keeps the footer for the file's later row groups.
+			if i < b.Workers || !b.SharesMemory {
+				piece.Spans = append(piece.Spans, storage.Span{Start: m.Size - m.footerBytes, End: m.Size})
 			}
 			pieces, total = append(pieces, piece), total+piece.Bytes
 		}
 	}
-	// Compressed columns are many times more rows than as many bytes of text.
+	return format.ScanPieces(b, pieces, SplitBytes(b, total))
+}
+
+// SplitBytes is format.SplitBytes for compressed columns, which are many times more rows than as many bytes of text.
+func SplitBytes(b *step.Builder, total int64) int64 {
 	const density = 4
-	return format.ScanPieces(b, pieces, format.SplitBytes(b, total)/density+1)
+	return format.SplitBytes(b, total)/density + 1
 }
 
 func (s scan) PlainFiles() (format.ParquetFiles, error) {

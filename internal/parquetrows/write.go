@@ -1,4 +1,4 @@
-package parquet
+package parquetrows
 
 import (
 	"errors"
@@ -27,11 +27,14 @@ type writer struct {
 	// The columns are those that files hold and those that name folders, at these positions of the input.
 	stored, folders                  table.Schema
 	storedPositions, folderPositions []int
+	// fields, if set, has the IDs of the stored columns.
+	fields []Field
 }
 
-func (l location) newWriter(columns table.Schema) (format.FileFormat, error) {
-	w := writer{inFolder: storage.IsFolder(l.url)}
-	for _, name := range l.partitionBy {
+// Format returns that of writing some columns.
+func (l Files) Format(columns table.Schema) (format.FileFormat, error) {
+	w := writer{inFolder: storage.IsFolder(l.URL)}
+	for _, name := range l.PartitionBy {
 		position, err := table.FindField(name, columns.Names())
 		if err != nil {
 			return nil, fmt.Errorf("PartitionBy: %w", err)
@@ -95,7 +98,7 @@ func (w writer) Run(t *step.Task, in []step.Input, emit step.Emit) error {
 				number, known := numbers[key]
 				if !known {
 					if number, names = int64(len(names)), append(names, w.folderOf(folders, row)); len(names) > mostFolders {
-						return fmt.Errorf("PartitionBy would make more than %d folders, which is the limit; use a coarser column", mostFolders)
+						return fmt.Errorf("the rows fall into more than %d folders or partitions, which is the limit; use a coarser column", mostFolders)
 					}
 					numbers[strings.Clone(key)] = number
 				}

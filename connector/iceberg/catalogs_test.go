@@ -1,0 +1,109 @@
+package iceberg_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/dalang/dalang"
+	"github.com/dalang/dalang/connector/iceberg"
+	. "github.com/dalang/dalang/internal/conformance"
+	"github.com/dalang/dalang/internal/testdb"
+	"github.com/dalang/dalang/internal/testserver"
+	_ "github.com/dalang/dalang/platform/mysql"
+	_ "github.com/dalang/dalang/platform/postgres"
+	_ "github.com/dalang/dalang/store/s3"
+)
+
+func TestConcurrentAppendsInEveryCatalog(t *testing.T) {
+	l := sparkLake(t)
+	raceToAppend(t, l.Harness, iceberg.REST("http://"+running.Address), "db.race")
+	Equal(t, l.spark("SELECT count(*) AS n FROM db.race.snapshots"), []string{`{"n":6}`})
+	for scheme, start := range map[string]func() (*testdb.Server, error){"postgres": func() (*testdb.Server, error) { return testdb.Postgres() }, "mysql": testdb.MariaDB} {
+		server, err := start()
+		Must(t, err)
+		t.Cleanup(server.Stop)
+		raceToAppend(t, l.Harness, iceberg.SQL("lake", scheme+"://admin@"+server.Address+"/test", iceberg.Warehouse(t.TempDir())), "db.it's")
+	}
+}
+
+func TestUnknownOutcome(t *testing.T) {
+	l := sparkLake(t)
+	Must(t, l.write("unsure", dalang.Create, "SELECT 1 AS id"))
+	appendThrough := func(fault testserver.Fault) error {
+		var commits, others atomic.Int64
+		proxy := testserver.NewProxy(running.Address, func(r *http.Request) testserver.Fault {
+			if r.Method == http.MethodPost {
+				commits.Add(1)
+				return fault
+			} else if others.Add(1)%2 == 1 {
+				return testserver.Unavailable
+			}
+			return testserver.Pass
+		})
+		defer proxy.Close()
+		defer func() { Is(t, commits.Load(), 1) }()
+		return l.SQL("SELECT 1 AS id").Write(t.Context(), iceberg.Table(iceberg.REST("http://"+proxy.Address), "db.unsure"), dalang.Append)
+	}
+	Must(t, appendThrough(testserver.Lose))
+	Must(t, appendThrough(testserver.Cut))
+	WantError(t, appendThrough(testserver.Unavailable), "it is not known whether the commit was made", "nothing was retried or deleted")
+	l.want("SELECT count(*) FROM rest.db.unsure", `{"count":3}`)
+	for _, pattern := range []string{"*.parquet", "snap-*", "*-m0.avro"} {
+		Is(t, len(l.files("unsure", pattern)), 4)
+	}
+}
+
+// A catalog that needs a login hands out the keys of a table in S3.
+func TestLoginAndVendedCredentials(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs a server")
+	}
+	store, err := testserver.S3()
+	Must(t, err)
+	defer store.Stop()
+	l := lakeAt(t, t.TempDir()+"/catalog.db", store.Root+"warehouse", store.Config(store.Address))
+	for range 2 {
+		Must(t, l.FromSlice(Range(100)).Map(eventOf).Write(t.Context(), l.table("t", iceberg.PartitionBy("kind")), dalang.Overwrite))
+	}
+	l.want("SELECT sum(id) FROM lake.db.t", `{"sum":4950}`)
+	keys := map[string]string{"s3.endpoint": "http://" + store.Address, "s3.access-key-id": testserver.AccessKey, "s3.secret-access-key": testserver.SecretKey, "client.region": "us-east-1"}
+	vended, _ := json.Marshal(keys)
+	Equal(t, l.python(fmt.Sprintf(`catalog.properties.update(%s); print(len(catalog.load_table("db.t").scan().to_arrow()))`, vended)), []string{"100"})
+
+	metadata := Collect(t, l.ReadText(store.Root+"warehouse/db/t/metadata/00001-*.json"))[0]
+	more := ""
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch w.Header().Set("Content-Type", "application/json"); {
+		case r.URL.Path == "/v1/oauth/tokens" && r.FormValue("client_id") == "me" && r.FormValue("client_secret") == "hunter2":
+			fmt.Fprint(w, `{"access_token": "granted", "token_type": "bearer"}`)
+		case r.Header.Get("Authorization") != "Bearer granted":
+			http.Error(w, `{"error": {"type": "NotAuthorizedException", "message": "who?"}}`, http.StatusUnauthorized)
+		case r.URL.Path == "/v1/config" && r.FormValue("warehouse") == "a b":
+			fmt.Fprint(w, `{"overrides": {"prefix": "p"}}`)
+		case r.URL.Path == "/v1/p/namespaces/db/tables/t":
+			fmt.Fprintf(w, `{"metadata": %s, "storage-credentials": [{"prefix": "s3://", "config": %s}]%s}`, metadata, vended, more)
+		default:
+			http.NotFound(w, r)
+		}
+	}))
+	defer server.Close()
+	t.Setenv("AWS_CONFIG_FILE", os.DevNull)
+	count := func(key, value string) dalang.Table {
+		return NewHarness(t, dalang.Config{"dalang.iceberg.c.uri": server.URL, "dalang.iceberg.c.warehouse": "a b", "dalang.iceberg.c." + key: value}).SQL("SELECT count(id) FROM c.db.t")
+	}
+	for key, value := range map[string]string{"credential": "me:hunter2", "token": "granted", "header.Authorization": "Bearer granted"} {
+		WantText(t, count(key, value), `{"count":100}`)
+		err := ErrorOf(t, count(key, "me:hunter3"))
+		if WantError(t, err, "refused access"); strings.Contains(err.Error(), "hunter") {
+			t.Errorf("the secret shows in %v", err)
+		}
+	}
+	more = `, "read-restrictions": {"required-row-filter": false}`
+	WantError(t, ErrorOf(t, count("token", "granted")), "read restrictions")
+}

@@ -1,0 +1,69 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"strings"
+
+	"github.com/dalang/dalang/internal/format"
+	"github.com/dalang/dalang/internal/storage"
+)
+
+// plain returns a path of Iceberg's as storage takes it. Unlike a file URL, it has no escapes.
+func plain(path string) string {
+	if rest, isLocal := strings.CutPrefix(path, "file:"); isLocal {
+		return "/" + strings.TrimLeft(rest, "/")
+	}
+	return path
+}
+
+func locate(ctx context.Context, path string, size int64) (storage.Store, storage.File, error) {
+	store, err := storage.For(plain(path))
+	if err != nil {
+		return nil, storage.File{}, err
+	}
+	f, err := store.Locate(ctx, plain(path))
+	f.Size = size
+	return store, f, err
+}
+
+// readFile gives use a whole file, whose size is 0 if it is not known.
+func readFile(ctx context.Context, path string, size int64, use func(io.Reader) error) error {
+	store, f, err := locate(ctx, path, size)
+	if err == nil && size == 0 {
+		var found []storage.File
+		if found, err = store.List(ctx, f.URL); len(found) == 1 {
+			f = found[0]
+		} else {
+			err = cmp.Or(err, error(storage.NoMatch(path)))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return format.WithFile(ctx, f, func(r storage.Reader) error { return use(r) }, storage.Span{End: f.Size})
+}
+
+func writeFile(ctx context.Context, path string, data []byte) error {
+	store, f, err := locate(ctx, path, 0)
+	if err != nil {
+		return err
+	}
+	w, err := store.Create(ctx, f)
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(data)
+	return cmp.Or(err, w.Close())
+}
+
+// removeFiles leaves what it cannot remove, which no snapshot names, to the table's maintenance.
+func removeFiles(ctx context.Context, paths ...string) {
+	_, _ = storage.Map(ctx, paths, func(ctx context.Context, path string) (any, error) {
+		if store, f, err := locate(ctx, path, 0); err == nil {
+			_ = store.Remove(ctx, f)
+		}
+		return nil, nil
+	})
+}

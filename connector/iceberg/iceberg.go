@@ -1,0 +1,179 @@
+// Package iceberg reads and writes Apache Iceberg tables, through a REST or SQL
+// catalog or from a metadata file. Import the package in store/ that holds their files too.
+//
+// Importing it also lets a query call iceberg('name', option => value), and name
+// the tables of the catalogs that dalang.iceberg.NAME.uri configures as NAME.namespace.table.
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dalang/dalang/internal/codec"
+	"github.com/dalang/dalang/internal/format"
+	"github.com/dalang/dalang/internal/plan"
+	"github.com/dalang/dalang/internal/storage"
+	"github.com/dalang/dalang/internal/table"
+)
+
+// A Catalog says where tables are found. It holds no connection.
+type Catalog struct {
+	name       string
+	properties map[string]string
+}
+
+// Format prints its name alone, since the rest may hold secrets.
+func (c Catalog) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "Iceberg catalog %q", c.name) }
+
+// REST returns the catalog at an http:// or https:// URI.
+func REST(uri string, options ...CatalogOption) Catalog { return newCatalog("", uri, options) }
+
+// SQL returns a catalog in a database, as Spark's JDBC catalog and pyiceberg's SQL catalog keep one. name is what they
+// call it. url starts with postgres://, mysql:// or sqlite:, and the program imports that package of platform/.
+func SQL(name, url string, options ...CatalogOption) Catalog { return newCatalog(name, url, options) }
+
+func newCatalog(name, uri string, options []CatalogOption) Catalog {
+	c := Catalog{name, map[string]string{"uri": uri}}
+	for _, apply := range options {
+		if apply != nil {
+			apply(&c)
+		}
+	}
+	return c
+}
+
+// A CatalogOption says how a catalog is reached.
+type CatalogOption func(*Catalog)
+
+// Property sets one by the name that Iceberg's own libraries give it, such as "token", "credential", "scope" or "header.X-Team".
+func Property(name, value string) CatalogOption {
+	return func(c *Catalog) { c.properties[name] = value }
+}
+
+// Warehouse is the one to ask a REST catalog for, or the folder in which a SQL catalog makes new tables.
+func Warehouse(name string) CatalogOption { return Property("warehouse", name) }
+
+// Table is one of a catalog, named like "namespace.table". It holds structs or Records.
+//
+// A job reads only the columns that it uses, and only the manifests, files and row groups that its conditions leave.
+// A write is one commit. Append and Overwrite keep the table's columns and partitioning, and create it if it is missing.
+func Table(catalog Catalog, name string, options ...Option) format.Location {
+	return newLocation(location{catalog: &catalog, name: name}, options)
+}
+
+// Metadata is the table as the file at a URL, which ends in .metadata.json, describes it. It can only be read.
+func Metadata(url string, options ...Option) format.Source {
+	return newLocation(location{name: url}, options)
+}
+
+func newLocation(l location, options []Option) format.Location {
+	for _, apply := range options {
+		if apply != nil {
+			apply(&l)
+		}
+	}
+	return l
+}
+
+// An Option settles how a table is read or created.
+type Option func(*location)
+
+// Snapshot reads the one with an ID, under the columns that it had.
+func Snapshot(id int64) Option { return func(l *location) { l.snapshot = &id } }
+
+// AsOf reads the snapshot that was current at a time, under the columns that it had.
+func AsOf(t time.Time) Option { return func(l *location) { l.asOf = &t } }
+
+// Ref reads a branch or a tag.
+func Ref(name string) Option { return func(l *location) { l.ref = name } }
+
+// PartitionBy partitions a new table. Each term is a column, or one of year(column), month(column), day(column),
+// hour(column), bucket(N, column) and truncate(N, column). A table that exists must be partitioned so already.
+func PartitionBy(terms ...string) Option { return func(l *location) { l.partitionBy = terms } }
+
+// TruncateNanoseconds has the reader drop the digits of a timestamp that are finer than a microsecond, rather than fail.
+func TruncateNanoseconds() Option { return func(l *location) { l.truncate = true } }
+
+// Credentials names the file of credentials for the store that holds the table's files, in place of the session's.
+func Credentials(path string) Option { return func(l *location) { l.credentials = path } }
+
+type location struct {
+	format.Sealed
+	// Without a catalog, name is a metadata file's, or starts with that of a configured catalog.
+	catalog          *Catalog
+	name             string
+	snapshot         *int64
+	asOf             *time.Time
+	ref, credentials string
+	partitionBy      []string
+	truncate         bool
+}
+
+func init() {
+	format.Register(format.Connector{Name: format.Iceberg, Locate: func(name string, options map[string]any) (format.Location, error) {
+		l, partitionBy, asOf := location{name: name}, "", ""
+		err := format.SetOptions(options, map[string]any{
+			"snapshot": &l.snapshot, "as_of": &asOf, "ref": &l.ref, "partition_by": &partitionBy, "truncate_nanoseconds": &l.truncate, format.CredentialsOption: &l.credentials,
+		})
+		if moment, valid := table.ParseMoment(asOf); valid {
+			l.asOf = new(time.UnixMicro(moment.Micros))
+		} else if asOf != "" {
+			return nil, fmt.Errorf("the option as_of is %q, but must be a time such as 2026-03-01 12:00:00+01", asOf)
+		}
+		l.partitionBy = termsPattern.FindAllString(partitionBy, -1)
+		return l, err
+	}})
+}
+
+func (l location) isFile() bool {
+	return l.catalog == nil && (strings.ContainsAny(l.name, `/\`) || strings.Contains(l.name, ".metadata.json"))
+}
+
+func (l location) ReadOp(t codec.Type) (plan.Op, error) {
+	if table.IntOf(l.snapshot != nil)+table.IntOf(l.asOf != nil)+table.IntOf(l.ref != "") > 1 {
+		return nil, errors.New("give only one of a snapshot, a time and a ref")
+	}
+	return format.ReadTable(l.name, t, l.open)
+}
+
+func (l location) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {
+	if l.isFile() {
+		return nil, errors.New("an Iceberg table is written through its catalog, not at a URL")
+	} else if l.snapshot != nil || l.asOf != nil || l.ref != "" {
+		return nil, errors.New("a snapshot, a time or a ref can only be read; writes go to the branch main")
+	}
+	return sink{location: l, mode: mode}, format.CheckRows(t)
+}
+
+// connect returns the catalog's view of the table, and a context that reaches its files.
+func (l location) connect(ctx context.Context) (context.Context, catalog, error) {
+	ctx = storage.WithCredentials(ctx, l.credentials)
+	if l.isFile() {
+		return ctx, metadataFile(l.name), nil
+	}
+	parts, c := strings.Split(l.name, "."), l.catalog
+	if c == nil {
+		c = &Catalog{parts[0], map[string]string{}}
+		for key, value := range storage.SettingsOf(ctx).Values {
+			if property, own := strings.CutPrefix(key, "iceberg."+c.name+"."); own && value != "" {
+				c.properties[property] = value
+			}
+		}
+		if parts = parts[1:]; c.properties["uri"] == "" {
+			return nil, nil, fmt.Errorf("%q is no metadata file, and the configuration has no dalang.iceberg.%s.uri", l.name, c.name)
+		}
+	}
+	if len(parts) < 2 || strings.Contains("."+l.name+".", "..") {
+		return nil, nil, fmt.Errorf("a table is named by its namespace, a dot and its own name, unlike %q", l.name)
+	}
+	id := identifier{parts[:len(parts)-1], parts[len(parts)-1]}
+	if uri := c.properties["uri"]; strings.HasPrefix(uri, "http://") || strings.HasPrefix(uri, "https://") {
+		rest, err := connectREST(ctx, c.properties, id)
+		return ctx, rest, err
+	}
+	db, err := connectSQL(*c, id)
+	return ctx, db, err
+}

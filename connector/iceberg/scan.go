@@ -1,0 +1,140 @@
+package iceberg
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/dalang/dalang/internal/expr"
+	"github.com/dalang/dalang/internal/format"
+	"github.com/dalang/dalang/internal/parquetrows"
+	"github.com/dalang/dalang/internal/plan"
+	"github.com/dalang/dalang/internal/step"
+	"github.com/dalang/dalang/internal/storage"
+	"github.com/dalang/dalang/internal/table"
+)
+
+// A scan is the files that a job reads. Only its tasks open them.
+type scan struct {
+	*reading
+	name        string
+	files       []dataFile
+	deleteFiles map[string]*deleteFile
+	notes       []string
+	failure     error
+}
+
+// A reading is what all the pieces of a scan share.
+type reading struct {
+	fields    []field
+	condition *expr.Expr
+	truncate  bool
+}
+
+type dataFile struct {
+	storage.File
+	// path is its name as delete files have it.
+	path string
+	// bytes counts those of the columns that are read.
+	rows, bytes int64
+	// starts has where its row groups do, if that is known.
+	starts    []int64
+	constants []constant
+	deletes   []*deleteFile
+}
+
+type constant struct {
+	id    int
+	value any
+}
+
+func (s *scan) Err() error                          { return s.failure }
+func (s *scan) Remarks() (notes, warnings []string) { return s.notes, nil }
+func (*scan) Rereadable() bool                      { return true }
+func (*scan) Bounds() []format.Bounds               { return nil }
+func (*scan) Narrow([]int, *expr.Expr) format.Table { panic("a table is narrowed once") }
+
+func (s *scan) Schema() (schema table.Schema) {
+	for _, f := range s.fields {
+		schema = append(schema, f.Column)
+	}
+	return schema
+}
+
+func (s *scan) Profile() plan.Profile {
+	var rows, deletes float64
+	for _, f := range s.files {
+		rows += float64(f.rows)
+	}
+	for _, d := range s.deleteFiles {
+		deletes += float64(d.rows)
+	}
+	return parquetrows.Profile(s.name, s.Schema(), estimate(rows, deletes))
+}
+
+func (s *scan) Lower(b *step.Builder, _ []step.Arg) *step.Step {
+	var total int64
+	for _, f := range s.files {
+		total += f.bytes
+	}
+	size := parquetrows.SplitBytes(b, total)
+	var pieces []format.FilePiece
+	for _, f := range s.files {
+		share := float64(f.bytes) / float64(max(f.Size, 1))
+		// A row group belongs to the piece in which it starts, so any cuts are right.
+		cuts := []int64{0}
+		for _, start := range f.starts[min(len(f.starts), 1):] {
+			if last := cuts[len(cuts)-1]; start > last && float64(start-last)*share >= float64(size) {
+				cuts = append(cuts, start)
+			}
+		}
+		f.starts = nil
+		for i, end := range append(cuts[1:], math.MaxInt64) {
+			span := storage.Span{Start: cuts[i], End: min(end, f.Size)}
+			p := format.FilePiece{File: f.File, Bytes: int64(float64(span.End-span.Start) * share), Piece: piece{s.reading, f, span}, Spans: []storage.Span{format.Tail(f.File)}}
+			// Only the footer says where the columns are, but a small piece that is mostly wanted can be fetched at once.
+			if span.End-span.Start <= storage.ReaderBytes/8 && share > 0.5 {
+				p.Spans = append(p.Spans, span)
+			}
+			pieces = append(pieces, p)
+		}
+	}
+	return format.ScanPieces(b, pieces, size)
+}
+
+// A piece is the row groups that start within a span of a data file.
+type piece struct {
+	*reading
+	file dataFile
+	span storage.Span
+}
+
+// Read implements format.Piece.
+func (p piece) Read(t *step.Task, contents storage.Reader, emit step.Emit) error {
+	fields := slices.Clone(p.fields)
+	filter, err := step.Scratch(t, func() *deleteCache { return new(deleteCache) }).filterFor(t, p, &fields)
+	if err != nil {
+		return err
+	}
+	for _, c := range p.file.constants {
+		if i := slices.IndexFunc(fields, func(f field) bool { return f.ID == c.id }); i >= 0 {
+			if _, odd := c.value.(unreadable); odd {
+				return fmt.Errorf("its partition has a value that does not fit column %q", fields[i].Name)
+			}
+			fields[i].Default = c.value
+		}
+	}
+	selection := parquetrows.Selection{File: p.file.File, Span: p.span, Fields: fields, Condition: p.condition, Truncate: p.truncate}
+	err = selection.Read(contents, t.BatchSize, func(first int64, b *table.Batch) error {
+		live := filter.live(first, b)
+		if b.Columns = b.Columns[:len(p.fields)]; live != nil {
+			b = b.Take(live)
+		}
+		return emit(b)
+	})
+	if errors.Is(err, parquetrows.ErrNoIDs) {
+		return fmt.Errorf("%w, and the table has no property schema.name-mapping.default", err)
+	}
+	return err
+}

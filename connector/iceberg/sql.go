@@ -1,0 +1,173 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	ice "github.com/apache/iceberg-go"
+	"github.com/google/uuid"
+
+	"github.com/dalang/dalang/internal/bucket"
+	"github.com/dalang/dalang/internal/database"
+	"github.com/dalang/dalang/internal/sqlgen"
+	"github.com/dalang/dalang/internal/storage"
+)
+
+// A sqlCatalog keeps the name of a table's current metadata file in a row of iceberg_tables.
+type sqlCatalog struct {
+	db              database.Direct
+	name, warehouse string
+	id              identifier
+}
+
+func connectSQL(c Catalog, id identifier) (*sqlCatalog, error) {
+	db, err := database.OpenDirect(c.properties["uri"])
+	if err != nil {
+		return nil, fmt.Errorf("the URI of the catalog is not http:// or https://, so it %w", err)
+	}
+	return &sqlCatalog{db, cmp.Or(c.properties["name"], c.name), c.properties["warehouse"], id}, nil
+}
+
+func (c *sqlCatalog) String() string { return fmt.Sprint(c.db.Place(), " ", c.name, " ", c.id) }
+
+func text(value string) string { return sqlgen.Parameter{Value: value, IsText: true}.String() }
+
+func (c *sqlCatalog) namespace() string { return text(strings.Join(c.id.namespace, ".")) }
+
+func (c *sqlCatalog) row() string {
+	return fmt.Sprintf("catalog_name = %s AND table_namespace = %s AND table_name = %s", text(c.name), c.namespace(), text(c.id.name))
+}
+
+func (c *sqlCatalog) current(ctx context.Context, conn database.Conn) (string, error) {
+	found, err := database.SelectOne[database.Value[string]](ctx, conn, "SELECT metadata_location FROM iceberg_tables WHERE "+c.row())
+	return found.V, err
+}
+
+func (c *sqlCatalog) load(ctx context.Context) (*metadata, error) {
+	var file string
+	var others []database.Value[string]
+	err := c.db.With(ctx, false, func(conn database.Conn) error {
+		exists, err := c.db.Has(ctx, conn, "iceberg_tables")
+		if exists {
+			file, err = c.current(ctx, conn)
+		}
+		if exists && err == nil && file == "" {
+			others, err = database.Select[database.Value[string]](ctx, conn, fmt.Sprintf("SELECT catalog_name FROM iceberg_tables WHERE table_namespace = %s AND table_name = %s", c.namespace(), text(c.id.name)))
+		}
+		return err
+	})
+	switch {
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("the catalog's database: %w", err)
+	case others != nil:
+		return nil, fmt.Errorf("%w; the catalog is named %q here, and the database has this table under the name %q", errNoTable, c.name, others[0].V)
+	case err != nil:
+		return nil, fmt.Errorf("%w; %s", errNoTable, err.Error())
+	case file == "":
+		return nil, errNoTable
+	}
+	return readMetadata(ctx, file)
+}
+
+func (c *sqlCatalog) draft(_ context.Context, schema *ice.Schema, spec ice.PartitionSpec) (*metadata, error) {
+	folder := c.warehouse
+	if folder == "" {
+		return nil, errors.New("a new table needs the catalog's warehouse, the folder to make it in")
+	} else if !storage.IsRemote(folder) {
+		absolute, err := filepath.Abs(plain(folder))
+		if folder = "file://" + filepath.ToSlash(absolute); err != nil {
+			return nil, err
+		}
+	}
+	folder = strings.TrimSuffix(folder, "/")
+	for _, name := range append(c.id.namespace[:len(c.id.namespace):len(c.id.namespace)], c.id.name) {
+		folder += "/" + url.PathEscape(name)
+	}
+	text, err := json.Marshal(object{
+		"format-version": 2, "table-uuid": uuid.NewString(), "location": folder, "last-sequence-number": 0, "last-updated-ms": time.Now().UnixMilli(),
+		"last-column-id": schema.HighestFieldID(), "schemas": []*ice.Schema{schema}, "current-schema-id": schema.ID, "properties": object{},
+		"partition-specs": []ice.PartitionSpec{spec}, "default-spec-id": spec.ID(), "last-partition-id": spec.LastAssignedFieldID(),
+		"sort-orders": []object{{"order-id": 0, "fields": []any{}}}, "default-sort-order-id": 0,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return parseMetadata(text, "")
+}
+
+const (
+	name255        = " VARCHAR(255) NOT NULL, "
+	tablesTable    = "iceberg_tables (catalog_name" + name255 + "table_namespace" + name255 + "table_name" + name255 + "metadata_location VARCHAR(1000), previous_metadata_location VARCHAR(1000), PRIMARY KEY (catalog_name, table_namespace, table_name))"
+	namespaceTable = "iceberg_namespace_properties (catalog_name" + name255 + "namespace" + name255 + "property_key" + name255 + "property_value VARCHAR(1000), PRIMARY KEY (catalog_name, namespace, property_key))"
+)
+
+func (c *sqlCatalog) commit(ctx context.Context, base *metadata, s snapshot) error {
+	next, err := base.after(s)
+	if err != nil {
+		return err
+	}
+	version, err := strconv.Atoi(strings.Split(path.Base(base.file), "-")[0])
+	if err != nil {
+		version = -1
+	}
+	file := fmt.Sprintf("%s%05d-%s.metadata.json", base.folder("metadata"), version+1, uuid.NewString())
+	if err := writeFile(ctx, file, next); err != nil {
+		return err
+	}
+	sent := false
+	err = c.db.With(ctx, true, func(conn database.Conn) error {
+		if err := c.swap(ctx, conn, base.file, file); err != nil {
+			return err
+		}
+		sent = true
+		return conn.Exec(ctx, "COMMIT")
+	})
+	if err != nil && sent {
+		return fmt.Errorf("%w: the catalog's database: %w", errUnknown, err)
+	} else if err != nil {
+		removeFiles(ctx, file)
+		if _, now := c.load(ctx); base.file == "" && now == nil {
+			return bucket.ErrConflict // another writer has created it
+		}
+	}
+	return err
+}
+
+// swap leaves a transaction open in which the table's file is the new one.
+func (c *sqlCatalog) swap(ctx context.Context, conn database.Conn, old, file string) error {
+	// Not every system has begun a transaction.
+	setUp := []string{"COMMIT", "BEGIN"}
+	change := fmt.Sprintf("UPDATE iceberg_tables SET metadata_location = %s, previous_metadata_location = %s WHERE %s AND metadata_location = %[2]s", text(file), text(old), c.row())
+	if old == "" {
+		change = fmt.Sprintf("INSERT INTO iceberg_tables (catalog_name, table_namespace, table_name, metadata_location) VALUES (%s, %s, %s, %s)", text(c.name), c.namespace(), text(c.id.name), text(file))
+		// To create what exists takes a privilege that most users lack.
+		if exists, err := c.db.Has(ctx, conn, "iceberg_tables"); err != nil {
+			return err
+		} else if !exists {
+			setUp = append([]string{"CREATE TABLE IF NOT EXISTS " + namespaceTable, "CREATE TABLE IF NOT EXISTS " + tablesTable}, setUp...)
+		}
+	}
+	for _, statement := range setUp {
+		if err := conn.Exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	// Exec takes no parameters.
+	if err := conn.Query(ctx, change, nil, 1, func(any) error { return nil }); err != nil {
+		return err
+	}
+	if now, err := c.current(ctx, conn); err != nil || now != file {
+		return cmp.Or(err, bucket.ErrConflict)
+	}
+	return nil
+}

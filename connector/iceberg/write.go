@@ -1,0 +1,173 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	ice "github.com/apache/iceberg-go"
+
+	"github.com/dalang/dalang/internal/format"
+	"github.com/dalang/dalang/internal/parquetrows"
+	"github.com/dalang/dalang/internal/storage"
+	"github.com/dalang/dalang/internal/table"
+)
+
+// A write is the storage.Staging of one job. Its data files are in a folder of their own, which no snapshot names yet.
+type write struct {
+	ctx context.Context
+	// settings are without what the catalog has handed out.
+	settings storage.Settings
+	name     string
+	mode     storage.Mode
+	catalog  catalog
+	// base is the table as the job found or drafted it.
+	base   *metadata
+	schema *ice.Schema
+	spec   *ice.PartitionSpec
+	format rowFormat
+	// path is the folder as manifests name it.
+	path   string
+	folder storage.File
+	// kept has the names of the files that are committed, or may be.
+	kept map[string]bool
+}
+
+func (w *write) Place() storage.Place { return dataFolder(w.folder) }
+func (w *write) Existed() bool        { return w.base.file != "" }
+func (w *write) Canonical() string    { return w.catalog.String() }
+
+type dataFolder storage.File
+
+// CreatePart puts the partition in the part's name but not in its path, which readers would unescape in different ways.
+func (d dataFolder) CreatePart(ctx context.Context, partition string, task int) (io.WriteCloser, string, error) {
+	store, err := storage.For(d.URL)
+	if err != nil {
+		return nil, "", err
+	}
+	name := fmt.Sprintf("%05d-%s.parquet", task, rand.Text())
+	file, err := store.Create(ctx, storage.File{URL: d.URL + name, Access: d.Access})
+	return file, path.Join(partition, name), err
+}
+
+func (w *write) Close() {
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), patience)
+	defer cancel()
+	files, _ := format.ListFiles(ctx, w.folder.URL) // there may be none
+	var unused []string
+	for _, f := range files {
+		if !w.kept[path.Base(f.URL)] {
+			unused = append(unused, f.URL)
+		}
+	}
+	if removeFiles(ctx, unused...); !w.folder.Remote() {
+		_ = os.Remove(w.folder.URL) // if it is empty
+	}
+}
+
+// describeParts returns those that have rows, as a manifest lists them.
+func (w *write) describeParts(ctx context.Context, parts []string) (files []ice.DataFile, _ error) {
+	listed, err := format.ListFiles(ctx, w.folder.URL)
+	if err != nil {
+		return nil, err
+	}
+	byName := map[string]storage.File{}
+	for _, f := range listed {
+		byName[path.Base(f.URL)] = f
+	}
+	described, err := storage.Map(ctx, parts, func(ctx context.Context, part string) (ice.DataFile, error) {
+		f, found := byName[path.Base(part)]
+		if !found {
+			return nil, storage.NoMatch(w.folder.URL + path.Base(part))
+		}
+		summary, err := parquetrows.Summarize(ctx, f)
+		if err != nil || summary.Rows == 0 {
+			return nil, err
+		}
+		return w.describe(part, f.Size, summary)
+	})
+	for _, f := range described {
+		if f != nil {
+			files = append(files, f)
+		}
+	}
+	return files, err
+}
+
+func (w *write) describe(part string, size int64, summary parquetrows.Summary) (ice.DataFile, error) {
+	values, err := parquetrows.FolderValues(part, w.format.partitionColumns())
+	if err != nil {
+		return nil, err
+	}
+	partition := map[int]any{}
+	for _, f := range w.spec.Fields() {
+		partition[f.FieldID] = nil
+	}
+	for i, d := range w.format.dividers {
+		if literal := literalOf(values[i], d.to); literal.Valid {
+			partition[d.id] = literal.Val.Any()
+		}
+	}
+	b, err := ice.NewDataFileBuilder(forAvro(w.spec), ice.EntryContentData, w.path+path.Base(part), ice.ParquetFile, partition, nil, nil, summary.Rows, size)
+	if err != nil {
+		return nil, err
+	}
+	sizes, counts, nulls, lower, upper := map[int]int64{}, map[int]int64{}, map[int]int64{}, map[int][]byte{}, map[int][]byte{}
+	for _, c := range w.format.columns {
+		found, isFlat := summary.Columns[c.ID]
+		mode := strings.ToLower(cmp.Or(w.base.Properties["write.metadata.metrics.column."+c.Name], w.base.Properties["write.metadata.metrics.default"]))
+		if !isFlat || mode == "none" {
+			continue
+		} else if sizes[c.ID], counts[c.ID] = found.Bytes, summary.Rows; found.Nulls >= 0 {
+			nulls[c.ID] = found.Nulls
+		}
+		if least, most := shorten(found.Least, found.Most); least != nil && mode != "counts" {
+			if lower[c.ID] = encodeBound(least, c.Type); most != nil {
+				upper[c.ID] = encodeBound(most, c.Type)
+			}
+		}
+	}
+	return b.SplitOffsets(summary.Starts).ColumnSizes(sizes).ValueCounts(counts).NullValueCounts(nulls).LowerBoundValues(lower).UpperBoundValues(upper).Build(), nil
+}
+
+func encodeBound(value any, t table.Type) []byte {
+	bound, _ := literalOf(value, t).Val.MarshalBinary() // it never fails
+	return append([]byte{}, bound...)
+}
+
+// shorten keeps long text and bytes out of manifests. An upper bound that cannot be shortened is left out.
+func shorten(least, most any) (_, _ any) {
+	const longest = 16
+	switch low := least.(type) {
+	case []byte:
+		if least = low[:min(len(low), longest)]; len(most.([]byte)) > longest {
+			most = nil
+		}
+	case string:
+		start, high := []rune(low), []rune(most.(string))
+		if least = string(start[:min(len(start), longest)]); len(high) > longest {
+			high[longest-1]++
+			if most = string(high[:longest]); !utf8.ValidRune(high[longest-1]) {
+				most = nil
+			}
+		}
+	case float64:
+		// Iceberg orders -0 below 0, and statistics of Parquet do not.
+		if low == 0 {
+			least = math.Copysign(0, -1)
+		}
+		if most == 0.0 {
+			most = 0.0
+		}
+	}
+	return least, most
+}

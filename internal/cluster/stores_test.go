@@ -1,0 +1,91 @@
+package cluster_test
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/dalang/dalang"
+	"github.com/dalang/dalang/connector/csv"
+	"github.com/dalang/dalang/connector/iceberg"
+	. "github.com/dalang/dalang/internal/conformance"
+	"github.com/dalang/dalang/internal/testserver"
+	_ "github.com/dalang/dalang/platform/sqlite"
+	_ "github.com/dalang/dalang/store/gcs"
+)
+
+// A watchedStore counts the requests for parts that do not come from this process.
+type watchedStore struct {
+	*testserver.Store
+	reads, writes atomic.Int64
+}
+
+func startStore(t *testing.T, config dalang.Config) *watchedStore {
+	store, err := testserver.GCS()
+	must(t, err)
+	t.Cleanup(store.Stop)
+	s := &watchedStore{Store: store}
+	proxy := testserver.NewProxy(store.Address, func(r *http.Request) testserver.Fault {
+		if r.Header.Get("Range") != "" && !isOwn(r.RemoteAddr) {
+			s.reads.Add(1)
+		} else if r.Method == http.MethodPost && !isOwn(r.RemoteAddr) {
+			s.writes.Add(1)
+		}
+		return testserver.Pass
+	})
+	t.Cleanup(proxy.Close)
+	maps.Copy(config, store.Config(proxy.Address))
+	return s
+}
+
+// isOwn reports whether this process has the socket at a local address.
+func isOwn(address string) bool {
+	const localField, inodeField = 1, 9
+	port, _ := strconv.Atoi(address[strings.LastIndex(address, ":")+1:])
+	sockets, _ := os.ReadFile("/proc/net/tcp")
+	descriptors, _ := filepath.Glob("/proc/self/fd/*")
+	for line := range strings.Lines(string(sockets)) {
+		if fields := strings.Fields(line); strings.HasSuffix(fields[localField], fmt.Sprintf(":%04X", port)) {
+			for _, descriptor := range descriptors {
+				if target, _ := os.Readlink(descriptor); target == "socket:["+fields[inodeField]+"]" {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+type note struct {
+	ID   int
+	Text string
+}
+
+func noteOf(i int) note { return note{i, fmt.Sprint("two\nlines ", i%3)} }
+
+// The nodes share no disk with the driver, and have no credentials but those that it sends.
+func testStores(t *testing.T, h *Harness, s *watchedStore) {
+	const rows = 30_000
+	catalog := iceberg.SQL("lake", "sqlite:"+t.TempDir()+"/catalog.db", iceberg.Warehouse(s.Root+"warehouse"))
+	from := h.FromSlice(Range(rows)).Map(noteOf)
+	for _, at := range []dalang.Location{csv.File(s.Root + "csv/"), iceberg.Table(catalog, "db.notes", iceberg.PartitionBy("text"))} {
+		s.reads.Store(0)
+		s.writes.Store(0)
+		must(t, from.Write(t.Context(), at, dalang.Create))
+		from = h.Read[note](at)
+		Want(t, from.Map(func(n note) int { return n.ID }).Reduce(plus), rows*(rows-1)/2)
+		if s.reads.Load() == 0 || s.writes.Load() == 0 {
+			t.Errorf("the workers made %d reads and %d writes:\n%v", s.reads.Load(), s.writes.Load(), h.Report())
+		}
+	}
+	// A table on the driver's disk goes through the driver.
+	own := iceberg.Table(iceberg.SQL("lake", "sqlite:"+t.TempDir()+"/catalog.db", iceberg.Warehouse(t.TempDir())), "db.notes")
+	must(t, from.Write(t.Context(), own, dalang.Create))
+	Want(t, h.Read[note](own).Count(), rows)
+}
