@@ -104,10 +104,10 @@ fuzz: need-go
 	go test ./internal/jsonplan -run '^$$' -fuzz '^FuzzDecode$$' -fuzztime $(FUZZTIME)
 	go test ./connector/csv -run '^$$' -fuzz '^FuzzRead$$' -fuzztime $(FUZZTIME)
 
-bench: need-go need-gcc need-g++ need-java need-javac $(ENGINES) $(OLD_ENGINES) $(POSTGRES)/installed $(JDBC) wheel-installed
+bench: need-go need-gcc need-g++ need-java need-javac $(ENGINES) $(OLD_ENGINES) $(POSTGRES)/installed $(SEAWEEDFS)/installed $(JDBC) wheel-installed
 	$(MKJAR) $(PEERS_JAR)
 	go build -o $(TOOLS)/bin/bench ./bench
-	go build -o $(TOOLS)/bin/tablejobs ./bench/tablejobs
+	go build -o $(TOOLS)/bin ./bench/tablejobs ./bench/lakejobs
 	$(TOOLS)/bin/bench -python $(PYTHON) -jdbc $(JDBC) -only '$(ONLY)'
 
 clean:

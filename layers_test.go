@@ -17,7 +17,7 @@ var layers = []string{
 	"internal/server",
 	"internal/jsonplan",
 	"internal/python",
-	"ml graph internal/calibrate internal/oracle internal/testdb internal/testbrowser",
+	"ml graph internal/calibrate internal/oracle internal/testdb internal/teststore internal/testbrowser",
 	"internal/testserver",
 	".",
 	"platform/* connector/* store/* internal/platform/*",

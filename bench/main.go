@@ -23,6 +23,7 @@ var (
 	python  = flag.String("python", "python3", "a Python that has the peers' packages")
 	peers   = flag.String("peers", ".tools/peers.jar", "the jar of the peers in Java")
 	tables  = flag.String("tables", ".tools/bin/tablejobs", "the program of the jobs on tables")
+	lake    = flag.String("lake", ".tools/bin/lakejobs", "the program of the jobs on stores")
 	jdbc    = flag.String("jdbc", "", "the jar of PostgreSQL's JDBC driver")
 	only    = flag.String("only", "", "run only the benchmarks whose names match this pattern")
 	some    = flag.String("regret", "", "of the regret benchmark, run only the jobs that match this pattern")
@@ -72,6 +73,9 @@ type outcome struct {
 	Seconds float64 `json:"seconds"`
 	// Answer sums up the result, so that the sides can be compared.
 	Answer string `json:"answer"`
+
+	// Figures has what else a side has measured.
+	Figures map[string]float64 `json:"figures,omitempty"`
 
 	peakBytes int64
 	// wallSeconds runs from the start of the process to its answer.

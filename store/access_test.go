@@ -14,7 +14,7 @@ import (
 	"github.com/dalang/dalang"
 	"github.com/dalang/dalang/connector/csv"
 	. "github.com/dalang/dalang/internal/conformance"
-	"github.com/dalang/dalang/internal/testserver"
+	"github.com/dalang/dalang/internal/teststore"
 )
 
 func testErrors(t *testing.T, p place) {
@@ -25,7 +25,7 @@ func testErrors(t *testing.T, p place) {
 			WantError(t, p.FromSlice([]string{"a"}).Write(t.Context(), dalang.TextFile(url), dalang.Overwrite), want...)
 		}
 	}
-	closed := "127.0.0.1:" + testserver.FreePort()
+	closed := "127.0.0.1:1"
 	impatient := p.with(closed, dalang.Config{"dalang.store.attempts": "2"})
 	if p.store.Kind == "hdfs" {
 		both(p, "hdfs://"+p.store.Address+"/private/", "access was refused")
@@ -33,8 +33,8 @@ func testErrors(t *testing.T, p place) {
 		return
 	}
 	both(impatient, p.url(""), "no success in 2 attempts", "connection refused")
-	both(p, strings.Replace(p.url(""), testserver.Bucket, "missing", 1), "there is no ", `"missing"`)
-	both(p, strings.Replace(p.url(""), testserver.Bucket, "", 1), "the URL names no")
+	both(p, strings.Replace(p.url(""), teststore.Bucket, "missing", 1), "there is no ", `"missing"`)
+	both(p, strings.Replace(p.url(""), teststore.Bucket, "", 1), "the URL names no")
 	wrong := p.with(p.store.Address, dalang.Config{"dalang." + p.store.Kind + ".credentials": p.store.WrongCredentials})
 	both(wrong, p.url(""), "access was refused")
 	Is(t, errors.Is(ErrorOf(t, wrong.ReadText(p.url("a"))), fs.ErrPermission), true)
@@ -45,7 +45,7 @@ func testCredentials(t *testing.T, p place) {
 	p.put("t/a.csv", "n\n1\n")
 	bare := func() *Harness { return NewHarness(t, nil) }
 	if p.store.Kind == "hdfs" {
-		url := "hdfs:///" + testserver.Bucket + "/" + p.prefix + "t/"
+		url := "hdfs:///" + teststore.Bucket + "/" + p.prefix + "t/"
 		t.Setenv("HADOOP_CONF_DIR", p.store.Dir)
 		Want(t, bare().ReadText(url), "n", "1")
 		t.Setenv("HADOOP_CONF_DIR", "")
@@ -90,24 +90,24 @@ func testCredentials(t *testing.T, p place) {
 		t.Setenv("AWS_ENDPOINT_URL", "http://"+p.store.Address)
 		WantError(t, ErrorOf(t, h.ReadText(p.url("t/"))), "no credentials were found")
 		WantError(t, ErrorOf(t, h.Read[string](dalang.WithCredentials(lines, "anonymous"))), "access was refused")
-		profiles := TempFile(t, "credentials", "[work]\r\naws_access_key_id="+testserver.AccessKey+"\r\naws_secret_access_key = "+testserver.SecretKey)
+		profiles := TempFile(t, "credentials", "[work]\r\naws_access_key_id="+teststore.AccessKey+"\r\naws_secret_access_key = "+teststore.SecretKey)
 		t.Setenv("AWS_PROFILE", "work")
 		Want(t, h.Read[string](dalang.WithCredentials(lines, profiles)), "n", "1")
 		t.Setenv("AWS_SHARED_CREDENTIALS_FILE", profiles)
 		Want(t, h.ReadText(strings.Replace(p.url("t/"), "s3", "s3a", 1)), "n", "1")
 		t.Setenv("AWS_PROFILE", "")
-		t.Setenv("AWS_ACCESS_KEY_ID", testserver.AccessKey)
-		t.Setenv("AWS_SECRET_ACCESS_KEY", testserver.SecretKey)
+		t.Setenv("AWS_ACCESS_KEY_ID", teststore.AccessKey)
+		t.Setenv("AWS_SECRET_ACCESS_KEY", teststore.SecretKey)
 	case "gcs":
 		t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", p.store.WrongCredentials)
 		WantError(t, ErrorOf(t, NewHarness(t, dalang.Config{"dalang.gcs.endpoint": "http://" + p.store.Address}).ReadText(p.url("t/"))), "invalid_grant")
 		t.Setenv("STORAGE_EMULATOR_HOST", p.store.Address)
 	case "azure":
 		t.Setenv("AZURE_STORAGE_CONNECTION_STRING", file.ConnectionString)
-		Want(t, h.ReadText("abfss://"+testserver.Bucket+"@dalangtest.dfs.core.windows.net/"+p.prefix+"t"), "n", "1")
+		Want(t, h.ReadText("abfss://"+teststore.Bucket+"@dalangtest.dfs.core.windows.net/"+p.prefix+"t"), "n", "1")
 	}
 	Want(t, h.ReadText(p.url("t/")), "n", "1")
-	if printed := fmt.Sprintf("%v %#v", h.Report(), h.Report()); strings.Contains(printed, testserver.SecretKey) {
+	if printed := fmt.Sprintf("%v %#v", h.Report(), h.Report()); strings.Contains(printed, teststore.SecretKey) {
 		t.Errorf("the report has a secret: %s", printed)
 	}
 }

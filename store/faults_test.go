@@ -14,20 +14,20 @@ import (
 	"github.com/dalang/dalang"
 	"github.com/dalang/dalang/connector/parquet"
 	. "github.com/dalang/dalang/internal/conformance"
-	"github.com/dalang/dalang/internal/testserver"
+	"github.com/dalang/dalang/internal/teststore"
 )
 
 func testFaults(t *testing.T, direct place) {
-	var injected [testserver.Stall + 1]atomic.Int64
+	var injected [teststore.Stall + 1]atomic.Int64
 	var requests atomic.Int64
 	first := rand.Int64N(100)
-	p, _ := direct.behind(dalang.Config{"dalang.store.timeout": "700ms", "dalang.store.attempts": "20"}, func(r *http.Request) testserver.Fault {
-		faults := []testserver.Fault{testserver.Unavailable, testserver.Cut, testserver.Lose, testserver.Unavailable, testserver.Cut, testserver.Lose, testserver.Cut, testserver.Stall}
+	p, _ := direct.behind(dalang.Config{"dalang.store.timeout": "700ms", "dalang.store.attempts": "20"}, func(r *http.Request) teststore.Fault {
+		faults := []teststore.Fault{teststore.Unavailable, teststore.Cut, teststore.Lose, teststore.Unavailable, teststore.Cut, teststore.Lose, teststore.Cut, teststore.Stall}
 		n := first + requests.Add(1)
 		fault := faults[n/3%int64(len(faults))]
 		// Unlike the service, its emulator keeps a piece twice if it is sent twice.
-		if n%3 != 0 || r.URL.Query().Has("upload_id") && fault != testserver.Unavailable {
-			return testserver.Pass
+		if n%3 != 0 || r.URL.Query().Has("upload_id") && fault != teststore.Unavailable {
+			return teststore.Pass
 		}
 		injected[fault].Add(1)
 		return fault
@@ -43,7 +43,7 @@ func testFaults(t *testing.T, direct place) {
 		Must(t, p.FromSlice(Range(1000)).Map(rowOf).Write(t.Context(), parquet.File(p.url("rows/")), dalang.Append))
 	}
 	WantText(t, p.SQL("SELECT count(*), sum(id) FROM '"+p.url("rows/")+"'"), `{"count":2000,"sum":999000}`)
-	for fault := testserver.Unavailable; fault <= testserver.Stall; fault++ {
+	for fault := teststore.Unavailable; fault <= teststore.Stall; fault++ {
 		if injected[fault].Load() == 0 {
 			t.Errorf("fault %d was never injected", fault)
 		}
@@ -52,11 +52,11 @@ func testFaults(t *testing.T, direct place) {
 
 func testBoundedRetries(t *testing.T, direct place) {
 	Must(t, direct.FromSlice([]row{{}}).Write(t.Context(), parquet.File(direct.url("a.parquet")), dalang.Create))
-	for _, fault := range []testserver.Fault{testserver.Unavailable, testserver.Cut, testserver.Stall} {
+	for _, fault := range []teststore.Fault{teststore.Unavailable, teststore.Cut, teststore.Stall} {
 		var reads atomic.Int64
-		p, _ := direct.behind(dalang.Config{"dalang.store.timeout": "300ms", "dalang.store.attempts": "3"}, func(r *http.Request) testserver.Fault {
+		p, _ := direct.behind(dalang.Config{"dalang.store.timeout": "300ms", "dalang.store.attempts": "3"}, func(r *http.Request) teststore.Fault {
 			if r.Header.Get("Range")+r.Header.Get("X-Ms-Range") == "" {
-				return testserver.Pass
+				return teststore.Pass
 			}
 			reads.Add(1)
 			return fault
@@ -74,11 +74,11 @@ func testLostCommit(t *testing.T, direct place) {
 	for _, name := range []string{"file", "folder/"} {
 		Must(t, direct.write(name, dalang.Create, "a"))
 		var lost atomic.Bool
-		p, _ := direct.behind(nil, func(r *http.Request) testserver.Fault {
+		p, _ := direct.behind(nil, func(r *http.Request) teststore.Fault {
 			if (r.Header.Get("If-Match") != "" && r.Method == http.MethodPut || r.URL.Query().Has("ifGenerationMatch")) && !lost.Swap(true) {
-				return testserver.Lose
+				return teststore.Lose
 			}
-			return testserver.Pass
+			return teststore.Pass
 		})
 		if err := p.write(name, dalang.Append, "b"); name == "file" {
 			WantError(t, err, "the answer to the commit was lost")
@@ -110,9 +110,9 @@ func testCancelDuringStall(t *testing.T, p place) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	p.put("a", "text")
-	stalled, _ := p.behind(nil, func(*http.Request) testserver.Fault {
+	stalled, _ := p.behind(nil, func(*http.Request) teststore.Fault {
 		cancel()
-		return testserver.Stall
+		return teststore.Stall
 	})
 	_, err := stalled.ReadText(p.url("a")).Collect(ctx)
 	Is(t, errors.Is(err, context.Canceled), true)

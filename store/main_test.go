@@ -12,7 +12,7 @@ import (
 
 	"github.com/dalang/dalang"
 	. "github.com/dalang/dalang/internal/conformance"
-	"github.com/dalang/dalang/internal/testserver"
+	"github.com/dalang/dalang/internal/teststore"
 	_ "github.com/dalang/dalang/store/azure"
 	_ "github.com/dalang/dalang/store/gcs"
 	_ "github.com/dalang/dalang/store/hdfs"
@@ -40,7 +40,7 @@ func TestMain(m *testing.M) {
 type place struct {
 	*Harness
 	t      *testing.T
-	store  *testserver.Store
+	store  *teststore.Store
 	prefix string
 }
 
@@ -82,8 +82,8 @@ func (p place) with(address string, more dalang.Config) place {
 }
 
 // behind returns the place as it is reached through a proxy.
-func (p place) behind(more dalang.Config, choose func(*http.Request) testserver.Fault) (place, *testserver.Proxy) {
-	proxy := testserver.NewProxy(p.store.Address, choose)
+func (p place) behind(more dalang.Config, choose func(*http.Request) teststore.Fault) (place, *teststore.Proxy) {
+	proxy := teststore.NewProxy(p.store.Address, choose)
 	p.t.Cleanup(proxy.Close)
 	return p.with(proxy.Address, more), proxy
 }
@@ -102,7 +102,7 @@ var overHTTP = cases{
 	"Faults": testFaults, "BoundedRetries": testBoundedRetries, "LostCommit": testLostCommit, "CancelDuringStall": testCancelDuringStall,
 }
 
-func run(t *testing.T, start func() (*testserver.Store, error), more cases) {
+func run(t *testing.T, start func() (*teststore.Store, error), more cases) {
 	if testing.Short() {
 		t.Skip("needs a server")
 	}
@@ -118,7 +118,7 @@ func run(t *testing.T, start func() (*testserver.Store, error), more cases) {
 	}
 }
 
-func TestS3(t *testing.T)    { run(t, testserver.S3, overHTTP) }
-func TestGCS(t *testing.T)   { run(t, testserver.GCS, overHTTP) }
-func TestAzure(t *testing.T) { run(t, testserver.Azure, overHTTP) }
-func TestHDFS(t *testing.T)  { run(t, testserver.HDFS, cases{"CutConnections": testCutConnections}) }
+func TestS3(t *testing.T)    { run(t, teststore.S3, overHTTP) }
+func TestGCS(t *testing.T)   { run(t, teststore.GCS, overHTTP) }
+func TestAzure(t *testing.T) { run(t, teststore.Azure, overHTTP) }
+func TestHDFS(t *testing.T)  { run(t, teststore.HDFS, cases{"CutConnections": testCutConnections}) }

@@ -19,7 +19,7 @@ import (
 	"github.com/dalang/dalang/connector/parquet"
 	. "github.com/dalang/dalang/internal/conformance"
 	"github.com/dalang/dalang/internal/storage"
-	"github.com/dalang/dalang/internal/testserver"
+	"github.com/dalang/dalang/internal/teststore"
 )
 
 func testFoldersAndGlobs(t *testing.T, p place) {
@@ -155,7 +155,7 @@ func testChangeDuringRead(t *testing.T, p place) {
 	WantError(t, err, p.url("a.txt")+" changed while the job was reading it")
 }
 
-func pass(*http.Request) testserver.Fault { return testserver.Pass }
+func pass(*http.Request) teststore.Fault { return teststore.Pass }
 
 func testFewColumnsMoveFewBytes(t *testing.T, p place) {
 	p, proxy := p.behind(nil, pass)
@@ -177,11 +177,11 @@ func testFewColumnsMoveFewBytes(t *testing.T, p place) {
 
 func testReadsAhead(t *testing.T, p place) {
 	var waiting, most atomic.Int64
-	p, proxy := p.behind(dalang.Config{"dalang.parallelism": "1"}, func(*http.Request) testserver.Fault {
+	p, proxy := p.behind(dalang.Config{"dalang.parallelism": "1"}, func(*http.Request) teststore.Fault {
 		most.Store(max(most.Load(), waiting.Add(1)))
 		time.Sleep(20 * time.Millisecond)
 		waiting.Add(-1)
-		return testserver.Pass
+		return teststore.Pass
 	})
 	const objects = 60
 	for i := range objects {

@@ -14,7 +14,7 @@ import (
 	"github.com/dalang/dalang/connector/iceberg"
 	. "github.com/dalang/dalang/internal/conformance"
 	"github.com/dalang/dalang/internal/testdb"
-	"github.com/dalang/dalang/internal/testserver"
+	"github.com/dalang/dalang/internal/teststore"
 	_ "github.com/dalang/dalang/platform/mysql"
 	_ "github.com/dalang/dalang/platform/postgres"
 	_ "github.com/dalang/dalang/store/s3"
@@ -35,24 +35,24 @@ func TestConcurrentAppendsInEveryCatalog(t *testing.T) {
 func TestUnknownOutcome(t *testing.T) {
 	l := sparkLake(t)
 	Must(t, l.write("unsure", dalang.Create, "SELECT 1 AS id"))
-	appendThrough := func(fault testserver.Fault) error {
+	appendThrough := func(fault teststore.Fault) error {
 		var commits, others atomic.Int64
-		proxy := testserver.NewProxy(running.Address, func(r *http.Request) testserver.Fault {
+		proxy := teststore.NewProxy(running.Address, func(r *http.Request) teststore.Fault {
 			if r.Method == http.MethodPost {
 				commits.Add(1)
 				return fault
 			} else if others.Add(1)%2 == 1 {
-				return testserver.Unavailable
+				return teststore.Unavailable
 			}
-			return testserver.Pass
+			return teststore.Pass
 		})
 		defer proxy.Close()
 		defer func() { Is(t, commits.Load(), 1) }()
 		return l.SQL("SELECT 1 AS id").Write(t.Context(), iceberg.Table(iceberg.REST("http://"+proxy.Address), "db.unsure"), dalang.Append)
 	}
-	Must(t, appendThrough(testserver.Lose))
-	Must(t, appendThrough(testserver.Cut))
-	WantError(t, appendThrough(testserver.Unavailable), "it is not known whether the commit was made", "nothing was retried or deleted")
+	Must(t, appendThrough(teststore.Lose))
+	Must(t, appendThrough(teststore.Cut))
+	WantError(t, appendThrough(teststore.Unavailable), "it is not known whether the commit was made", "nothing was retried or deleted")
 	l.want("SELECT count(*) FROM rest.db.unsure", `{"count":3}`)
 	for _, pattern := range []string{"*.parquet", "snap-*", "*-m0.avro"} {
 		Is(t, len(l.files("unsure", pattern)), 4)
@@ -64,7 +64,7 @@ func TestLoginAndVendedCredentials(t *testing.T) {
 	if testing.Short() {
 		t.Skip("needs a server")
 	}
-	store, err := testserver.S3()
+	store, err := teststore.S3()
 	Must(t, err)
 	defer store.Stop()
 	l := lakeAt(t, t.TempDir()+"/catalog.db", store.Root+"warehouse", store.Config(store.Address))
@@ -72,7 +72,7 @@ func TestLoginAndVendedCredentials(t *testing.T) {
 		Must(t, l.FromSlice(Range(100)).Map(eventOf).Write(t.Context(), l.table("t", iceberg.PartitionBy("kind")), dalang.Overwrite))
 	}
 	l.want("SELECT sum(id) FROM lake.db.t", `{"sum":4950}`)
-	keys := map[string]string{"s3.endpoint": "http://" + store.Address, "s3.access-key-id": testserver.AccessKey, "s3.secret-access-key": testserver.SecretKey, "client.region": "us-east-1"}
+	keys := map[string]string{"s3.endpoint": "http://" + store.Address, "s3.access-key-id": teststore.AccessKey, "s3.secret-access-key": teststore.SecretKey, "client.region": "us-east-1"}
 	vended, _ := json.Marshal(keys)
 	Equal(t, l.python(fmt.Sprintf(`catalog.properties.update(%s); print(len(catalog.load_table("db.t").scan().to_arrow()))`, vended)), []string{"100"})
 

@@ -14,14 +14,14 @@ import (
 	"github.com/dalang/dalang"
 	"github.com/dalang/dalang/connector/iceberg"
 	. "github.com/dalang/dalang/internal/conformance"
-	"github.com/dalang/dalang/internal/testserver"
+	"github.com/dalang/dalang/internal/teststore"
 	_ "github.com/dalang/dalang/platform/sqlite"
 )
 
 var (
-	running    *testserver.Iceberg
+	running    *teststore.Iceberg
 	startSpark = sync.OnceValue(func() (err error) {
-		running, err = testserver.StartIceberg()
+		running, err = teststore.StartIceberg()
 		return err
 	})
 )

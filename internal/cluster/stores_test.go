@@ -15,29 +15,29 @@ import (
 	"github.com/dalang/dalang/connector/csv"
 	"github.com/dalang/dalang/connector/iceberg"
 	. "github.com/dalang/dalang/internal/conformance"
-	"github.com/dalang/dalang/internal/testserver"
+	"github.com/dalang/dalang/internal/teststore"
 	_ "github.com/dalang/dalang/platform/sqlite"
 	_ "github.com/dalang/dalang/store/gcs"
 )
 
 // A watchedStore counts the requests for parts that do not come from this process.
 type watchedStore struct {
-	*testserver.Store
+	*teststore.Store
 	reads, writes atomic.Int64
 }
 
 func startStore(t *testing.T, config dalang.Config) *watchedStore {
-	store, err := testserver.GCS()
+	store, err := teststore.GCS()
 	must(t, err)
 	t.Cleanup(store.Stop)
 	s := &watchedStore{Store: store}
-	proxy := testserver.NewProxy(store.Address, func(r *http.Request) testserver.Fault {
+	proxy := teststore.NewProxy(store.Address, func(r *http.Request) teststore.Fault {
 		if r.Header.Get("Range") != "" && !isOwn(r.RemoteAddr) {
 			s.reads.Add(1)
 		} else if r.Method == http.MethodPost && !isOwn(r.RemoteAddr) {
 			s.writes.Add(1)
 		}
-		return testserver.Pass
+		return teststore.Pass
 	})
 	t.Cleanup(proxy.Close)
 	maps.Copy(config, store.Config(proxy.Address))

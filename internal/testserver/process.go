@@ -1,5 +1,4 @@
-// Package testserver runs servers on loopback, for tests and benchmarks: object stores,
-// HDFS, and Iceberg's own catalog. make test installs them. It uses none of dalang's code.
+// Package testserver runs a server that make test has installed, on loopback.
 package testserver
 
 import (
@@ -9,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -103,10 +103,16 @@ func (p *Process) Stop() {
 	_ = os.RemoveAll(p.Dir)
 }
 
-func (p *Process) write(name, text string) string {
+// Write makes a file in the server's folder, and returns its path.
+func (p *Process) Write(name, text string) string {
 	path := filepath.Join(p.Dir, name)
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		panic(err)
 	}
 	return path
+}
+
+// ClassPath has our servers, the jars in a folder of Home, and those of a Spark.
+func (p *Process) ClassPath(folder, spark string) string {
+	return strings.Join([]string{p.Home + "/servers.jar", p.Home + "/" + folder + "/*", spark + "/jars/*"}, string(filepath.ListSeparator))
 }

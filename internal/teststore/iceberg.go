@@ -1,20 +1,22 @@
-package testserver
+package teststore
 
 import (
 	"net/http"
 	"os"
 	"strings"
+
+	"github.com/dalang/dalang/internal/testserver"
 )
 
 // An Iceberg is Spark with Iceberg's own library. Its catalog, lake, is an SQLite file, which it also serves by REST at Address.
 type Iceberg struct {
-	*Process
+	*testserver.Process
 	Database, Warehouse string
 }
 
 // StartIceberg starts one, whose warehouse is a local folder.
 func StartIceberg() (*Iceberg, error) {
-	p, err := Prepare("DALANG_TEST_JARS")
+	p, err := testserver.Prepare("DALANG_TEST_JARS")
 	if err != nil {
 		return nil, err
 	}
@@ -24,7 +26,7 @@ func StartIceberg() (*Iceberg, error) {
 		args = append(args, "--add-opens=java.base/"+opened+"=ALL-UNNAMED")
 	}
 	args = append(args, "org.apache.iceberg.rest.IcebergServer", s.Database, s.Warehouse, p.Port)
-	return s, p.Start(p.Java(p.classPath("iceberg", os.Getenv("DALANG_TEST_OLD_SPARK")), args...), func() error {
+	return s, p.Start(p.Java(p.ClassPath("iceberg", os.Getenv("DALANG_TEST_OLD_SPARK")), args...), func() error {
 		_, err := s.SQL("CREATE NAMESPACE IF NOT EXISTS db")
 		return err
 	})

@@ -1,4 +1,5 @@
-package testserver
+// Package teststore runs object stores, HDFS and Iceberg's own catalog on loopback, for tests and benchmarks.
+package teststore
 
 import (
 	"context"
@@ -21,6 +22,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/dalang/dalang/internal/testserver"
 )
 
 // Bucket is the one bucket of each store.
@@ -34,7 +37,7 @@ const (
 
 // A Store is a running one. Its functions reach it through the makers' own clients.
 type Store struct {
-	*Process
+	*testserver.Process
 	// Kind is as in the configuration, and Root is the URL of the bucket, with a slash.
 	Kind, Root string
 	// Credentials and WrongCredentials name files, or are empty.
@@ -87,21 +90,21 @@ func call(method, url, body string) (string, error) {
 
 // S3 starts SeaweedFS.
 func S3() (*Store, error) {
-	p, err := Prepare("DALANG_TEST_SEAWEEDFS")
+	p, err := testserver.Prepare("DALANG_TEST_SEAWEEDFS")
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{Process: p, Kind: "s3", Root: "s3://" + Bucket + "/"}
-	s.Credentials = p.write("keys.json", fmt.Sprintf(`{"accessKey": %q, "secretAccessKey": %q, "region": "us-east-1"}`, AccessKey, SecretKey))
-	s.WrongCredentials = p.write("wrong", "[default]\naws_access_key_id = "+AccessKey+"\naws_secret_access_key = wrong\n")
-	identities := p.write("s3.json", fmt.Sprintf(`{"identities": [{"name": "admin", "credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin", "Read", "List", "Write"]}]}`, AccessKey, SecretKey))
+	s.Credentials = p.Write("keys.json", fmt.Sprintf(`{"accessKey": %q, "secretAccessKey": %q, "region": "us-east-1"}`, AccessKey, SecretKey))
+	s.WrongCredentials = p.Write("wrong", "[default]\naws_access_key_id = "+AccessKey+"\naws_secret_access_key = wrong\n")
+	identities := p.Write("s3.json", fmt.Sprintf(`{"identities": [{"name": "admin", "credentials": [{"accessKey": %q, "secretKey": %q}], "actions": ["Admin", "Read", "List", "Write"]}]}`, AccessKey, SecretKey))
 	args := []string{
 		"server", "-dir=" + p.Dir, "-ip=127.0.0.1", "-s3", "-s3.port=" + p.Port, "-s3.config=" + identities, "-s3.port.iceberg=0", "-master.peers=none",
 		"-volume.max=100", "-volume.minFreeSpace=0", "-filer.localSocket=" + p.Dir + "/filer.sock", "-s3.localSocket=" + p.Dir + "/s3.sock",
 	}
 	var ports []string
 	for i, name := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
-		ports = append(ports, FreePort())
+		ports = append(ports, testserver.FreePort())
 		args = append(args, "-"+name+"="+ports[i])
 	}
 	s.stop = func() {
@@ -140,7 +143,7 @@ func S3() (*Store, error) {
 
 // GCS starts fake-gcs-server, which checks no token, and a service that hands out tokens for the right key.
 func GCS() (*Store, error) {
-	p, err := Prepare("DALANG_TEST_GCS")
+	p, err := testserver.Prepare("DALANG_TEST_GCS")
 	if err != nil {
 		return nil, err
 	}
@@ -156,7 +159,7 @@ func GCS() (*Store, error) {
 		return nil, err
 	}
 	file := func(name string) string {
-		return p.write(name, fmt.Sprintf(`{"type": "service_account", "client_email": "tests@example.com", "private_key": %q, "token_uri": "%s/%s"}`,
+		return p.Write(name, fmt.Sprintf(`{"type": "service_account", "client_email": "tests@example.com", "private_key": %q, "token_uri": "%s/%s"}`,
 			pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}), tokens.URL, name))
 	}
 	s, base := &Store{Process: p, Kind: "gcs", Root: "gs://" + Bucket + "/", Credentials: file("known"), WrongCredentials: file("unknown"), stop: tokens.Close}, "http://"+p.Address
@@ -183,13 +186,13 @@ func GCS() (*Store, error) {
 
 // Azure starts Azurite.
 func Azure() (*Store, error) {
-	p, err := Prepare("DALANG_TEST_AZURITE")
+	p, err := testserver.Prepare("DALANG_TEST_AZURITE")
 	if err != nil {
 		return nil, err
 	}
 	s, key := &Store{Process: p, Kind: "azure", Root: "azblob://" + Bucket + "/", path: "/" + account}, base64.StdEncoding.EncodeToString([]byte(SecretKey))
 	connection := fmt.Sprintf("AccountName=%s;BlobEndpoint=http://%s%s;AccountKey=", account, p.Address, s.path)
-	s.Credentials, s.WrongCredentials = p.write("keys.json", fmt.Sprintf(`{"connectionString": %q}`, connection+key)), p.write("wrong", connection+"d3Jvbmc=\r\n")
+	s.Credentials, s.WrongCredentials = p.Write("keys.json", fmt.Sprintf(`{"connectionString": %q}`, connection+key)), p.Write("wrong", connection+"d3Jvbmc=\r\n")
 	options := new(container.ClientOptions)
 	options.Transport, options.Retry.MaxRetries = direct, -1
 	client, err := container.NewClientFromConnectionString(connection+key, Bucket, options)
@@ -222,12 +225,12 @@ func Azure() (*Store, error) {
 
 // HDFS starts a mini cluster with blocks of 1 MiB, in which /test is open to all. Dir has its configuration.
 func HDFS() (*Store, error) {
-	p, err := Prepare("DALANG_TEST_JARS")
+	p, err := testserver.Prepare("DALANG_TEST_JARS")
 	if err != nil {
 		return nil, err
 	}
-	s, port := &Store{Process: p, Kind: "hdfs", Root: "hdfs://" + p.Address + "/" + Bucket + "/"}, FreePort()
-	p.write("core-site.xml", "<configuration><property><name>fs.defaultFS</name><value>hdfs://"+p.Address+"</value></property></configuration>")
+	s, port := &Store{Process: p, Kind: "hdfs", Root: "hdfs://" + p.Address + "/" + Bucket + "/"}, testserver.FreePort()
+	p.Write("core-site.xml", "<configuration><property><name>fs.defaultFS</name><value>hdfs://"+p.Address+"</value></property></configuration>")
 	s.Put = func(key, content string) error {
 		_, err := call(http.MethodPut, "http://127.0.0.1:"+port+"/?"+url.QueryEscape(key), content)
 		return err
@@ -236,10 +239,5 @@ func HDFS() (*Store, error) {
 		text, err := call(http.MethodGet, "http://127.0.0.1:"+port+"/?"+url.QueryEscape(prefix), "")
 		return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' }), err
 	}
-	return s, p.Start(p.Java(p.classPath("hdfs", os.Getenv("SPARK_HOME")), "dalang.HdfsServer", p.Dir, p.Port, port), func() error { return s.Put("ready", "x") })
-}
-
-// classPath has our servers, the jars in a folder of Home, and those of a Spark.
-func (p *Process) classPath(folder, spark string) string {
-	return strings.Join([]string{p.Home + "/servers.jar", p.Home + "/" + folder + "/*", spark + "/jars/*"}, string(filepath.ListSeparator))
+	return s, p.Start(p.Java(p.ClassPath("hdfs", os.Getenv("SPARK_HOME")), "dalang.HdfsServer", p.Dir, p.Port, port), func() error { return s.Put("ready", "x") })
 }

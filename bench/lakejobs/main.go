@@ -1,0 +1,70 @@
+// Lakejobs runs one side of a benchmark on a store, and prints its time and answer as JSON.
+// A job whose name starts with serve runs the server instead, until its input is closed.
+//
+//	lakejobs [-cpuprofile FILE] JOB [ARGUMENT...]
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"runtime/pprof"
+	"time"
+
+	"github.com/dalang/dalang"
+)
+
+var profile = flag.String("cpuprofile", "", "write a CPU profile to this file")
+
+var jobs = map[string]func(arguments []string){
+	"serve-objects": serveObjects, "serve-wide": serveWide, "serve-table": serveTable, "scan": scanObjects, "columns": twoColumns, "iceberg": scanTable,
+}
+
+var background = context.Background()
+
+func main() {
+	log.SetFlags(0)
+	dalang.Init()
+	if flag.Parse(); jobs[flag.Arg(0)] == nil {
+		log.Fatalf("no job is named %q", flag.Arg(0))
+	}
+	jobs[flag.Arg(0)](flag.Args()[1:])
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func collect[T any](d dalang.Data[T]) []T {
+	all, err := d.Collect(background)
+	check(err)
+	return all
+}
+
+// ready tells the sides how to reach a server, and waits until they are done.
+func ready(arguments ...any) {
+	fmt.Println(arguments...)
+	_, _ = io.Copy(io.Discard, os.Stdin)
+}
+
+// timed prints the outcome of some work. figures may be nil.
+func timed(work func() any, figures func() map[string]float64) {
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		check(err)
+		check(pprof.StartCPUProfile(file))
+	}
+	began := time.Now()
+	outcome := map[string]any{"answer": fmt.Sprint(work())}
+	outcome["seconds"] = time.Since(began).Seconds()
+	if pprof.StopCPUProfile(); figures != nil {
+		outcome["figures"] = figures()
+	}
+	check(json.NewEncoder(os.Stdout).Encode(outcome))
+}
