@@ -28,8 +28,15 @@ func lakeJob(name, job string, arguments ...string) side {
 
 func storeLatency(t *table) {
 	withService("serve-objects", func(server ...string) {
-		m := measureAgreeing(lakeJob("30 ms", "scan", append(server, "30ms")...), lakeJob("none", "scan", append(server, "0s")...))
-		t.atMost("store-latency", m[0], "without latency", m[1], 1.5)
+		// SeaweedFS is so slow on the same cores that it would hide any latency. Its answers from memory are not.
+		for i, work := range []string{"store-latency", "store-latency, from memory"} {
+			slow, quick := lakeJob("30 ms", "scan", server[3+2*i], server[1]), lakeJob("none", "scan", server[4+2*i], server[1])
+			if i == 1 {
+				quick.runOnce()
+			}
+			m := measureAgreeing(slow, quick)
+			t.atMost(work, m[0], "without latency", m[1], 1.5)
+		}
 	})
 }
 

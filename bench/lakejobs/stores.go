@@ -2,8 +2,12 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"strings"
@@ -20,13 +24,14 @@ import (
 
 const root = "s3://" + teststore.Bucket + "/"
 
-// serveS3 gives the sides the address, the credentials and a folder.
-func serveS3(fill func(*teststore.Store)) {
+// serveS3 gives the sides the address, the credentials, a folder and what fill adds to more.
+func serveS3(fill func(store *teststore.Store, more *[]any)) {
 	store, err := teststore.S3()
 	check(err)
 	defer store.Stop()
-	fill(store)
-	ready(store.Address, store.Credentials, store.Dir)
+	arguments := []any{store.Address, store.Credentials, store.Dir}
+	fill(store, &arguments)
+	ready(arguments...)
 }
 
 func session(address, credentials string) *dalang.Session {
@@ -35,7 +40,10 @@ func session(address, credentials string) *dalang.Session {
 
 func serveObjects([]string) {
 	const objects, objectBytes = 200, 8 << 20
-	serveS3(func(store *teststore.Store) {
+	serveS3(func(store *teststore.Store, more *[]any) {
+		for _, answers := range []*sync.Map{nil, new(sync.Map)} {
+			*more = append(*more, delayed(store.Address, 30*time.Millisecond, answers), delayed(store.Address, 0, answers))
+		}
 		for i := range objects {
 			var text strings.Builder
 			for text.Len() < objectBytes {
@@ -46,15 +54,29 @@ func serveObjects([]string) {
 	})
 }
 
+// delayed returns the address of a proxy that adds a latency. With answers, it asks the server only once for each.
+func delayed(address string, latency time.Duration, answers *sync.Map) string {
+	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address})
+	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if time.Sleep(latency); answers == nil {
+			forward.ServeHTTP(w, r)
+			return
+		}
+		found, _ := answers.LoadOrStore(r.Method+r.RequestURI+r.Header.Get("Range"), sync.OnceValue(func() *httptest.ResponseRecorder {
+			answer := httptest.NewRecorder()
+			forward.ServeHTTP(answer, r)
+			return answer
+		}))
+		answer := found.(func() *httptest.ResponseRecorder)()
+		maps.Copy(w.Header(), answer.Header())
+		w.WriteHeader(answer.Code)
+		_, _ = w.Write(answer.Body.Bytes())
+	})).Listener.Addr().String()
+}
+
 // scanObjects does next to nothing with each line, so that only the reading counts.
 func scanObjects(arguments []string) {
-	latency, err := time.ParseDuration(arguments[3])
-	check(err)
-	proxy := teststore.NewProxy(arguments[0], func(*http.Request) teststore.Fault {
-		time.Sleep(latency)
-		return teststore.Pass
-	})
-	s := session(proxy.Address, arguments[1])
+	s := session(arguments[0], arguments[1])
 	timed(func() any {
 		return collect(s.ReadText(root + "logs/").Filter(func(line string) bool { return strings.HasSuffix(line, " 500") }).Count())
 	}, nil)
@@ -64,7 +86,7 @@ type number struct{ N int64 }
 
 func serveWide([]string) {
 	const rows, columns = 1_000_000, 30
-	serveS3(func(store *teststore.Store) {
+	serveS3(func(store *teststore.Store, _ *[]any) {
 		var terms []string
 		for i := range columns {
 			terms = append(terms, fmt.Sprintf("n / %d AS c%d", i+1, i))
@@ -88,7 +110,7 @@ func twoColumns(arguments []string) {
 }
 
 func serveTable([]string) {
-	serveS3(func(store *teststore.Store) {
+	serveS3(func(store *teststore.Store, _ *[]any) {
 		write := exec.Command(os.Getenv("BENCH_PYTHON"), "bench/peers/pyiceberg_peer.py", "write", store.Address, store.Credentials, store.Dir)
 		write.Stderr = os.Stderr
 		check(write.Run())

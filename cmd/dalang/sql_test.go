@@ -49,6 +49,21 @@ func TestSQLWrites(t *testing.T) {
 	check(t, 0, []string{"sql", "SELECT count(*) FROM csv('" + file(t, "a,b\n1,2\n3\n") + "', rejects => '" + dir + "/bad.csv')"}, "count\n1\n", "err: warning: 1 row was rejected")
 }
 
+func TestSQLWithIceberg(t *testing.T) {
+	dir := t.TempDir()
+	sql := func(args ...string) []string {
+		return append([]string{"sql", "--set", "dalang.iceberg.lake.uri=sqlite:" + dir + "/catalog.db", "--set", "dalang.iceberg.lake.warehouse=" + dir}, args...)
+	}
+	write := func(mode string) []string {
+		return sql("--out", "lake.db.t", "--format", "iceberg", "--mode", mode, "--partition-by", "bucket(4, n), day(at)", "SELECT 21 AS n, DATE '2026-03-01' AS at")
+	}
+	check(t, 0, write("create"))
+	check(t, 0, write("append"))
+	check(t, 1, write("create"), "exists")
+	check(t, 2, write("merge"), "--mode")
+	check(t, 0, sql("SELECT sum(n) FROM lake.db.t"), "42")
+}
+
 func TestSQLFails(t *testing.T) {
 	check(t, 1, []string{"sql", salesQuery(t, "amont", "")}, "out: \nerr: dalang: SQL: line 1, column 8", `the nearest is "Amount"`)
 	check(t, 1, []string{"sql", "SELEC 1"}, "expected SELECT")

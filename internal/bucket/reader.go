@@ -77,7 +77,10 @@ func (r *reader) Expect(from int64, expected []storage.Span) {
 	for _, span := range join(expected, r.object.Size, share) {
 		// Blocks are of one size, so that no small one is left at the end.
 		length := span.End - span.Start
-		blocks := max((length+share/2)/share, 1)
+		blocks := (length + share/2) / share
+		if length < (blocksAhead+1)*share {
+			blocks = 1 // they would all be held at once
+		}
 		r.extend(r.fetch(span.Start, (length+blocks-1)/blocks, span.End))
 	}
 }

@@ -121,8 +121,12 @@ func SplitBytes(b *step.Builder, total int64) int64 {
 const firstPieceBytes = 256
 
 // Cuts returns where the ranges of a file start, from an offset on. before counts the pieces of the files before it.
-func Cuts(b *step.Builder, before int, start, end, size int64) []int64 {
-	starts := []int64{start}
+func Cuts(b *step.Builder, before int, f storage.File, start, size int64) []int64 {
+	starts, end := []int64{start}, f.Size
+	// A store charges for each request.
+	if f.Remote() && size == step.DefaultSplitBytes {
+		size = storage.ReaderBytes / 2
+	}
 	for {
 		next := start + size
 		if piece := before + len(starts) - 1; piece < b.Lead.Pieces {

@@ -43,7 +43,9 @@ func (l Text) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {
 type readText struct {
 	url, credentials string
 	files            []storage.File
-	estimate         plan.Estimate
+	// unmarked says which files are known to have no byte order mark.
+	unmarked []bool
+	estimate plan.Estimate
 }
 
 func (r readText) Profile() plan.Profile {
@@ -53,6 +55,23 @@ func (r readText) Profile() plan.Profile {
 
 func (r readText) Bind(ctx context.Context) (_ plan.Op, err error) {
 	if r.files, err = ListFiles(storage.WithCredentials(ctx, r.credentials), r.url); err != nil {
+		return nil, err
+	}
+	// Each range of a large file would otherwise ask its store for the first bytes.
+	r.unmarked = make([]bool, len(r.files))
+	var large []int
+	for i, f := range r.files {
+		if f.Remote() && f.Size > storage.ReaderBytes && !IsCompressed(f.URL) {
+			large = append(large, i)
+		}
+	}
+	_, err = storage.Map(ctx, large, func(ctx context.Context, i int) (any, error) {
+		return nil, WithFile(ctx, r.files[i], func(file storage.Reader) (err error) {
+			r.unmarked[i], err = isUnmarked(file)
+			return err
+		}, storage.Span{End: markBytes})
+	})
+	if err != nil {
 		return nil, err
 	}
 	r.estimate, err = estimateLines(ctx, r.files)
@@ -122,15 +141,17 @@ func WithDecompressed(url string, file io.Reader, use func(io.Reader) error) err
 func (r readText) Lower(b *step.Builder, _ []step.Arg) *step.Step {
 	size := SplitBytes(b, TotalSize(r.files))
 	var pieces []FilePiece
-	for _, f := range r.files {
-		starts := Cuts(b, len(pieces), 0, f.Size, size)
+	for n, f := range r.files {
+		starts := Cuts(b, len(pieces), f, 0, size)
 		if f.Pipe || len(starts) == 1 || IsCompressed(f.URL) {
-			pieces = append(pieces, Whole(f, textRange{f, 0, toTheEnd}))
+			pieces = append(pieces, Whole(f, textRange{file: f, end: toTheEnd}))
 			continue
 		}
 		for i, end := range append(starts[1:], f.Size) {
-			piece := Lines(f, starts[i], end, textRange{f, starts[i], end})
-			piece.Spans = append(piece.Spans, storage.Span{End: markBytes})
+			piece := Lines(f, starts[i], end, textRange{f, starts[i], end, r.unmarked[n]})
+			if !r.unmarked[n] {
+				piece.Spans = append(piece.Spans, storage.Span{End: markBytes})
+			}
 			pieces = append(pieces, piece)
 		}
 	}
@@ -144,6 +165,16 @@ const markBytes = 3
 type textRange struct {
 	file       storage.File
 	start, end int64
+	unmarked   bool
+}
+
+func isUnmarked(file storage.Reader) (bool, error) {
+	var head [markBytes]byte
+	if _, err := file.ReadAt(head[:], 0); err != nil && !errors.Is(err, io.EOF) {
+		return false, err
+	}
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), head[:])
+	return bytes.Equal(text, head[:]), nil
 }
 
 func (r textRange) Read(t *step.Task, file storage.Reader, emit step.Emit) error {
@@ -152,12 +183,14 @@ func (r textRange) Read(t *step.Task, file storage.Reader, emit step.Emit) error
 		s.bufferSize = int(r.file.Size) + 1
 	}
 	if r.end != toTheEnd {
-		var head [markBytes]byte
-		if _, err := file.ReadAt(head[:], 0); err != nil && !errors.Is(err, io.EOF) {
-			return err
+		if !r.unmarked {
+			var err error
+			if r.unmarked, err = isUnmarked(file); err != nil {
+				return err
+			}
 		}
 		// A file with a byte order mark goes through a decoder, so its first range reads it all.
-		if text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), head[:]); bytes.Equal(text, head[:]) {
+		if r.unmarked {
 			return s.splitRange(file, r.file.Size, r.start, r.end, emit)
 		} else if r.start > 0 {
 			return nil

@@ -99,7 +99,7 @@ func (t Table) Lower(b *step.Builder, _ []step.Arg) *step.Step {
 	size := format.SplitBytes(b, total)
 	var ranges []*lineRange
 	for _, f := range slices.DeleteFunc(slices.Clone(t.Files), func(f *File) bool { return f.Layout == nil }) {
-		ranges = append(ranges, cutRanges(r, f, format.Cuts(b, len(ranges), f.origin+f.Start, f.Size, size))...)
+		ranges = append(ranges, cutRanges(r, f, format.Cuts(b, len(ranges), f.File, f.origin+f.Start, size))...)
 	}
 	if !b.SharesMemory && (b.SharesFiles || storage.IsRemote(t.URL)) {
 		surveyAll(b, ranges, size)
