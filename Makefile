@@ -50,8 +50,12 @@ SPARK_JAR := platform/spark/bridge.jar '$(OLD_SPARK)/pyspark/jars/*' $(wildcard 
 FLINK_JAR := platform/flink/bridge.jar '$(OLD_FLINK)/pyflink/lib/*' $(wildcard internal/cluster/java/*/*.java platform/flink/java/*/*.java)
 PEERS_JAR := $(TOOLS)/peers.jar '$(OLD_SPARK)/pyspark/jars/*:$(OLD_FLINK)/pyflink/lib/*' $(wildcard bench/peers/*.java)
 
-# The race detector would add many minutes to these, which have SQLite's translated C, start hundreds of workers or do arithmetic.
-SLOW_TO_RACE := /(bench.*|cmd/dalang|examples/.*|internal/(calibrate|cluster|database)|ml|platform/sqlite)$$
+# The race detector would add many minutes to these, which have SQLite's translated C or a cloud's SDK, start hundreds of workers or do arithmetic.
+SLOW_TO_RACE := /(bench.*|cmd/dalang|connector/iceberg|examples/.*|internal/(calibrate|cluster|database|teststore)|ml|platform/sqlite|store.*)$$
+# Much of a first run is compiling. It goes faster without data for debuggers, and with fewer collections, which the tests must not inherit.
+test lint: export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -gcflags=all=-dwarf=false
+ROOMY := GOGC=800 GOMEMLIMIT=3GiB
+GO_TEST := $(ROOMY) go test -vet=off -timeout 20m -exec 'env -u GOGC -u GOMEMLIMIT'
 FUZZTIME ?= 5s
 
 .PHONY: demo build wheel wheel-installed jars test lint fuzz bench clean
@@ -77,18 +81,18 @@ jars: need-go need-javac $(OLD_ENGINES)
 test: need-go need-gcc need-g++ need-java need-javac need-mvn need-python3 need-micromamba need-apt-get need-dpkg-deb
 	$(MAKE) --jobs 4 $(GOLANGCI_LINT) $(ENGINES) $(OLD_ENGINES) $(DATABASES) $(STORES) $(BROWSER)/installed
 	$(MAKE) lint
-	go test -race -timeout 20m $$(go list ./... | grep -Ev '$(SLOW_TO_RACE)')
-	go test -race -run '^TestSpark$$/^(Conformance|DeadWorker|CancelStopsWorkers)$$' ./internal/cluster
-	go test -timeout 20m $$(go list ./... | grep -E '$(SLOW_TO_RACE)')
+	$(GO_TEST) -race $$(go list ./... | grep -Ev '$(SLOW_TO_RACE)')
+	$(GO_TEST) -race -run '^TestSpark$$/^(Conformance|DeadWorker|CancelStopsWorkers)$$' ./internal/cluster
+	$(GO_TEST) -p 3 $$(go list ./... | grep -E '$(SLOW_TO_RACE)')
 	$(MAKE) wheel-installed
 	$(PYTHON) -m pytest --quiet
 
 lint: need-go need-gcc need-javac $(GOLANGCI_LINT) $(PYTHON_READY) $(OLD_ENGINES)
 	! "$$(go env GOROOT)/bin/gofmt" -l $$(go list -f "{{.Dir}}/*.go" ./...) | grep .
-	go vet ./...
-	CGO_ENABLED=0 GOOS=darwin go build ./internal/storage
-	CGO_ENABLED=0 GOOS=windows go build . ./platform/local ./platform/spark ./platform/flink
-	$(GOLANGCI_LINT) run
+	$(ROOMY) go vet ./...
+	$(ROOMY) CGO_ENABLED=0 GOOS=darwin go build ./internal/storage
+	$(ROOMY) CGO_ENABLED=0 GOOS=windows go build . ./platform/local ./platform/spark ./platform/flink
+	$(ROOMY) $(GOLANGCI_LINT) run
 	$(PYTHON) -m ruff check --no-cache
 	$(PYTHON) -m ruff format --no-cache --check
 	PYTHONPATH=$(OLD_SPARK) $(PYTHON) -m mypy --cache-dir $(TOOLS)/mypy
@@ -114,7 +118,7 @@ clean:
 	rm -rf $(TOOLS)
 
 $(GOLANGCI_LINT): | need-go
-	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(subst golangci-lint-,,$(notdir $(@D)))
+	$(ROOMY) GOBIN=$(@D) go install -ldflags=-w github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(subst golangci-lint-,,$(notdir $(@D)))
 
 $(PYTHON_READY): requirements-dev.txt | need-python3
 	python3 -m venv $(@D)
@@ -139,7 +143,7 @@ $(TOOLS)/conda-%/installed: | need-micromamba
 	touch $@
 
 $(GCS)/fake-gcs-server: | need-go
-	GOBIN=$(@D) go install github.com/fsouza/fake-gcs-server@$(subst fake-gcs-server-,,$(notdir $(@D)))
+	$(ROOMY) GOBIN=$(@D) go install -ldflags=-w github.com/fsouza/fake-gcs-server@$(subst fake-gcs-server-,,$(notdir $(@D)))
 
 $(AZURITE): $(NODE)/installed
 	PATH=$(NODE)/bin:$$PATH npm install --silent --global --prefix $(NODE) --cache $(NODE)/cache --ignore-scripts $(subst -,@,$(@F))

@@ -103,6 +103,8 @@ func testCredentials(t *testing.T, p place) {
 		WantError(t, ErrorOf(t, NewHarness(t, dalang.Config{"dalang.gcs.endpoint": "http://" + p.store.Address}).ReadText(p.url("t/"))), "invalid_grant")
 		t.Setenv("STORAGE_EMULATOR_HOST", p.store.Address)
 	case "azure":
+		signed := TempFile(t, "signed", "BlobEndpoint=http://"+p.store.Address+"/prod;SharedAccessSignature=sig=x")
+		WantError(t, ErrorOf(t, h.Read[string](dalang.WithCredentials(dalang.TextFile("abfss://test@dev.localhost/a"), signed))), `those of the account "prod", not of "dev"`)
 		t.Setenv("AZURE_STORAGE_CONNECTION_STRING", file.ConnectionString)
 		Want(t, h.ReadText("abfss://"+teststore.Bucket+"@dalangtest.dfs.core.windows.net/"+p.prefix+"t"), "n", "1")
 	}
@@ -142,4 +144,18 @@ func TestS3FollowsRegionAndToken(t *testing.T) {
 	defer server.Close()
 	keys := TempFile(t, "keys", `{"accessKey": "a", "secretAccessKey": "b"}`)
 	Want(t, NewHarness(t, dalang.Config{"dalang.s3.endpoint": server.URL, "dalang.s3.credentials": keys}).ReadText("s3://bucket"), "a", "b")
+}
+
+func TestS3Refusals(t *testing.T) {
+	status, code := http.StatusBadRequest, "ExpiredToken"
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if w.Header().Set("X-Amz-Bucket-Region", "us-east-1"); r.Method != http.MethodPut {
+			http.Error(w, "<Error><Code>"+code+"</Code></Error>", status)
+		}
+	}))
+	defer server.Close()
+	h := NewHarness(t, dalang.Config{"dalang.s3.endpoint": server.URL, "dalang.s3.credentials": TempFile(t, "keys", `{"accessKey": "a", "secretAccessKey": "b"}`)})
+	WantError(t, ErrorOf(t, h.ReadText("s3://bucket/a.txt")), "access was refused", code)
+	status, code = http.StatusForbidden, "AccessDenied"
+	Must(t, h.FromSlice([]string{"one who may only put"}).Write(t.Context(), dalang.TextFile("s3://bucket/a.txt"), dalang.Create))
 }

@@ -1,10 +1,14 @@
 package iceberg_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -57,6 +61,29 @@ func TestUnknownOutcome(t *testing.T) {
 	for _, pattern := range []string{"*.parquet", "snap-*", "*-m0.avro"} {
 		Is(t, len(l.files("unsure", pattern)), 4)
 	}
+}
+
+func TestGatewaysBeforeACatalog(t *testing.T) {
+	l := sparkLake(t)
+	Must(t, l.write("gated", dalang.Create, "SELECT 1 AS id"))
+	appendThrough := func(gateway http.HandlerFunc) error {
+		server := httptest.NewServer(gateway)
+		defer server.Close()
+		return l.SQL("SELECT 1 AS id").Write(t.Context(), iceberg.Table(iceberg.REST(server.URL), "db.gated"), dalang.Append)
+	}
+	WantError(t, appendThrough(func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, "http://"+running.Address+r.RequestURI, http.StatusMovedPermanently)
+	}), "redirected to http://"+running.Address)
+	// This one sends a commit twice, and so has it conflict with itself.
+	forward := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: running.Address})
+	Must(t, appendThrough(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		for _, to := range []http.ResponseWriter{httptest.NewRecorder(), w} {
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			forward.ServeHTTP(to, r)
+		}
+	}))
+	l.want("SELECT sum(id) FROM lake.db.gated", `{"sum":2}`)
 }
 
 // A catalog that needs a login hands out the keys of a table in S3.

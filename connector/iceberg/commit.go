@@ -22,7 +22,7 @@ import (
 // Commit implements storage.Staging.
 func (w *write) Commit(_ context.Context, parts []string) error {
 	ctx := context.WithoutCancel(w.ctx)
-	files, err := w.describeParts(ctx, parts)
+	files, err := w.describeParts(w.renewed(ctx), parts)
 	if err == nil {
 		id := rand.Int64()
 		err = bucket.UntilSettled(ctx, func(ctx context.Context) error { return w.attempt(ctx, id, files) })
@@ -38,6 +38,16 @@ func (w *write) Commit(_ context.Context, parts []string) error {
 	return nil
 }
 
+// renewed returns a context with fresh credentials from the catalog, since the first may have expired while the job ran.
+func (w *write) renewed(ctx context.Context) context.Context {
+	if w.base.vended != nil {
+		if now, err := w.catalog.load(ctx); err == nil {
+			return withVended(storage.WithSettings(ctx, w.settings), now.vended)
+		}
+	}
+	return ctx
+}
+
 // current returns the table to commit on, which other writers may have changed or created since the job began.
 func (w *write) current(ctx context.Context) (*metadata, error) {
 	now, err := w.catalog.load(ctx)
@@ -48,8 +58,8 @@ func (w *write) current(ctx context.Context) (*metadata, error) {
 		return nil, err
 	case !w.Existed() && w.mode == storage.Create:
 		return nil, storage.Exists("the table")
-	case !w.Existed() && (!now.schema(now.SchemaID).Equals(w.schema) || !now.spec(now.SpecID).Equals(*w.spec)):
-		return nil, errors.New("another job has created the table meanwhile, with other columns or partitions")
+	case !w.Existed() && (!now.schema(now.SchemaID).Equals(w.schema) || !now.spec(now.SpecID).Equals(*w.spec) || now.Location != w.base.Location):
+		return nil, errors.New("another job has created the table meanwhile, with other columns, partitions or another location; run this one again")
 	case w.Existed() && (now.UUID != w.base.UUID || now.spec(w.spec.ID()) == nil || !now.spec(w.spec.ID()).CompatibleWith(w.spec) && now.FormatVersion > 1):
 		return nil, errors.New("the table was replaced while the job ran")
 	}
@@ -77,25 +87,36 @@ func (w *write) attempt(ctx context.Context, id int64, files []ice.DataFile) err
 	if err != nil {
 		return err
 	}
-	// A catalog's credentials may have expired while the job ran.
 	a := &attempt{ctx: withVended(storage.WithSettings(ctx, w.settings), base.vended), base: base, counts: map[string]int64{}}
 	a.snapshot = snapshot{ID: id, Parent: base.SnapshotID, SchemaID: &base.SchemaID}
 	if base.FormatVersion > 1 {
 		a.SequenceNumber = base.LastSequenceNumber + 1
 	}
 	if err = a.build(w, files); err == nil {
-		err = w.catalog.commit(a.ctx, base, a.snapshot)
+		err = w.settle(ctx, id, w.catalog.commit(a.ctx, base, a.snapshot))
 	}
-	if errors.Is(err, errUnknown) {
-		// To look is safe. To try again is not, since the first may yet land.
-		if now, _ := w.catalog.load(ctx); now != nil && slices.ContainsFunc(now.Snapshots, func(s snapshot) bool { return s.ID == id }) {
-			return nil
-		}
-		return fmt.Errorf("%w; nothing was retried or deleted, so look for snapshot %d before you run the job again", err, id)
-	} else if err != nil {
+	if err != nil && !errors.Is(err, errUnknown) {
 		removeFiles(a.ctx, a.written...)
 	}
 	return err
+}
+
+// settle looks for the snapshot of a commit that seems to have failed. Even a conflict may be with itself, if a gateway sent it twice.
+func (w *write) settle(ctx context.Context, id int64, failure error) error {
+	if failure == nil {
+		return nil
+	}
+	now, err := w.catalog.load(ctx)
+	if err == nil && slices.ContainsFunc(now.Snapshots, func(s snapshot) bool { return s.ID == id }) {
+		return nil
+	} else if err != nil && !errors.Is(err, errNoTable) && errors.Is(failure, bucket.ErrConflict) {
+		failure = fmt.Errorf("%w: %s", errUnknown, err.Error())
+	}
+	if errors.Is(failure, errUnknown) {
+		// It may yet land.
+		return fmt.Errorf("%w; nothing was retried or deleted, so look for snapshot %d before you run the job again", failure, id)
+	}
+	return failure
 }
 
 func (a *attempt) build(w *write, files []ice.DataFile) error {

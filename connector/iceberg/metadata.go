@@ -15,6 +15,7 @@ import (
 	ice "github.com/apache/iceberg-go"
 
 	"github.com/dalang/dalang/internal/format"
+	"github.com/dalang/dalang/internal/storage"
 )
 
 // metadata is one version of a table. The library's own package for it takes a tenth of a second to initialize, in every process.
@@ -78,7 +79,7 @@ func unsupported(feature string, args ...any) error {
 
 func readMetadata(ctx context.Context, path string) (m *metadata, err error) {
 	err = readFile(ctx, path, 0, func(r io.Reader) error {
-		return format.WithDecompressed(strings.TrimSuffix(path, ".metadata.json"), r, func(r io.Reader) error {
+		return format.WithText(storage.File{URL: strings.TrimSuffix(path, ".metadata.json")}, r, func(r io.Reader) error {
 			text, err := io.ReadAll(r)
 			if err == nil {
 				m, err = parseMetadata(text, path)

@@ -130,11 +130,13 @@ func TestTablesOfPyiceberg(t *testing.T) {
 	l := lakeAt(t, dir+"/catalog.db", "file://"+dir, dalang.Config{})
 	// It must take a catalog that we have made.
 	Must(t, l.write("ours", dalang.Create, "SELECT 1 AS id"))
+	Must(t, l.write("floats", dalang.Create, "SELECT f::double AS f FROM (VALUES ('1'), ('NaN')) v(f)"))
 	l.python(`
 import uuid
 from pyiceberg.transforms import DayTransform
 from pyiceberg.types import StringType
 catalog.load_table("db.ours").append(pa.table({"id": [2]}))
+catalog.load_table("db.floats").delete("f <= 1.0")
 catalog.create_namespace_if_not_exists("db")
 def rows(ids, **more):
     return pa.table({"id": ids, "at": [dt.datetime(2026, 1, i) for i in ids], **more})
@@ -162,6 +164,7 @@ odd = pa.table({"u": pa.array([uuid.UUID(int=255).bytes], pa.uuid()), "t": [dt.t
                 "m": pa.array([[(1, "one")]], pa.map_(pa.int32(), pa.string())), "n": [1]})
 catalog.create_table("db.odd", odd.schema.set(4, pa.field("n", pa.int64(), False))).append(odd.cast(odd.schema.set(4, pa.field("n", pa.int64(), False))))
 `)
+	l.want("SELECT f::text FROM lake.db.floats", `{"f":"NaN"}`)
 	l.want("SELECT sum(id) FROM lake.db.ours", `{"sum":3}`)
 	for _, name := range []string{"v1", "v2"} {
 		Must(t, l.write(name, dalang.Append, "SELECT 6 AS id, TIMESTAMP '2026-01-06' AS at, 9 AS amount"))

@@ -28,14 +28,18 @@ type sqlCatalog struct {
 	db              database.Direct
 	name, warehouse string
 	id              identifier
+	// others has the tables of the same name in the database's other catalogs, once load has missed this one.
+	others []namesake
 }
+
+type namesake struct{ Catalog, File string }
 
 func connectSQL(c Catalog, id identifier) (*sqlCatalog, error) {
 	db, err := database.OpenDirect(c.properties["uri"])
 	if err != nil {
 		return nil, fmt.Errorf("the URI of the catalog is not http:// or https://, so it %w", err)
 	}
-	return &sqlCatalog{db, cmp.Or(c.properties["name"], c.name), c.properties["warehouse"], id}, nil
+	return &sqlCatalog{db: db, name: cmp.Or(c.properties["name"], c.name), warehouse: c.properties["warehouse"], id: id}, nil
 }
 
 func (c *sqlCatalog) String() string { return fmt.Sprint(c.db.Place(), " ", c.name, " ", c.id) }
@@ -55,22 +59,23 @@ func (c *sqlCatalog) current(ctx context.Context, conn database.Conn) (string, e
 
 func (c *sqlCatalog) load(ctx context.Context) (*metadata, error) {
 	var file string
-	var others []database.Value[string]
+	c.others = nil
 	err := c.db.With(ctx, false, func(conn database.Conn) error {
 		exists, err := c.db.Has(ctx, conn, "iceberg_tables")
 		if exists {
 			file, err = c.current(ctx, conn)
 		}
 		if exists && err == nil && file == "" {
-			others, err = database.Select[database.Value[string]](ctx, conn, fmt.Sprintf("SELECT catalog_name FROM iceberg_tables WHERE table_namespace = %s AND table_name = %s", c.namespace(), text(c.id.name)))
+			c.others, err = database.Select[namesake](ctx, conn, fmt.Sprintf(
+				"SELECT catalog_name, coalesce(metadata_location, '') FROM iceberg_tables WHERE table_namespace = %s AND table_name = %s AND catalog_name <> %s", c.namespace(), text(c.id.name), text(c.name)))
 		}
 		return err
 	})
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("the catalog's database: %w", err)
-	case others != nil:
-		return nil, fmt.Errorf("%w; the catalog is named %q here, and the database has this table under the name %q", errNoTable, c.name, others[0].V)
+	case c.others != nil:
+		return nil, fmt.Errorf("%w; the catalog is named %q here, and the database has this table under the name %q", errNoTable, c.name, c.others[0].Catalog)
 	case err != nil:
 		return nil, fmt.Errorf("%w; %s", errNoTable, err.Error())
 	case file == "":
@@ -92,6 +97,11 @@ func (c *sqlCatalog) draft(_ context.Context, schema *ice.Schema, spec ice.Parti
 	folder = strings.TrimSuffix(folder, "/")
 	for _, name := range append(c.id.namespace[:len(c.id.namespace):len(c.id.namespace)], c.id.name) {
 		folder += "/" + url.PathEscape(name)
+	}
+	for _, other := range c.others {
+		if strings.HasPrefix(plain(other.File), plain(strings.TrimSuffix(c.warehouse, "/"))+"/") || strings.HasPrefix(plain(other.File), plain(folder)+"/") {
+			return nil, fmt.Errorf("the catalog %q of the same database has this table in the same warehouse; if that is the one you mean, use its name in place of %q", other.Catalog, c.name)
+		}
 	}
 	text, err := json.Marshal(object{
 		"format-version": 2, "table-uuid": uuid.NewString(), "location": folder, "last-sequence-number": 0, "last-updated-ms": time.Now().UnixMilli(),

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"path"
 	"strings"
@@ -62,6 +61,7 @@ func (w *write) Close() {
 	const patience = 10 * time.Second
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), patience)
 	defer cancel()
+	ctx = w.renewed(ctx)
 	files, _ := format.ListFiles(ctx, w.folder.URL) // there may be none
 	var unused []string
 	for _, f := range files {
@@ -130,7 +130,8 @@ func (w *write) describe(part string, size int64, summary parquetrows.Summary) (
 		} else if sizes[c.ID], counts[c.ID] = found.Bytes, summary.Rows; found.Nulls >= 0 {
 			nulls[c.ID] = found.Nulls
 		}
-		if least, most := shorten(found.Least, found.Most); least != nil && mode != "counts" {
+		// A footer does not count NaNs, and some readers would take a float's bounds to hold for every row.
+		if least, most := shorten(found.Least, found.Most); least != nil && mode != "counts" && c.Type.Kind != table.Float {
 			if lower[c.ID] = encodeBound(least, c.Type); most != nil {
 				upper[c.ID] = encodeBound(most, c.Type)
 			}
@@ -159,14 +160,6 @@ func shorten(least, most any) (_, _ any) {
 			if most = string(high[:longest]); !utf8.ValidRune(high[longest-1]) {
 				most = nil
 			}
-		}
-	case float64:
-		// Iceberg orders -0 below 0, and statistics of Parquet do not.
-		if low == 0 {
-			least = math.Copysign(0, -1)
-		}
-		if most == 0.0 {
-			most = 0.0
 		}
 	}
 	return least, most

@@ -204,9 +204,13 @@ func (c *client) read(ctx context.Context, o Object, offset int64, data []byte) 
 		return nil
 	})
 	if o.Version != "" && (errors.Is(err, ErrConflict) || errors.Is(err, fs.ErrNotExist)) {
-		return &storage.Error{Err: &Failure{ErrConflict, storage.Changed(c.url(o.Key)).Error()}}
+		return &storage.Error{Err: &Failure{errors.Join(ErrConflict, storage.ErrChanged), storage.Changed(c.url(o.Key)).Error()}}
 	}
 	return err
+}
+
+func (c *client) set(ctx context.Context, key string, data []byte) error {
+	return c.do(ctx, key, func() error { return c.bucket.Put(ctx, key, data, Condition{}) })
 }
 
 func (c *client) put(ctx context.Context, key string, data []byte, only Condition) error {

@@ -50,9 +50,9 @@ func FromHTTP(status int, code, message string) *Failure {
 		f.Cause = fs.ErrPermission
 	case http.StatusPreconditionFailed, http.StatusRequestedRangeNotSatisfiable:
 		f.Cause = ErrConflict
-	case http.StatusTooManyRequests, http.StatusRequestTimeout:
+	case http.StatusTooManyRequests:
 		f.Cause = ErrBusy
-	case http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+	case http.StatusRequestTimeout, http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		f.Cause = ErrBroken
 	}
 	return f

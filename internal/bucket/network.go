@@ -45,7 +45,14 @@ func (a Access) Tune(t *http.Transport) {
 func (a Access) HTTP() *http.Client {
 	t := new(http.Transport)
 	a.Tune(t)
-	return &http.Client{Transport: t}
+	return &http.Client{Transport: t, CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
+		const most = 10
+		// A write that is followed as a GET would seem to succeed.
+		if next.Method != earlier[0].Method || len(earlier) == most {
+			return &Failure{Said: "the request was redirected to " + next.URL.Scheme + "://" + next.URL.Host + next.URL.Path + "; configure that address"}
+		}
+		return nil
+	}}
 }
 
 // A watchedConn fails when nothing has moved either way for some time.

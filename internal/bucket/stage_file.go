@@ -42,6 +42,10 @@ func (s store) Stage(ctx context.Context, target storage.Target) (storage.Stagin
 		return nil, err
 	}
 	old, statErr := c.stat(ctx, key)
+	// S3 refuses to say that a key is missing to one who may not list. The upload shows whether they may write.
+	if denied, _ := errors.AsType[*Failure](err); denied != nil && strings.Contains(denied.Said, "AccessDenied") && errors.Is(statErr, fs.ErrPermission) && target.Mode != storage.Append {
+		statErr = nil
+	}
 	if statErr != nil {
 		return nil, cmp.Or(err, statErr)
 	} else if old != nil && target.Mode == storage.Create {
@@ -78,7 +82,7 @@ func (s *fileStaging) Commit(ctx context.Context, _ []string) error {
 	if s.Mode == storage.Append {
 		return UntilSettled(ctx, s.append)
 	}
-	err := s.upload.finish(ctx)
+	err := s.upload.finish(ctx, s.client.publish)
 	if errors.Is(err, ErrConflict) && s.Mode == storage.Create {
 		return storage.Exists(s.Canonical())
 	}
@@ -120,7 +124,7 @@ func (s *fileStaging) append(ctx context.Context) error {
 	if err = cmp.Or(err, w.Close()); err != nil {
 		return err
 	}
-	return w.finish(ctx)
+	return w.finish(ctx, c.publish)
 }
 
 func (s *fileStaging) Close() {

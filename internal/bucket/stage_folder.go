@@ -243,8 +243,8 @@ func (s *folderStaging) revokeOthers(ctx context.Context, markers map[string]Obj
 	for _, marker := range markers {
 		if marker.Key == own.Key || s.mode == storage.Append && marker.Size > 0 && own.Modified.Sub(marker.Modified) < abandonedAfter {
 			continue
-		} else if err := s.client.put(ctx, marker.Key, nil, Condition{}); err != nil {
-			return nil, errors.New(err.Error()) // the commit itself was not tried
+		} else if err := s.client.set(ctx, marker.Key, nil); err != nil {
+			return nil, err
 		}
 		revoked = append(revoked, marker.Key)
 		marker.Size = 0
@@ -298,7 +298,7 @@ func (s *folderStaging) Close() {
 		kept[s.root+part] = true
 	}
 	tidy(s.ctx, func(ctx context.Context) error {
-		if err := c.put(ctx, marker, nil, Condition{}); err != nil {
+		if err := c.set(ctx, marker, nil); err != nil {
 			return err
 		}
 		page, err := c.list(ctx, s.root, true)

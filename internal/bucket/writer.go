@@ -85,12 +85,14 @@ func (w *writer) Close() error {
 	return w.ctx.Err()
 }
 
-// finish follows Close.
-func (w *writer) finish(ctx context.Context) error {
-	if w.upload == nil {
-		return w.client.put(ctx, w.key, w.piece.Data, w.only)
-	}
-	err := w.client.publish(ctx, w.key, func() error { return w.upload.Finish(ctx, w.piece) })
+// finish follows Close. request is the client's do or publish.
+func (w *writer) finish(ctx context.Context, request func(context.Context, string, func() error) error) error {
+	err := request(ctx, w.key, func() error {
+		if w.upload == nil {
+			return w.client.bucket.Put(ctx, w.key, w.piece.Data, w.only)
+		}
+		return w.upload.Finish(ctx, w.piece)
+	})
 	if err == nil {
 		w.upload = nil
 	}
@@ -119,7 +121,7 @@ func (w plainWriter) Close() error {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(w.ctx))
 	defer cancel()
 	defer context.AfterFunc(w.ctx, func() { time.AfterFunc(tidyTime/2, cancel) })()
-	return w.finish(ctx)
+	return w.finish(ctx, w.client.do)
 }
 
 // Create implements storage.Store.

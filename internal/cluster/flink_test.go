@@ -99,11 +99,7 @@ func TestFlink(t *testing.T) {
 
 func TestOldFlink(t *testing.T) {
 	t.Setenv("FLINK_HOME", home(t, "DALANG_TEST_OLD_FLINK"))
-	config := flinkConfig(t, "wayang.flink.mode.run", "collection", "dalang.shared-disk", "false")
-	store := startStore(t, config)
-	h := NewHarness(t, config, flink.New())
-	Run(t, h)
-	t.Run("Stores", func(t *testing.T) { testStores(t, h, store) })
+	Run(t, NewHarness(t, flinkConfig(t, "wayang.flink.mode.run", "collection", "dalang.shared-disk", "false"), flink.New()))
 }
 
 // startFlink starts a JobManager, and returns its ports and a function that adds a TaskManager of one slot.

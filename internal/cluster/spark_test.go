@@ -47,11 +47,8 @@ func TestSpark(t *testing.T) {
 func TestOldSpark(t *testing.T) {
 	t.Setenv("SPARK_HOME", "")
 	t.Setenv("PATH", home(t, "DALANG_TEST_OLD_SPARK")+"/bin:"+os.Getenv("PATH"))
-	config := sparkConfig(t, "dalang.shared-disk", "false", "spark.serializer", "org.apache.spark.serializer.KryoSerializer")
-	store := startStore(t, config)
-	h := NewHarness(t, config, spark.New())
+	h := NewHarness(t, sparkConfig(t, "dalang.shared-disk", "false", "spark.serializer", "org.apache.spark.serializer.KryoSerializer"), spark.New())
 	Run(t, h)
-	t.Run("Stores", func(t *testing.T) { testStores(t, h, store) })
 	Want(t, h.FromSlice([]int{0}).Repeat(40, func(d ints) ints { return d.Map(increment) }), 40)
 }
 

@@ -89,16 +89,26 @@ func (w writeFiles) Stage(ctx context.Context) (plan.Op, step.Delivery, error) {
 		return nil, nil, err
 	}
 	if w.mode == storage.Append && staging.Existed() {
-		old, err := store.List(ctx, staging.Canonical())
-		if err == nil && len(old) > 0 {
-			err = w.format.CheckAppend(ctx, staging.Canonical(), old[0])
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := w.checkAppend(ctx, store, staging.Canonical()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			staging.Close()
 			return nil, nil, err
 		}
 	}
 	return w.staged(staging)
+}
+
+// checkAppend looks again if another job commits meanwhile.
+func (w writeFiles) checkAppend(ctx context.Context, store storage.Store, target string) error {
+	const mostLooks = 100
+	for looks := 1; ; looks++ {
+		old, err := store.List(ctx, target)
+		if err == nil && len(old) > 0 {
+			err = w.format.CheckAppend(ctx, target, old[0])
+		}
+		if !errors.Is(err, storage.ErrChanged) || looks == mostLooks {
+			return err
+		}
+	}
 }
 
 func (w writeFiles) staged(staging storage.Staging) (plan.Op, step.Delivery, error) {

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"regexp"
@@ -55,10 +56,11 @@ type NoMatch string
 func (e NoMatch) Error() string { return "no file matches " + string(e) }
 func (NoMatch) Unwrap() error   { return fs.ErrNotExist }
 
+// ErrChanged is the cause of an error of Changed.
+var ErrChanged = errors.New("changed while the job was reading it")
+
 // Changed is the error of a file that is not as it was listed.
-func Changed(url string) error {
-	return &Error{fmt.Errorf("%s changed while the job was reading it", url)}
-}
+func Changed(url string) error { return &Error{fmt.Errorf("%s %w", url, ErrChanged)} }
 
 // Exists is the error of the mode Create.
 func Exists(target string) error {

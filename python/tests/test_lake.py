@@ -31,7 +31,9 @@ def bucket():
 
 def test_files_in_a_store(bucket, tmp_path):
     (tmp_path / "broken.json").write_text("{}")
-    with dalang.Session(config={"dalang.gcs.endpoint": bucket, "dalang.gcs.credentials": tmp_path / "broken.json"}) as s:
+    with dalang.Session(
+        config={"dalang.gcs.endpoint": bucket, "dalang.gcs.credentials": tmp_path / "broken.json"}
+    ) as s:
         s.from_iterable(["a", "b"]).write("gs://test/words/", "text", credentials="anonymous")
         assert s.read_text("gs://test/words", credentials="anonymous").map(str.upper).collect() == ["A", "B"]
         s.sql("SELECT 1 AS n").write("gs://test/rows/", "parquet", credentials="anonymous")

@@ -12,6 +12,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/url"
 	"os"
 	"strings"
@@ -54,13 +55,19 @@ func resolve(_ context.Context, r bucket.Request) (map[string]string, error) {
 	}
 	_, host, _ := strings.Cut(r.Bucket, "@")
 	inURL, _, _ := strings.Cut(host, ".")
-	v := map[string]string{account: cmp.Or(inURL, parts["AccountName"], r.Settings[account], os.Getenv("AZURE_STORAGE_ACCOUNT"))}
-	if r.Credentials == nil && inURL == "" {
-		v[account] = cmp.Or(r.Settings[account], v[account])
+	owner := cmp.Or(parts["AccountName"], accountAt(parts["BlobEndpoint"]))
+	if connection == "" {
+		owner = os.Getenv("AZURE_STORAGE_ACCOUNT")
 	}
-	// What belongs to another account is of no use.
-	if owner := parts["AccountName"]; owner != "" && owner != v[account] && r.Credentials == nil {
-		clear(parts)
+	v := map[string]string{account: cmp.Or(inURL, r.Settings[account], owner)}
+	if r.Credentials != nil {
+		v[account] = cmp.Or(inURL, owner, v[account])
+	}
+	// What belongs to another account would lead there.
+	if owner != "" && owner != v[account] {
+		if clear(parts); r.Credentials != nil {
+			return nil, fmt.Errorf("they are those of the account %q, not of %q", owner, v[account])
+		}
 	}
 	if host = strings.Replace(host, ".dfs.", ".blob.", 1); host == "" {
 		host = v[account] + ".blob." + cmp.Or(parts["EndpointSuffix"], "core.windows.net")
@@ -74,6 +81,15 @@ func resolve(_ context.Context, r bucket.Request) (map[string]string, error) {
 		v[key], v[signature] = parts["AccountKey"], strings.TrimPrefix(parts["SharedAccessSignature"], "?")
 	}
 	return v, bucket.CheckEndpoint(v[endpoint])
+}
+
+// accountAt returns that of an endpoint. An emulator has it in the path.
+func accountAt(endpoint string) string {
+	u, err := url.Parse(endpoint)
+	if err != nil {
+		return ""
+	}
+	return cmp.Or(strings.Trim(u.Path, "/"), strings.Split(u.Hostname(), ".")[0])
 }
 
 func open(_ context.Context, name string, access bucket.Access) (bucket.Bucket, error) {

@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -48,7 +49,8 @@ func (b *objects) translate(err error) error {
 	if cause := causes[api.ErrorCode()]; cause != nil {
 		failure.Cause = cause
 	}
-	if actual := answer.Response.Header.Get("X-Amz-Bucket-Region"); actual != "" && (status == http.StatusMovedPermanently || status == http.StatusBadRequest) {
+	if actual := answer.Response.Header.Get("X-Amz-Bucket-Region"); actual != "" && (status == http.StatusMovedPermanently || status == http.StatusBadRequest) &&
+		!strings.Contains(answer.Response.Request.Header.Get("Authorization"), "/"+actual+"/") {
 		b.client.Store(s3.New(b.client.Load().Options(), func(o *s3.Options) { o.Region = actual }))
 		failure.Cause = bucket.ErrBusy
 	}
@@ -106,7 +108,12 @@ func (b *objects) List(ctx context.Context, prefix string, deep bool, token stri
 func (b *objects) Stat(ctx context.Context, key string) (bucket.Object, error) {
 	out, err := b.client.Load().HeadObject(ctx, &s3.HeadObjectInput{Bucket: b.name, Key: &key})
 	if err != nil {
-		return bucket.Object{}, b.translate(err)
+		// The answer has no body to say why. With 400 it is nearly always a token that has expired.
+		err = b.translate(err)
+		if failure, answered := errors.AsType[*bucket.Failure](err); answered && failure.Cause == nil && strings.HasPrefix(failure.Said, "HTTP 400") {
+			failure.Cause = fs.ErrPermission
+		}
+		return bucket.Object{}, err
 	}
 	return bucket.Object{Key: key, Size: aws.ToInt64(out.ContentLength), Modified: aws.ToTime(out.LastModified), Version: aws.ToString(out.ETag)}, nil
 }

@@ -1,4 +1,4 @@
-package cluster_test
+package store_test
 
 import (
 	"fmt"
@@ -16,8 +16,9 @@ import (
 	"github.com/dalang/dalang/connector/iceberg"
 	. "github.com/dalang/dalang/internal/conformance"
 	"github.com/dalang/dalang/internal/teststore"
+	"github.com/dalang/dalang/platform/flink"
+	"github.com/dalang/dalang/platform/spark"
 	_ "github.com/dalang/dalang/platform/sqlite"
-	_ "github.com/dalang/dalang/store/gcs"
 )
 
 // A watchedStore counts the requests for parts that do not come from this process.
@@ -28,7 +29,7 @@ type watchedStore struct {
 
 func startStore(t *testing.T, config dalang.Config) *watchedStore {
 	store, err := teststore.GCS()
-	must(t, err)
+	Must(t, err)
 	t.Cleanup(store.Stop)
 	s := &watchedStore{Store: store}
 	proxy := teststore.NewProxy(store.Address, func(r *http.Request) teststore.Fault {
@@ -69,23 +70,39 @@ type note struct {
 
 func noteOf(i int) note { return note{i, fmt.Sprint("two\nlines ", i%3)} }
 
+func TestOnClusters(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs a JVM")
+	}
+	const quickJVM = "-XX:TieredStopAtLevel=1"
+	for _, platform := range []dalang.Platform{spark.New(), flink.New()} {
+		t.Run(platform.Name(), func(t *testing.T) {
+			config := dalang.Config{
+				"dalang.tmp": t.TempDir(), "dalang.shared-disk": "false", "spark.master": "local[2]", "spark.driver.extraJavaOptions": quickJVM, "flink.env.java.opts.client": quickJVM,
+			}
+			store := startStore(t, config)
+			testOnCluster(t, NewHarness(t, config, platform), store)
+		})
+	}
+}
+
 // The nodes share no disk with the driver, and have no credentials but those that it sends.
-func testStores(t *testing.T, h *Harness, s *watchedStore) {
+func testOnCluster(t *testing.T, h *Harness, s *watchedStore) {
 	const rows = 30_000
 	catalog := iceberg.SQL("lake", "sqlite:"+t.TempDir()+"/catalog.db", iceberg.Warehouse(s.Root+"warehouse"))
 	from := h.FromSlice(Range(rows)).Map(noteOf)
 	for _, at := range []dalang.Location{csv.File(s.Root + "csv/"), iceberg.Table(catalog, "db.notes", iceberg.PartitionBy("text"))} {
 		s.reads.Store(0)
 		s.writes.Store(0)
-		must(t, from.Write(t.Context(), at, dalang.Create))
+		Must(t, from.Write(t.Context(), at, dalang.Create))
 		from = h.Read[note](at)
-		Want(t, from.Map(func(n note) int { return n.ID }).Reduce(plus), rows*(rows-1)/2)
+		Want(t, from.Map(func(n note) int { return n.ID }).Reduce(func(a, b int) int { return a + b }), rows*(rows-1)/2)
 		if s.reads.Load() == 0 || s.writes.Load() == 0 {
 			t.Errorf("the workers made %d reads and %d writes:\n%v", s.reads.Load(), s.writes.Load(), h.Report())
 		}
 	}
 	// A table on the driver's disk goes through the driver.
 	own := iceberg.Table(iceberg.SQL("lake", "sqlite:"+t.TempDir()+"/catalog.db", iceberg.Warehouse(t.TempDir())), "db.notes")
-	must(t, from.Write(t.Context(), own, dalang.Create))
+	Must(t, from.Write(t.Context(), own, dalang.Create))
 	Want(t, h.Read[note](own).Count(), rows)
 }
