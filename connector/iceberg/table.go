@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"unicode/utf8"
 
@@ -43,8 +44,10 @@ type manifest struct {
 
 func (l location) open(ctx context.Context, _ table.Fields) (format.Table, error) {
 	v, err := l.openVersion(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", storage.Redact(l.name), err)
+	if name := storage.Redact(l.name); err != nil && !strings.HasPrefix(err.Error(), name) {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	} else if err != nil {
+		return nil, err
 	}
 	return v, nil
 }
