@@ -21,6 +21,7 @@ var layers = []string{
 	"internal/testserver",
 	".",
 	"platform/* connector/* store/* internal/platform/*",
+	"internal/jsonrows internal/topics",
 	"internal/executor internal/cluster internal/textrows internal/database internal/parquetrows internal/bucket",
 	"internal/sqlstage",
 	"internal/optimizer internal/report internal/worker internal/sql internal/sqlgen internal/history",

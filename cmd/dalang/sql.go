@@ -17,6 +17,7 @@ import (
 	_ "github.com/dalang/dalang/connector/csv"
 	_ "github.com/dalang/dalang/connector/iceberg"
 	_ "github.com/dalang/dalang/connector/jsonl"
+	_ "github.com/dalang/dalang/connector/kafka"
 	_ "github.com/dalang/dalang/connector/parquet"
 	"github.com/dalang/dalang/internal/codec"
 	"github.com/dalang/dalang/internal/executor"

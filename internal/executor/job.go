@@ -215,7 +215,7 @@ func (j *job) run(ctx context.Context) error {
 			return j.meters[o.Index].Blame(err)
 		}
 	}
-	return nil
+	return step.Committed(ctx)
 }
 
 const progressInterval = 250 * time.Millisecond

@@ -23,8 +23,11 @@ type Connector struct {
 	Locate func(url string, options map[string]any) (Location, error)
 }
 
-// Iceberg names the connector whose catalogs the configuration names.
-const Iceberg = "iceberg"
+// These connectors are not found by an ending alone.
+const Iceberg, Kafka = "iceberg", "kafka"
+
+// IsTopic reports whether a URL names one of Kafka's.
+func IsTopic(url string) bool { return strings.HasPrefix(url, Kafka+"://") }
 
 var connectors = map[string]Connector{}
 
@@ -50,6 +53,8 @@ func Ending(url string) string {
 func ConnectorFor(url string) (Connector, error) {
 	if strings.HasSuffix(url, ".metadata.json") && connectors[Iceberg].Locate != nil {
 		return connectors[Iceberg], nil
+	} else if IsTopic(url) {
+		return ConnectorNamed(Kafka)
 	}
 	var endings []string
 	for _, name := range slices.Sorted(maps.Keys(connectors)) {

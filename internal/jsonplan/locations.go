@@ -28,6 +28,9 @@ func (c *call) formatOptions() map[string]any {
 func (c *call) location(telling func() string) (format.Location, codec.Type) {
 	need(c.URL != "", "it has no url")
 	options, credentials := c.formatOptions(), ""
+	if c.Format == "text" && format.IsTopic(c.URL) {
+		return must(must(format.ConnectorFor(c.URL)).Locate(c.URL, options)), lines
+	}
 	switch c.Format {
 	case "text", "object":
 		err := format.SetOptions(options, map[string]any{format.CredentialsOption: &credentials})
@@ -54,7 +57,7 @@ func (c *call) location(telling func() string) (format.Location, codec.Type) {
 		return must(connector.Locate(c.URL, options)), rows
 	}
 	connector, err := format.ConnectorNamed(c.Format)
-	need(err == nil, "there is no format %q; there are csv, jsonl, parquet, iceberg, text, object and table", c.Format)
+	need(err == nil, "there is no format %q; there are csv, jsonl, parquet, iceberg, kafka, text, object and table", c.Format)
 	return must(connector.Locate(c.URL, options)), rows
 }
 

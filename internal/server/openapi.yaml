@@ -219,7 +219,7 @@ components:
               at: {type: string}
               function: {$ref: "#/components/schemas/Pickle"}
         url: {type: string, description: "For read and write. With the format table, DATABASE.TABLE, and with iceberg, CATALOG.NAMESPACE.TABLE or a metadata file"}
-        format: {enum: [csv, jsonl, parquet, iceberg, text, object, table], description: "By default, that of the file's ending"}
+        format: {enum: [csv, jsonl, parquet, iceberg, kafka, text, object, table], description: "By default, that of the file's ending"}
         mode: {enum: [create, overwrite, append], default: create}
         options: {type: object, additionalProperties: {$ref: "#/components/schemas/Value"}, description: "Those of a format, a trainer or page_rank"}
         data: {type: string, contentEncoding: base64, description: "An Arrow stream for from_arrow, one with the schema for to_table and map_batches, or the parts of from_pickles"}

@@ -2,6 +2,7 @@ package step
 
 import (
 	"context"
+	"errors"
 	"sync"
 )
 
@@ -11,6 +12,7 @@ type jobValues struct {
 	scope  Scope
 	mu     sync.Mutex
 	values map[any]any
+	last   []func(context.Context) error
 }
 
 // WithJob returns the context of one job in the driver, from its planning to its commit. end frees what ForJob made.
@@ -28,4 +30,20 @@ func ForJob[V any](ctx context.Context, key any, create func(*Scope) V) V {
 		job.values[key] = create(&job.scope)
 	}
 	return job.values[key].(V)
+}
+
+// AfterCommit has f called once all the job's outputs are committed. create of ForJob must not call it.
+func AfterCommit(ctx context.Context, f func(context.Context) error) {
+	job := ctx.Value(jobKey{}).(*jobValues)
+	job.mu.Lock()
+	defer job.mu.Unlock()
+	job.last = append(job.last, f)
+}
+
+// Committed makes those calls.
+func Committed(ctx context.Context) (err error) {
+	for _, f := range ctx.Value(jobKey{}).(*jobValues).last {
+		err = errors.Join(err, f(ctx))
+	}
+	return err
 }

@@ -108,9 +108,12 @@ class Session:
         """Return the rows of a DataFrame. An index that has a name becomes a column."""
         return self.from_arrow(frame)
 
-    def read_text(self, url: str | os.PathLike[str], *, credentials: str | None = None) -> Data[str]:
-        """Return the lines of a file, a folder or a glob, in order. credentials names a file for its store."""
-        return Data(self, Node("read", **_plan.location(url, "text", {"credentials": credentials})))
+    def read_text(self, url: str | os.PathLike[str], **options: Any) -> Data[str]:
+        """Return the lines of a file, a folder or a glob, in order, or the values of a kafka:// topic.
+
+        The options are credentials for a store, or those of a topic.
+        """
+        return Data(self, Node("read", **_plan.location(url, "text", options)))
 
     def read_objects(self, url: str | os.PathLike[str], *, credentials: str | None = None) -> Data[Any]:
         """Return what write stored in the format "object". It holds pickles, so read only files that you trust."""

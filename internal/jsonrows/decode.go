@@ -1,4 +1,4 @@
-package jsonl
+package jsonrows
 
 import (
 	"bytes"
@@ -52,6 +52,9 @@ func (r *lineReader) object(line string, read func(*jsontext.Decoder) error) *te
 	}
 	return &textrows.Problem{Column: fmt.Sprint(utf8.RuneCountInString(line[:min(int(offset), len(line))]) + 1), Err: err}
 }
+
+// NewLayout returns that of one object on each line.
+func NewLayout(ofStructs bool) textrows.Layout { return layout{ofStructs} }
 
 type layout struct{ ofStructs bool }
 

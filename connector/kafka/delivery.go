@@ -1,0 +1,96 @@
+package kafka
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/dalang/dalang/internal/codec"
+	"github.com/dalang/dalang/internal/step"
+	"github.com/dalang/dalang/internal/storage"
+	"github.com/dalang/dalang/internal/topics"
+)
+
+// A delivery keeps the messages until the job has computed all its outputs. An open
+// transaction holds up every consumer of committed messages, and brokers end a long one.
+type delivery struct {
+	sink
+	scope   step.Scope
+	process *step.Process
+	held    *step.Step
+	// client is set while its transaction is open.
+	client *kgo.Client
+}
+
+func (*delivery) Target() string { return "" }
+
+func (d *delivery) Receive(ctx context.Context, p *step.Process, meter *step.Meter, s step.Stream) (err error) {
+	if d.parallel {
+		return p.Gather(ctx, s, func(codec.Batch) error { return nil })
+	}
+	d.process = p
+	d.held, err = step.Local{Process: p}.Keep(ctx, &d.scope, step.FeedOf(s, meter))
+	return err
+}
+
+// Prepare implements step.Preparer.
+func (d *delivery) Prepare(ctx context.Context) error {
+	if d.parallel {
+		return nil
+	}
+	// After a kill, consumers wait until the transaction times out.
+	const slowestRate, shortest, longest = 1 << 20, time.Minute, 15 * time.Minute
+	timeout := min(shortest+time.Duration(d.held.Size.Bytes/slowestRate)*time.Second, longest)
+	client, err := d.loaded.Connect(topics.ProducerOptions(kgo.TransactionalID("dalang-"+rand.Text()), kgo.TransactionTimeout(timeout), kgo.ProducerBatchMaxBytes(d.batchBytes))...)
+	if err != nil {
+		return d.explain(err)
+	}
+	d.scope.Defer(client.Close)
+	if d.mode == storage.Create {
+		err = d.create(ctx, client)
+	}
+	if err == nil {
+		err = client.BeginTransaction()
+	}
+	if err != nil {
+		return d.explain(err)
+	}
+	d.client = client
+	stream := d.process.Stream(step.Drained(d.held))
+	return d.send(ctx, client, func(emit step.Emit) (err error) {
+		ctx, stop := step.WithStop(ctx)
+		defer stop(nil)
+		for read, partition := stream.Open(ctx), 0; partition < stream.Partitions && err == nil; partition++ {
+			err = read(partition, emit)
+		}
+		return err
+	})
+}
+
+func (d *delivery) Commit(ctx context.Context) error {
+	client := d.client
+	if client == nil {
+		return nil
+	}
+	d.client = nil
+	if err := client.EndTransaction(ctx, kgo.TryCommit); err != nil {
+		return d.explain(fmt.Errorf("the commit was not confirmed, so consumers will see either all the messages or none: %w", err))
+	}
+	return nil
+}
+
+func (d *delivery) Close() {
+	if d.client != nil {
+		const patience = 5 * time.Second
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		// Otherwise the brokers abort it when it times out.
+		if d.client.AbortBufferedRecords(ctx) == nil {
+			_ = d.client.EndTransaction(ctx, kgo.TryAbort)
+		}
+	}
+	d.scope.Close()
+}

@@ -1,0 +1,170 @@
+// Package kafka reads a defined range of a topic, and writes to one in a transaction.
+// Importing it also lets a query call kafka('kafka://host:9092/topic', option => value).
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dalang/dalang/internal/codec"
+	"github.com/dalang/dalang/internal/format"
+	"github.com/dalang/dalang/internal/plan"
+	"github.com/dalang/dalang/internal/storage"
+	"github.com/dalang/dalang/internal/table"
+	"github.com/dalang/dalang/internal/textrows"
+	"github.com/dalang/dalang/internal/topics"
+)
+
+// A Message is one record of a topic. A nil Value deletes its key from a compacted one.
+// To write, a zero Time is now, and Partition and Offset are ignored: the key chooses the partition, as in Java's client.
+type Message struct {
+	Key, Value []byte
+	Headers    []Header
+	Time       time.Time
+	Partition  int32
+	Offset     int64
+}
+
+// A Header is one of a Message. Several may have one key.
+type Header struct {
+	Key   string
+	Value []byte
+}
+
+// Topic is one of the cluster that has these brokers, each as host:port. It holds Messages; or strings, for
+// the values alone; or other structs or Records, for values that are JSON objects. Those two leave out nil values.
+//
+// A job reads the committed messages up to the ends that it finds when it starts.
+// It writes in one transaction: with Append to a topic that exists, or with Create to a new one.
+func Topic(brokers []string, topic string, options ...Option) format.Location {
+	l := location{cluster: topics.Cluster{Brokers: slices.Clone(brokers)}, topic: topic}
+	for _, apply := range options {
+		if apply != nil {
+			apply(&l)
+		}
+	}
+	return l
+}
+
+// An Option settles how a topic is reached, read or written.
+type Option func(*location)
+
+// Since starts each partition at its first message of that time or later.
+func Since(t time.Time) Option { return func(l *location) { l.origin.Since = t } }
+
+// Group starts at a consumer group's offsets, where it has them, and moves them to the ends once the job's outputs are committed.
+func Group(name string) Option { return func(l *location) { l.origin.Group = name } }
+
+// Types gives the types of some columns of JSON values, as SQL does: "zip text, amount decimal(12,2)".
+func Types(columns string) Option { return func(l *location) { l.json.Types = columns } }
+
+// KeyBy writes the text of a column of rows as their key.
+func KeyBy(column string) Option { return func(l *location) { l.keyColumn = column } }
+
+// AtLeastOnce has every task write for itself, in no transaction. That is faster, but a failed job leaves its messages, and a retried task repeats them.
+func AtLeastOnce() Option { return func(l *location) { l.parallel = true } }
+
+// TLS encrypts the connections. authority names a file of PEM with the certificates to trust, or is empty for the system's.
+func TLS(authority string) Option {
+	return func(l *location) { l.cluster.TLS, l.cluster.Authority = true, authority }
+}
+
+// Certificate names the files of PEM with which the client identifies itself over TLS.
+func Certificate(certificate, key string) Option {
+	return func(l *location) { l.cluster.TLS, l.cluster.Certificate, l.cluster.Key = true, certificate, key }
+}
+
+// SASL logs in by "PLAIN", "SCRAM-SHA-256" or "SCRAM-SHA-512".
+func SASL(mechanism, user, password string) Option {
+	return func(l *location) { l.cluster.Mechanism, l.cluster.User, l.cluster.Password = mechanism, user, password }
+}
+
+type location struct {
+	format.Sealed
+	cluster   topics.Cluster
+	topic     string
+	origin    topics.Origin
+	json      textrows.Options
+	keyColumn string
+	parallel  bool
+}
+
+func init() { format.Register(format.Connector{Name: format.Kafka, Locate: locate}) }
+
+func locate(url string, options map[string]any) (format.Location, error) {
+	rest, isURL := strings.CutPrefix(url, "kafka://")
+	brokers, topic, _ := strings.Cut(rest, "/")
+	if !isURL || strings.ContainsAny(rest, "@?") {
+		return nil, errors.New("a topic is named like kafka://host:9092,other:9092/topic, and a login is given by options")
+	}
+	l, since := location{topic: topic}, ""
+	c := &l.cluster
+	c.Brokers = strings.Split(brokers, ",")
+	err := format.SetOptions(options, map[string]any{
+		"since": &since, "group": &l.origin.Group, "types": &l.json.Types, "key_by": &l.keyColumn, "at_least_once": &l.parallel,
+		"tls": &c.TLS, "authority": &c.Authority, "certificate": &c.Certificate, "private_key": &c.Key, "sasl": &c.Mechanism, "user": &c.User, "password": &c.Password,
+	})
+	c.TLS = c.TLS || c.Authority+c.Certificate != ""
+	if moment, valid := table.ParseMoment(since); valid {
+		l.origin.Since = time.UnixMicro(moment.Micros)
+	} else if since != "" {
+		return nil, fmt.Errorf("the option since is %q, but must be a time such as 2026-03-01 12:00:00+01", since)
+	}
+	return l, err
+}
+
+func (l location) String() string { return fmt.Sprintf("kafka://%v/%s", l.cluster, l.topic) }
+
+func (l location) check() error {
+	if len(l.cluster.Brokers) == 0 || slices.Contains(l.cluster.Brokers, "") {
+		return errors.New("a topic needs its brokers, each as host:port; there is no default")
+	} else if l.topic == "" {
+		return errors.New("the topic has no name")
+	} else if l.cluster.Mechanism == "" && l.cluster.User+l.cluster.Password != "" {
+		return errors.New("a user and a password need a SASL mechanism")
+	}
+	_, err := l.json.Check()
+	return err
+}
+
+// explain names the topic.
+func (l location) explain(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	return fmt.Errorf("topic %q: %w", l.topic, err)
+}
+
+var (
+	ofMessages = codec.Of[Message]()
+	ofStrings  = codec.Of[string]()
+)
+
+func (l location) ReadOp(t codec.Type) (plan.Op, error) {
+	if err := l.check(); err != nil {
+		return nil, err
+	} else if t == ofMessages {
+		return source{location: l, decoder: messages{}}, nil
+	} else if t == ofStrings {
+		return source{location: l, decoder: values{}}, nil
+	}
+	return format.ReadTable(l.String(), t, l.openRows)
+}
+
+func (l location) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {
+	s := sink{location: l, mode: mode}
+	if err := l.check(); err != nil {
+		return nil, err
+	} else if mode == storage.Overwrite {
+		return nil, errors.New("a topic cannot be overwritten; use the mode Append, or Create for a new one")
+	} else if t != ofMessages && t != ofStrings {
+		return rowSink{s}, format.CheckRows(t)
+	} else if l.keyColumn != "" {
+		return nil, errors.New("KeyBy takes rows; to give a string a key, write a Message")
+	}
+	return s, nil
+}

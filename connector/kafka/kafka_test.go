@@ -1,0 +1,198 @@
+package kafka_test
+
+import (
+	"crypto/rand"
+	"crypto/tls"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/dalang/dalang"
+	"github.com/dalang/dalang/connector/kafka"
+	. "github.com/dalang/dalang/internal/conformance"
+	"github.com/dalang/dalang/internal/platform/subprocess"
+)
+
+var cases = map[string]func(*testing.T, cluster){
+	"Transactions": testTransactions, "EmptyPartitions": testEmptyPartitions, "Origins": testOrigins, "Messages": testMessages,
+	"Rows": testRows, "FailedWrite": testFailedWrite, "Modes": testModes, "Workers": testWorkers,
+}
+
+func TestOnAFake(t *testing.T) {
+	brokers := fake(t).ListenAddrs()
+	for name, test := range cases {
+		t.Run(name, func(t *testing.T) { test(t, clusterAt(t, brokers)) })
+	}
+}
+
+func testTransactions(t *testing.T, c cluster) {
+	topic := c.create(1, nil)
+	c.begin(topic, "a", "b")(kgo.TryCommit)
+	c.begin(topic, "c")(kgo.TryAbort)
+	Want(t, c.strings(topic), "a", "b")
+	// The range now ends in an aborted record, whose marker lies behind a transaction that stays open.
+	aborted, open := c.begin(topic, "d"), c.begin(topic, "e")
+	aborted(kgo.TryAbort)
+	c.produce(c.client, topic, 0, "f")
+	Want(t, c.strings(topic), "a", "b")
+	open(kgo.TryAbort)
+}
+
+func testEmptyPartitions(t *testing.T, c cluster) {
+	topic := c.create(3, nil)
+	c.produce(c.client, topic, 1, "x", "y")
+	c.expire(topic, 1, 2)
+	Want(t, c.strings(topic))
+	c.produce(c.client, topic, 2, "a")
+	Want(t, c.strings(topic), "a")
+}
+
+func testOrigins(t *testing.T, c cluster) {
+	topic, group := c.create(2, nil), kafka.Group(rand.Text())
+	c.produce(c.client, topic, 0, "a")
+	time.Sleep(5 * time.Millisecond)
+	between := time.Now()
+	time.Sleep(5 * time.Millisecond)
+	c.produce(c.client, topic, 0, "b")
+	c.produce(c.client, topic, 1, "c")
+	Want(t, c.strings(topic, kafka.Since(between)), "b", "c")
+	Want(t, c.strings(topic, kafka.Since(between.Add(time.Hour))))
+
+	_, err := c.strings(topic, group).Explain(t.Context())
+	Must(t, err)
+	WantError(t, c.strings(topic, group).ForEach(t.Context(), func(string) error { return errors.New("no") }), "no")
+	var got []string
+	Must(t, c.strings(topic, group).ForEach(t.Context(), func(value string) error {
+		got = append(got, value)
+		c.produce(c.client, topic, 1, "after "+value)
+		return nil
+	}))
+	Equal(t, got, []string{"a", "b", "c"})
+	Want(t, c.strings(topic, group), "after a", "after b", "after c")
+	Want(t, c.strings(topic, group))
+
+	c.produce(c.client, topic, 0, "lost", "kept")
+	c.expire(topic, 0, 3)
+	WantError(t, ErrorOf(t, c.strings(topic, group)), "offset 2 of partition 0", "retention")
+}
+
+func testMessages(t *testing.T, c cluster) {
+	topic, at := c.create(1, nil), time.Now().UTC().Truncate(time.Millisecond)
+	sent := []kafka.Message{
+		{Key: []byte("k"), Value: []byte("\xff"), Headers: []kafka.Header{{Key: "h", Value: []byte("1")}, {Key: "h"}}, Time: at},
+		{Key: []byte("gone"), Time: at, Offset: 1}, {Key: []byte{}, Value: []byte{}, Time: at, Offset: 2},
+	}
+	Must(t, c.FromSlice(sent).Write(t.Context(), c.topic(topic), dalang.Append))
+	c.settle(topic)
+	Want(t, c.Read[kafka.Message](c.topic(topic)), sent...)
+	Want(t, c.strings(topic), "\xff", "")
+}
+
+// settle waits for the markers of a commit, which a broker writes after it has answered.
+func (c cluster) settle(topic string) {
+	for range 200 {
+		ends, _ := c.admin.ListEndOffsets(c.t.Context(), topic)
+		stable, _ := c.admin.ListCommittedOffsets(c.t.Context(), topic)
+		if fmt.Sprint(ends.KOffsets()) == fmt.Sprint(stable.KOffsets()) {
+			return
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	c.t.Error("a transaction stays open")
+}
+
+type order struct {
+	ID   int
+	Item string
+}
+
+func testRows(t *testing.T, c cluster) {
+	topic := c.create(1, nil)
+	Must(t, c.FromSlice([]order{{1, "two\nlines"}}).Write(t.Context(), c.topic(topic, kafka.KeyBy("id")), dalang.Append))
+	c.settle(topic)
+	c.produce(c.client, topic, 0, "{\r\n \"item\": \"b\",\n \"id\": 2\n}", " ")
+	Want(t, c.Read[order](c.topic(topic)), order{1, "two\nlines"}, order{2, "b"})
+	Is(t, string(Collect(t, c.Read[kafka.Message](c.topic(topic)))[0].Key), "1")
+	other := c.create(1, nil)
+	c.produce(c.client, other, 0, `{"n": 1, "zip": "007"}`, `{"n": 2}`)
+	url := "kafka://" + strings.Join(c.brokers, ",") + "/" + other
+	WantText(t, c.SQL("SELECT sum(n), min(zip) FROM $1", url), `{"sum":3,"min":"007"}`)
+	WantText(t, c.SQL("SELECT count(*) FROM kafka($1, since => '2999-01-01', types => 'n int')", url), `{"count":0}`)
+	c.produce(c.client, topic, 0, `{"id": "three", "item": ""}`)
+	WantError(t, ErrorOf(t, c.Read[order](c.topic(topic))), "partition 0, offset 4", `"three"`)
+}
+
+func testFailedWrite(t *testing.T, c cluster) {
+	topic, small := c.create(2, nil), c.create(1, map[string]*string{"max.message.bytes": new("2000")})
+	numbers := c.FromSlice(Range(5000)).Map(strconv.Itoa)
+	// The first output has been sent when the second is refused.
+	err := c.Run(t.Context(), numbers.To(c.topic(topic), dalang.Append), c.FromSlice([]string{strings.Repeat("x", 5000)}).To(c.topic(small), dalang.Append))
+	WantError(t, err, small, "5000 bytes is larger")
+	c.settle(topic)
+	Want(t, c.strings(topic))
+	Must(t, c.Run(t.Context(), numbers.To(c.topic(topic), dalang.Append), numbers.To(c.topic(small), dalang.Append)))
+	c.settle(topic)
+	c.settle(small)
+	WantSet(t, c.strings(topic), Collect(t, numbers)...)
+	Want(t, c.strings(small), Collect(t, numbers)...)
+}
+
+func testModes(t *testing.T, c cluster) {
+	topic, one := "t"+rand.Text(), c.FromSlice([]string{"a"})
+	WantError(t, ErrorOf(t, c.strings(topic)), topic, "no such topic")
+	WantError(t, one.Write(t.Context(), c.topic(topic), dalang.Append), "no such topic", "Create")
+	WantError(t, one.Write(t.Context(), c.topic(topic), dalang.Overwrite), "cannot be overwritten")
+	Must(t, one.Write(t.Context(), c.topic(topic), dalang.Create))
+	Is(t, errors.Is(one.Write(t.Context(), c.topic(topic), dalang.Create), fs.ErrExist), true)
+	Must(t, one.Limit(0).Write(t.Context(), c.topic(topic), dalang.Append))
+	c.settle(topic)
+	Want(t, c.strings(topic), "a")
+}
+
+func testWorkers(t *testing.T, c cluster) {
+	c.Harness = NewHarness(t, nil, subprocess.New())
+	from, to := c.create(3, nil), c.create(2, nil)
+	orders := c.FromSlice(Range(20_000)).Map(func(i int) order { return order{i, "x"} })
+	Must(t, orders.Write(t.Context(), c.topic(from, kafka.AtLeastOnce(), kafka.KeyBy("id")), dalang.Append))
+	Must(t, c.Read[kafka.Message](c.topic(from)).Write(t.Context(), c.topic(to), dalang.Append))
+	c.settle(to)
+	WantSet(t, c.Read[order](c.topic(to)), Collect(t, orders)...)
+}
+
+func TestCompactedTopic(t *testing.T) {
+	server := fake(t)
+	c := clusterAt(t, server.ListenAddrs())
+	topic := c.create(1, map[string]*string{"cleanup.policy": new("compact")})
+	for i, key := range "aaabbbcccc" {
+		Must(t, c.client.ProduceSync(t.Context(), &kgo.Record{Topic: topic, Key: []byte{byte(key)}, Value: []byte(strconv.Itoa(i))}).FirstErr())
+	}
+	server.Compact()
+	Want(t, c.strings(topic), "2", "5", "8", "9")
+}
+
+func TestSecurity(t *testing.T) {
+	borrowed := httptest.NewTLSServer(nil)
+	defer borrowed.Close()
+	authority := TempFile(t, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: borrowed.Certificate().Raw})))
+	h := NewHarness(t, nil)
+	for _, mechanism := range []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"} {
+		brokers := fake(t, kfake.NumBrokers(1), kfake.SeedTopics(1, "t"), kfake.TLS(&tls.Config{Certificates: borrowed.TLS.Certificates}), kfake.EnableSASL(), kfake.Superuser(mechanism, "me", "hunter2")).ListenAddrs()
+		topic := kafka.Topic(brokers, "t", kafka.TLS(authority), kafka.SASL(mechanism, "me", "hunter2"), kafka.AtLeastOnce())
+		Must(t, h.FromSlice([]string{"a"}).Write(t.Context(), topic, dalang.Append))
+		Want(t, h.Read[string](topic), "a")
+		Is(t, strings.Contains(fmt.Sprint(h.Report(), topic), "hunter"), false)
+		WantError(t, ErrorOf(t, h.Read[string](kafka.Topic(brokers, "t", kafka.TLS(authority), kafka.SASL(mechanism, "me", "wrong")))), brokers[0])
+		WantError(t, ErrorOf(t, h.Read[string](kafka.Topic(brokers, "t", kafka.TLS("")))), "certificate")
+	}
+	WantError(t, ErrorOf(t, h.Read[string](kafka.Topic(nil, "t"))), "there is no default")
+	WantError(t, ErrorOf(t, h.Read[string](kafka.Topic([]string{"127.0.0.1:1"}, "t"))), "no broker at 127.0.0.1:1 can be reached")
+}

@@ -1,0 +1,170 @@
+// Package jsonrows reads JSON objects as rows, for files and for messages.
+package jsonrows
+
+import (
+	"encoding/json/jsontext"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dalang/dalang/internal/table"
+	"github.com/dalang/dalang/internal/textrows"
+)
+
+// Past so many keys, an object is a map with data for its keys. Within a row it then stays JSON text.
+const mostKeys, mostNestedKeys = 10_000, 256
+
+// A shape is what the first values at one place in the rows were like.
+type shape struct {
+	scalars textrows.Evidence
+	// element is set if some were lists, and fields if some were objects.
+	element *shape
+	keys    []string
+	fields  map[string]*shape
+	// irregular says that they were too deep, or had too many keys.
+	irregular, scalar bool
+}
+
+func (s *shape) add(d *jsontext.Decoder) error {
+	if s.irregular = s.irregular || d.StackDepth() >= table.MaxDepth; s.irregular {
+		return d.SkipValue()
+	}
+	token, err := d.ReadToken()
+	switch kind := token.Kind(); {
+	case err != nil || kind == 'n':
+		return err
+	case kind == '[':
+		if s.element == nil {
+			s.element = new(shape)
+		}
+		for err == nil && d.PeekKind() != ']' {
+			err = s.element.add(d)
+		}
+	case kind == '{':
+		if s.fields == nil {
+			s.fields = map[string]*shape{}
+		}
+		for err == nil && d.PeekKind() != '}' {
+			err = s.addField(d)
+		}
+	default:
+		if s.scalar = true; kind != '"' {
+			s.scalars.Add(token.String())
+		} else if !s.scalars.Settled() {
+			s.scalars.AddText(token.String())
+		}
+		return nil
+	}
+	if err == nil {
+		_, err = d.ReadToken()
+	}
+	return err
+}
+
+func (s *shape) addField(d *jsontext.Decoder) error {
+	token, err := d.ReadToken()
+	if err != nil {
+		return err
+	}
+	key := token.String()
+	if s.fields[key] == nil {
+		if len(s.keys) == mostKeys || len(s.keys) == mostNestedKeys && d.StackDepth() > 1 {
+			s.irregular = true
+			return d.SkipValue()
+		}
+		s.keys, s.fields[key] = append(s.keys, key), new(shape)
+	}
+	return s.fields[key].add(d)
+}
+
+// column makes text of values that are not all alike.
+func (s *shape) column(name string, style textrows.Style) textrows.Column {
+	c := style.Column(name, &s.scalars)
+	if !s.scalar && (s.element != nil || s.fields != nil) {
+		c.Doubt = ""
+	}
+	switch kinds := table.IntOf(s.scalar) + table.IntOf(s.element != nil) + table.IntOf(s.fields != nil); {
+	case kinds > 1 || s.irregular || s.fields != nil && len(s.keys) == 0:
+		c.Type = table.Of(table.Text)
+	case s.element != nil:
+		c.Type = table.ListOf(s.element.column("", style).Type)
+	case len(s.keys) > 0:
+		c.Type = table.Of(table.Struct)
+		for _, key := range s.keys {
+			c.Type.Fields = append(c.Type.Fields, s.fields[key].column(key, style).Column)
+		}
+	}
+	return c
+}
+
+// A Survey finds the columns of some objects.
+type Survey struct {
+	rows   shape
+	reader lineReader
+}
+
+// Add takes the text of one, which is not blank, unless it has a problem.
+func (s *Survey) Add(text string) *textrows.Problem {
+	if problem := s.reader.object(text, (*jsontext.Decoder).SkipValue); problem != nil {
+		return problem
+	}
+	return s.reader.object(text, s.rows.add)
+}
+
+// Empty reports whether no object has been added.
+func (s *Survey) Empty() bool { return s.rows.fields == nil }
+
+// NeedsFewRows reports whether the fields of a struct, which are nil for Records, give every type.
+func NeedsFewRows(fields table.Fields) bool {
+	return fields != nil && !slices.ContainsFunc(fields, table.Field.Untyped)
+}
+
+// Columns returns those of the fields, or all for nil. whole says that there are no other objects.
+func (s *Survey) Columns(options textrows.Options, fields table.Fields, whole bool) (columns []textrows.Column, _ error) {
+	rows := &s.rows
+	var evidence []*textrows.Evidence
+	for _, key := range rows.keys {
+		evidence = append(evidence, &rows.fields[key].scalars)
+	}
+	options.DecimalMark = "."
+	style, keys := textrows.StyleOf(options, evidence, true, whole), slices.Clone(rows.keys)
+	var all []textrows.Column
+	for _, key := range keys {
+		all = append(all, rows.fields[key].column(key, style))
+	}
+	// find adds a key that the first rows do not have.
+	find := func(name string) (int, error) {
+		if table.MatchField(name, keys) == nil {
+			keys, all = append(keys, name), append(all, new(shape).column(name, style))
+		}
+		return table.FindField(name, keys)
+	}
+	declared, _ := options.Check()
+	for _, c := range declared {
+		i, err := find(c.Name)
+		if err != nil {
+			return nil, err
+		}
+		all[i] = all[i].Declared(c.Type)
+	}
+	switch {
+	case fields == nil && all == nil:
+		return nil, errors.New("it has no keys, so its columns are not known; read into a struct, or name them with " + textrows.TypesOption)
+	case fields == nil && rows.irregular:
+		return nil, fmt.Errorf("its rows have more than %d keys, which is the limit; read into a struct", mostKeys)
+	case fields == nil:
+		return all, nil
+	}
+	for _, f := range fields {
+		if f.Required && rows.keys != nil && table.MatchField(f.Name, keys) == nil {
+			return nil, fmt.Errorf("field %s: %w", f.Name, table.NoSuch("key", f.Name, rows.keys))
+		}
+		i, err := find(f.Name)
+		if err != nil {
+			return nil, fmt.Errorf("field %s: %w", f.Name, err)
+		}
+		columns = append(columns, all[i].ForField(f))
+		columns[len(columns)-1].Name = f.Name
+	}
+	return columns, nil
+}

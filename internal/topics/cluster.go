@@ -1,0 +1,137 @@
+// Package topics reads ranges of Kafka's partitions, and produces messages in transactions.
+package topics
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+	"github.com/twmb/franz-go/pkg/sasl/scram"
+)
+
+// A Cluster says how one is reached. It can be shipped.
+type Cluster struct {
+	Brokers []string
+	TLS     bool
+	// These name files of PEM until Load has replaced each by its text.
+	Authority, Certificate, Key string
+	Mechanism, User, Password   string
+}
+
+// Format prints the brokers alone, since the rest may be secret.
+func (c Cluster) Format(f fmt.State, _ rune) { fmt.Fprint(f, strings.Join(c.Brokers, ",")) }
+
+// patience is how long a job waits for a first answer.
+const patience = 5 * time.Second
+
+// Load reads the files, in the driver.
+func (c Cluster) Load() (Cluster, error) {
+	for _, file := range []*string{&c.Authority, &c.Certificate, &c.Key} {
+		if *file != "" {
+			text, err := os.ReadFile(*file)
+			if err != nil {
+				return c, err
+			} else if !strings.Contains(string(text), "-----BEGIN ") {
+				return c, fmt.Errorf("%s is not PEM; keytool and openssl convert Java's key stores", *file)
+			}
+			*file = string(text)
+		}
+	}
+	return c, nil
+}
+
+// Connect returns a client of a loaded cluster. It has asked nothing yet.
+func (c Cluster) Connect(options ...kgo.Opt) (*kgo.Client, error) {
+	options = append(options, kgo.SeedBrokers(c.Brokers...), kgo.ClientID("dalang"), kgo.DialTimeout(patience), kgo.DisableClientMetrics(), kgo.MetadataMinAge(250*time.Millisecond))
+	if c.TLS {
+		config := new(tls.Config)
+		if c.Authority != "" {
+			if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM([]byte(c.Authority)) {
+				return nil, errors.New("the file of the authority has no certificate")
+			}
+		}
+		if c.Certificate != "" {
+			own, err := tls.X509KeyPair([]byte(c.Certificate), []byte(c.Key))
+			if config.Certificates = []tls.Certificate{own}; err != nil {
+				return nil, fmt.Errorf("the client's certificate: %w", err)
+			}
+		}
+		options = append(options, kgo.DialTLSConfig(config))
+	}
+	switch login := (scram.Auth{User: c.User, Pass: c.Password}); strings.ToUpper(c.Mechanism) {
+	case "":
+	case "PLAIN":
+		options = append(options, kgo.SASL(plain.Auth{User: c.User, Pass: c.Password}.AsMechanism()))
+	case "SCRAM-SHA-256":
+		options = append(options, kgo.SASL(login.AsSha256Mechanism()))
+	case "SCRAM-SHA-512":
+		options = append(options, kgo.SASL(login.AsSha512Mechanism()))
+	default:
+		return nil, errors.New("the SASL mechanism must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
+	}
+	return kgo.NewClient(options...)
+}
+
+// Reach is Connect, but fails within seconds if no broker answers.
+func (c Cluster) Reach(parent context.Context, options ...kgo.Opt) (*kgo.Client, error) {
+	client, err := c.Connect(options...)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(parent, patience*time.Duration(min(len(c.Brokers), 3)))
+	defer cancel()
+	if err = client.Ping(ctx); err == nil {
+		return client, nil
+	}
+	client.Close()
+	if _, refused := errors.AsType[*kerr.Error](err); refused {
+		return nil, fmt.Errorf("the brokers at %v refused the login: %w", c, err)
+	} else if failed, _ := errors.AsType[*net.OpError](err); failed == nil || failed.Op != "dial" {
+		return nil, fmt.Errorf("no broker at %v answered; check the options for TLS and SASL: %s", c, err.Error())
+	}
+	return nil, fmt.Errorf("no broker at %v can be reached: %s", c, err.Error())
+}
+
+// ErrNoTopic is the error of Describe for one that is missing.
+var ErrNoTopic = errors.New("there is no such topic")
+
+// Describe returns the partitions of a topic, and their leaders.
+func Describe(ctx context.Context, client *kgo.Client, topic string) (kadm.TopicDetail, error) {
+	all, err := kadm.NewClient(client).Metadata(ctx, topic)
+	if err == nil {
+		err = all.Topics[topic].Err
+	}
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		err = ErrNoTopic
+	}
+	return all.Topics[topic], err
+}
+
+// persist repeats a request while the cluster is changing leaders, or a broker restarts.
+func persist(ctx context.Context, request func() error) error {
+	const longest = 30 * time.Second
+	deadline := time.Now().Add(longest)
+	for wait := 20 * time.Millisecond; ; wait = min(2*wait, time.Second) {
+		err := request()
+		_, ofNetwork := errors.AsType[net.Error](err)
+		if err == nil || !kerr.IsRetriable(err) && !ofNetwork && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) && !kgo.IsRetryableBrokerErr(err) || time.Now().After(deadline) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(wait):
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package topics
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A Range is the offsets of a partition from Start up to End.
+type Range struct {
+	Topic      string
+	Partition  int32
+	Start, End int64
+}
+
+// An Origin says where reading starts: at a group's offsets where it has them, else at a time if that is set, else at the earliest.
+type Origin struct {
+	Group string
+	Since time.Time
+}
+
+// Ranges returns one for each partition, in order. Each ends before the first transaction that is still open.
+func Ranges(ctx context.Context, client *kgo.Client, topic string, from Origin) (ranges []Range, _ error) {
+	admin := kadm.NewClient(client)
+	if _, err := Describe(ctx, client, topic); err != nil {
+		return nil, err
+	}
+	list := func(request func(context.Context, ...string) (kadm.ListedOffsets, error)) (offsets map[int32]kadm.ListedOffset, _ error) {
+		err := persist(ctx, func() error {
+			listed, err := request(ctx, topic)
+			offsets = listed[topic]
+			return cmp.Or(err, listed.Error())
+		})
+		return offsets, err
+	}
+	var committed kadm.OffsetResponses
+	if from.Group != "" {
+		err := persist(ctx, func() (err error) {
+			committed, err = admin.FetchOffsets(kadm.RequireStable(ctx), from.Group)
+			return cmp.Or(ignoreNoGroup(err), committed.Error())
+		})
+		if err != nil {
+			return nil, fmt.Errorf("the offsets of group %q: %w", from.Group, err)
+		}
+	}
+	earliest, err := list(admin.ListStartOffsets)
+	starts := earliest
+	if err == nil && !from.Since.IsZero() {
+		starts, err = list(func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {
+			// Kafka counts milliseconds, and takes a negative time for a command.
+			return admin.ListOffsetsAfterMilli(ctx, max(from.Since.Add(time.Millisecond-1).UnixMilli(), 0), topics...)
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+	ends, err := list(admin.ListCommittedOffsets)
+	if err != nil {
+		return nil, err
+	}
+	written, err := list(admin.ListEndOffsets)
+	for _, partition := range slices.Sorted(maps.Keys(ends)) {
+		r := Range{topic, partition, starts[partition].Offset, ends[partition].Offset}
+		if at, known := committed.Lookup(topic, partition); known && at.At >= 0 {
+			if r.Start = at.At; r.Start < earliest[partition].Offset {
+				return nil, fmt.Errorf("group %q is at offset %d of partition %d, but retention has removed all before %d; reset the group to accept that loss", from.Group, at.At, partition, earliest[partition].Offset)
+			} else if err == nil && r.Start > written[partition].Offset {
+				return nil, fmt.Errorf("group %q is at offset %d of partition %d, which ends at %d; was the topic made anew?", from.Group, at.At, partition, written[partition].Offset)
+			}
+		}
+		r.End = max(r.End, r.Start)
+		ranges = append(ranges, r)
+	}
+	return ranges, err
+}
+
+func ignoreNoGroup(err error) error {
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return nil
+	}
+	return err
+}
+
+// Advance moves a group to the ends of some ranges.
+func Advance(ctx context.Context, client *kgo.Client, group string, ranges []Range) error {
+	offsets := kadm.Offsets{}
+	for _, r := range ranges {
+		offsets.AddOffset(r.Topic, r.Partition, r.End, -1)
+	}
+	return persist(ctx, func() error {
+		answers, err := kadm.NewClient(client).CommitOffsets(ctx, group, offsets)
+		return cmp.Or(err, answers.Error())
+	})
+}
