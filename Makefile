@@ -26,6 +26,8 @@ SEAWEEDFS := $(TOOLS)/conda-seaweedfs-4.18
 GCS := $(TOOLS)/fake-gcs-server-v1.56.1
 NODE := $(TOOLS)/conda-nodejs-22.22.3
 AZURITE := $(NODE)/azurite-3.37.0
+# pom.xml has its version.
+KAFKA := $(JARS)/kafka/installed
 STORES := $(SEAWEEDFS)/installed $(GCS)/fake-gcs-server $(AZURITE) $(JARS)/servers.jar
 DATABASES := $(POSTGRES)/installed $(MYSQL)/installed $(MARIADB)/installed
 # Debian keeps only its latest, so this one has no version.
@@ -51,7 +53,7 @@ FLINK_JAR := platform/flink/bridge.jar '$(OLD_FLINK)/pyflink/lib/*' $(wildcard i
 PEERS_JAR := $(TOOLS)/peers.jar '$(OLD_SPARK)/pyspark/jars/*:$(OLD_FLINK)/pyflink/lib/*' $(wildcard bench/peers/*.java)
 
 # The race detector would add many minutes to these, which have SQLite's translated C or a cloud's SDK, start hundreds of workers or do arithmetic.
-SLOW_TO_RACE := /(bench.*|cmd/dalang|connector/iceberg|examples/.*|internal/(calibrate|cluster|database|teststore)|ml|platform/sqlite|store.*)$$
+SLOW_TO_RACE := /(bench.*|cmd/dalang|connector/(iceberg|kafka)|stream|examples/.*|internal/(calibrate|cluster|database|teststore|testkafka|topics)|ml|platform/sqlite|store.*)$$
 # Much of a first run is compiling. It goes faster without data for debuggers, and with fewer collections, which the tests must not inherit.
 test lint: export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -gcflags=all=-dwarf=false
 ROOMY := GOGC=800 GOMEMLIMIT=3GiB
@@ -79,7 +81,7 @@ jars: need-go need-javac $(OLD_ENGINES)
 	$(MKJAR) $(FLINK_JAR)
 
 test: need-go need-gcc need-g++ need-java need-javac need-mvn need-python3 need-micromamba need-apt-get need-dpkg-deb
-	$(MAKE) --jobs 4 $(GOLANGCI_LINT) $(ENGINES) $(OLD_ENGINES) $(DATABASES) $(STORES) $(BROWSER)/installed
+	$(MAKE) --jobs 4 $(GOLANGCI_LINT) $(ENGINES) $(OLD_ENGINES) $(DATABASES) $(STORES) $(KAFKA) $(BROWSER)/installed
 	$(MAKE) lint
 	$(GO_TEST) -race $$(go list ./... | grep -Ev '$(SLOW_TO_RACE)')
 	$(GO_TEST) -race -run '^TestSpark$$/^(Conformance|DeadWorker|CancelStopsWorkers)$$' ./internal/cluster
@@ -151,10 +153,15 @@ $(AZURITE): $(NODE)/installed
 	touch $@
 
 # Two runs of Maven must not fill one repository at once.
+MAVEN = mkdir -p $(@D) && flock $(JARS) mvn --batch-mode --quiet -Dmaven.repo.local=$(JARS)/repository org.apache.maven.plugins:maven-dependency-plugin:3.8.1
+
+$(KAFKA): internal/testkafka/pom.xml | need-mvn
+	rm -rf $(@D)
+	$(MAVEN):copy-dependencies --file $< -DoutputDirectory=$(@D)
+	touch $@
+
 $(JARS)/%.jar: | need-mvn
-	mkdir -p $(@D)
-	flock $(JARS) mvn --batch-mode --quiet -Dmaven.repo.local=$(JARS)/repository org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
-		-DoutputDirectory=$@.d -Dartifact=$(subst +,:,$(basename $(@F)))
+	$(MAVEN):copy -DoutputDirectory=$@.d -Dartifact=$(subst +,:,$(basename $(@F)))
 	mv $@.d/*.jar $@ && rmdir $@.d
 
 $(JARS)/servers.jar: $(wildcard internal/testserver/java/*/*.java) $(HDFS) $(ICEBERG) | $(OLD_ENGINES) need-javac

@@ -17,7 +17,7 @@ var layers = []string{
 	"internal/server",
 	"internal/jsonplan",
 	"internal/python",
-	"ml graph internal/calibrate internal/oracle internal/testdb internal/teststore internal/testbrowser",
+	"ml graph stream internal/calibrate internal/oracle internal/testdb internal/teststore internal/testkafka internal/testbrowser",
 	"internal/testserver",
 	".",
 	"platform/* connector/* store/* internal/platform/*",

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/dalang/dalang/internal/codec"
@@ -13,6 +14,9 @@ import (
 	"github.com/dalang/dalang/internal/storage"
 	"github.com/dalang/dalang/internal/topics"
 )
+
+// patience bounds the waits that a job can do without.
+const patience = 5 * time.Second
 
 // A delivery keeps the messages until the job has computed all its outputs. An open
 // transaction holds up every consumer of committed messages, and brokers end a long one.
@@ -23,6 +27,9 @@ type delivery struct {
 	held    *step.Step
 	// client is set while its transaction is open.
 	client *kgo.Client
+	id     string
+	// shared is a follower's client, whose transaction this one joins.
+	shared *kgo.Client
 }
 
 func (*delivery) Target() string { return "" }
@@ -40,11 +47,14 @@ func (d *delivery) Receive(ctx context.Context, p *step.Process, meter *step.Met
 func (d *delivery) Prepare(ctx context.Context) error {
 	if d.parallel {
 		return nil
+	} else if d.shared != nil {
+		return d.sendHeld(ctx, d.shared)
 	}
+	d.id = "dalang-" + rand.Text()
 	// After a kill, consumers wait until the transaction times out.
 	const slowestRate, shortest, longest = 1 << 20, time.Minute, 15 * time.Minute
 	timeout := min(shortest+time.Duration(d.held.Size.Bytes/slowestRate)*time.Second, longest)
-	client, err := d.loaded.Connect(topics.ProducerOptions(kgo.TransactionalID("dalang-"+rand.Text()), kgo.TransactionTimeout(timeout), kgo.ProducerBatchMaxBytes(d.batchBytes))...)
+	client, err := d.loaded.Connect(topics.ProducerOptions(kgo.TransactionalID(d.id), kgo.TransactionTimeout(timeout), kgo.ProducerBatchMaxBytes(d.batchBytes))...)
 	if err != nil {
 		return d.explain(err)
 	}
@@ -59,6 +69,10 @@ func (d *delivery) Prepare(ctx context.Context) error {
 		return d.explain(err)
 	}
 	d.client = client
+	return d.sendHeld(ctx, client)
+}
+
+func (d *delivery) sendHeld(ctx context.Context, client *kgo.Client) error {
 	stream := d.process.Stream(step.Drained(d.held))
 	return d.send(ctx, client, func(emit step.Emit) (err error) {
 		ctx, stop := step.WithStop(ctx)
@@ -79,12 +93,21 @@ func (d *delivery) Commit(ctx context.Context) error {
 	if err := client.EndTransaction(ctx, kgo.TryCommit); err != nil {
 		return d.explain(fmt.Errorf("the commit was not confirmed, so consumers will see either all the messages or none: %w", err))
 	}
+	// The brokers write their markers after they have answered, and the next job must not start before those.
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		described, err := kadm.NewClient(client).DescribeTransactions(ctx, d.id)
+		if err != nil || described[d.id].State != "PrepareCommit" {
+			break
+		}
+		time.Sleep(2 * time.Millisecond)
+	}
 	return nil
 }
 
 func (d *delivery) Close() {
 	if d.client != nil {
-		const patience = 5 * time.Second
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
 		// Otherwise the brokers abort it when it times out.

@@ -119,6 +119,11 @@ func locate(url string, options map[string]any) (format.Location, error) {
 
 func (l location) String() string { return fmt.Sprintf("kafka://%v/%s", l.cluster, l.topic) }
 
+// Followed implements topics.Followable.
+func (l location) Followed() (topics.Cluster, string, topics.Origin, error) {
+	return l.cluster, l.topic, l.origin, l.check()
+}
+
 func (l location) check() error {
 	if len(l.cluster.Brokers) == 0 || slices.Contains(l.cluster.Brokers, "") {
 		return errors.New("a topic needs its brokers, each as host:port; there is no default")

@@ -20,6 +20,7 @@ import (
 	"github.com/dalang/dalang/connector/kafka"
 	. "github.com/dalang/dalang/internal/conformance"
 	"github.com/dalang/dalang/internal/platform/subprocess"
+	"github.com/dalang/dalang/internal/testkafka"
 )
 
 var cases = map[string]func(*testing.T, cluster){
@@ -34,10 +35,23 @@ func TestOnAFake(t *testing.T) {
 	}
 }
 
+func TestOnABroker(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs a JVM")
+	}
+	broker, err := testkafka.Start()
+	Must(t, err)
+	defer broker.Stop()
+	for name, test := range cases {
+		t.Run(name, func(t *testing.T) { test(t, clusterAt(t, []string{broker.Address})) })
+	}
+}
+
 func testTransactions(t *testing.T, c cluster) {
 	topic := c.create(1, nil)
 	c.begin(topic, "a", "b")(kgo.TryCommit)
 	c.begin(topic, "c")(kgo.TryAbort)
+	c.settle(topic)
 	Want(t, c.strings(topic), "a", "b")
 	// The range now ends in an aborted record, whose marker lies behind a transaction that stays open.
 	aborted, open := c.begin(topic, "d"), c.begin(topic, "e")
@@ -92,7 +106,6 @@ func testMessages(t *testing.T, c cluster) {
 		{Key: []byte("gone"), Time: at, Offset: 1}, {Key: []byte{}, Value: []byte{}, Time: at, Offset: 2},
 	}
 	Must(t, c.FromSlice(sent).Write(t.Context(), c.topic(topic), dalang.Append))
-	c.settle(topic)
 	Want(t, c.Read[kafka.Message](c.topic(topic)), sent...)
 	Want(t, c.strings(topic), "\xff", "")
 }
@@ -118,7 +131,6 @@ type order struct {
 func testRows(t *testing.T, c cluster) {
 	topic := c.create(1, nil)
 	Must(t, c.FromSlice([]order{{1, "two\nlines"}}).Write(t.Context(), c.topic(topic, kafka.KeyBy("id")), dalang.Append))
-	c.settle(topic)
 	c.produce(c.client, topic, 0, "{\r\n \"item\": \"b\",\n \"id\": 2\n}", " ")
 	Want(t, c.Read[order](c.topic(topic)), order{1, "two\nlines"}, order{2, "b"})
 	Is(t, string(Collect(t, c.Read[kafka.Message](c.topic(topic)))[0].Key), "1")
@@ -140,8 +152,6 @@ func testFailedWrite(t *testing.T, c cluster) {
 	c.settle(topic)
 	Want(t, c.strings(topic))
 	Must(t, c.Run(t.Context(), numbers.To(c.topic(topic), dalang.Append), numbers.To(c.topic(small), dalang.Append)))
-	c.settle(topic)
-	c.settle(small)
 	WantSet(t, c.strings(topic), Collect(t, numbers)...)
 	Want(t, c.strings(small), Collect(t, numbers)...)
 }
@@ -154,7 +164,6 @@ func testModes(t *testing.T, c cluster) {
 	Must(t, one.Write(t.Context(), c.topic(topic), dalang.Create))
 	Is(t, errors.Is(one.Write(t.Context(), c.topic(topic), dalang.Create), fs.ErrExist), true)
 	Must(t, one.Limit(0).Write(t.Context(), c.topic(topic), dalang.Append))
-	c.settle(topic)
 	Want(t, c.strings(topic), "a")
 }
 
@@ -164,7 +173,6 @@ func testWorkers(t *testing.T, c cluster) {
 	orders := c.FromSlice(Range(20_000)).Map(func(i int) order { return order{i, "x"} })
 	Must(t, orders.Write(t.Context(), c.topic(from, kafka.AtLeastOnce(), kafka.KeyBy("id")), dalang.Append))
 	Must(t, c.Read[kafka.Message](c.topic(from)).Write(t.Context(), c.topic(to), dalang.Append))
-	c.settle(to)
 	WantSet(t, c.Read[order](c.topic(to)), Collect(t, orders)...)
 }
 

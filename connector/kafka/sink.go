@@ -75,6 +75,12 @@ func (s sink) Profile() plan.Profile {
 }
 
 func (s sink) Stage(ctx context.Context) (_ plan.Op, _ step.Delivery, err error) {
+	f := topics.FollowerOf(ctx)
+	if f != nil {
+		if joined, _ := f.Joined.Load(s.String()); joined == true && !s.parallel && s.mode == storage.Append {
+			return s, &delivery{sink: s, shared: f.Client}, nil
+		}
+	}
 	if s.loaded, err = s.cluster.Load(); err != nil {
 		return nil, nil, s.explain(err)
 	}
@@ -94,7 +100,16 @@ func (s sink) Stage(ctx context.Context) (_ plan.Op, _ step.Delivery, err error)
 		err = fmt.Errorf("%w; create it, or use the mode Create", err)
 	}
 	s.batchBytes = largestBatch(ctx, client, s.topic)
-	return s, &delivery{sink: s}, s.explain(err)
+	d := &delivery{sink: s}
+	if f != nil && err == nil && !s.parallel {
+		var id string
+		if id, err = topics.ClusterID(ctx, client); s.mode == storage.Create {
+			err = errors.New("each batch would create it; use the mode Append")
+		} else if f.Joined.Store(s.String(), err == nil && id == f.ID); id == f.ID {
+			d.shared = f.Client
+		}
+	}
+	return s, d, s.explain(err)
 }
 
 var errExists = fmt.Errorf("%w; use the mode Append", fs.ErrExist)
@@ -104,20 +119,17 @@ func (s sink) create(ctx context.Context, client *kgo.Client) error {
 	_, err := kadm.NewClient(client).CreateTopic(ctx, -1, -1, nil, s.topic)
 	if errors.Is(err, kerr.TopicAlreadyExists) {
 		return errExists
+	} else if err != nil {
+		return err
 	}
-	return err
+	return topics.Await(ctx, client, s.topic)
 }
 
 // largestBatch gives the client's default to one who may not ask.
 func largestBatch(ctx context.Context, client *kgo.Client, topic string) int32 {
 	const usual, least, most = 1_000_012, 512, 32 << 20
-	described, _ := kadm.NewClient(client).DescribeTopicConfigs(ctx, topic)
-	for _, resource := range described {
-		for _, c := range resource.Configs {
-			if limit, err := strconv.Atoi(c.MaybeValue()); c.Key == "max.message.bytes" && err == nil {
-				return int32(min(max(limit, least), most))
-			}
-		}
+	if limit, err := strconv.Atoi(topics.Config(ctx, client, topic, "max.message.bytes")); err == nil {
+		return int32(min(max(limit, least), most))
 	}
 	return usual
 }

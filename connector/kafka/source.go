@@ -50,8 +50,21 @@ func (s source) Profile() plan.Profile {
 }
 
 func (s source) Bind(ctx context.Context) (_ plan.Op, err error) {
+	if f := s.follower(ctx); f != nil {
+		const usualBytes = 100
+		s.bound = bound{f.Cluster, f.Batch, usualBytes}
+		return s, nil
+	}
 	s.bound, err = s.bind(ctx, 1, func([]*kgo.Record) {})
 	return s, err
+}
+
+// follower returns the one whose batch this topic stands for, or nil.
+func (l location) follower(ctx context.Context) *topics.Follower {
+	if f := topics.FollowerOf(ctx); f != nil && f.Topic == l.topic && slices.Equal(f.Cluster.Brokers, l.cluster.Brokers) {
+		return f
+	}
+	return nil
 }
 
 // bind finds the ranges, and gives look about so many bytes from their starts.
@@ -92,6 +105,9 @@ func (l location) bind(ctx context.Context, sampleBytes int, look func([]*kgo.Re
 }
 
 func (l location) findRanges(ctx context.Context, client *kgo.Client, loaded topics.Cluster) ([]topics.Range, error) {
+	if f := l.follower(ctx); f != nil {
+		return f.Batch, nil
+	}
 	ranges, err := topics.Ranges(ctx, client, l.topic, l.origin)
 	if err == nil && l.origin.Group != "" {
 		step.AfterCommit(ctx, func(ctx context.Context) error {

@@ -118,6 +118,30 @@ func Describe(ctx context.Context, client *kgo.Client, topic string) (kadm.Topic
 	return all.Topics[topic], err
 }
 
+// Await waits until the brokers know of a topic that has just been created.
+func Await(ctx context.Context, client *kgo.Client, topic string) error {
+	return persist(ctx, func() error {
+		_, err := Describe(ctx, client, topic)
+		if errors.Is(err, ErrNoTopic) {
+			return kerr.UnknownTopicOrPartition
+		}
+		return err
+	})
+}
+
+// Config returns a key of a topic's, or nothing to one who may not ask.
+func Config(ctx context.Context, client *kgo.Client, topic, key string) string {
+	described, _ := kadm.NewClient(client).DescribeTopicConfigs(ctx, topic)
+	for _, resource := range described {
+		for _, c := range resource.Configs {
+			if c.Key == key {
+				return c.MaybeValue()
+			}
+		}
+	}
+	return ""
+}
+
 // persist repeats a request while the cluster is changing leaders, or a broker restarts.
 func persist(ctx context.Context, request func() error) error {
 	const longest = 30 * time.Second

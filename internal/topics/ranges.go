@@ -82,6 +82,18 @@ func Ranges(ctx context.Context, client *kgo.Client, topic string, from Origin) 
 	return ranges, err
 }
 
+// Ends returns the End that a range of each partition would have now.
+func Ends(ctx context.Context, client *kgo.Client, topic string) (map[int32]int64, error) {
+	ends := map[int32]int64{}
+	return ends, persist(ctx, func() error {
+		listed, err := kadm.NewClient(client).ListCommittedOffsets(ctx, topic)
+		for partition, end := range listed[topic] {
+			ends[partition] = end.Offset
+		}
+		return cmp.Or(err, listed.Error())
+	})
+}
+
 func ignoreNoGroup(err error) error {
 	if errors.Is(err, kerr.GroupIDNotFound) {
 		return nil

@@ -1,0 +1,94 @@
+package stream
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/dalang/dalang"
+	"github.com/dalang/dalang/internal/codec"
+)
+
+// A Batch is one job of Follow, while it is being built.
+type Batch struct {
+	state   *state
+	names   []string
+	outputs []dalang.Output
+	// changes gives the records of the state, once the job has run.
+	changes []func() ([]kgo.Record, error)
+	err     error
+}
+
+// Totals is ReduceByKey over this batch and all earlier ones. It gives the new total of each key that this batch has.
+// The totals are stored under the name, so a later run must use the same types, which are plain data as for dalang.ObjectFile.
+// They are held in the driver's memory, and its local platform adds the batch to them.
+func (b *Batch) Totals[T any, K comparable](name string, d dalang.Data[T], key func(T) K, f func(a, b T) T) dalang.Data[T] {
+	var changed []T
+	prefix := []byte("total/" + name + "/")
+	totals := d.ReduceByKey(key, f).TryMap(func(added T) (T, error) {
+		stored, err := appendValue(slices.Clip(prefix), key(added))
+		text, known := b.state.values[string(stored)]
+		if !known {
+			return added, err
+		}
+		total, err := decodeValue[T](text)
+		return f(total, added), err
+	}).Named(name)
+	types, err := b.checkTypes(name, reflect.TypeFor[dalang.Pair[K, T]]())
+	b.err, b.outputs = cmp.Or(b.err, err), append(b.outputs, totals.Into(&changed))
+	b.changes = append(b.changes, func() (records []kgo.Record, _ error) {
+		for _, total := range changed {
+			stored, keyErr := appendValue(slices.Clip(prefix), key(total))
+			// A value is never nil, which would delete its key.
+			value, err := appendValue([]byte{}, total)
+			if records = append(records, b.state.record(stored, value)); cmp.Or(keyErr, err) != nil {
+				return nil, cmp.Or(keyErr, err)
+			}
+		}
+		return append(records, types...), nil
+	})
+	return totals
+}
+
+// checkTypes returns the record of a name's types, unless that is stored.
+func (b *Batch) checkTypes(name string, t reflect.Type) ([]kgo.Record, error) {
+	if !namePattern.MatchString(name) || slices.Contains(b.names, name) {
+		return nil, fmt.Errorf("each call of Totals needs its own name of letters, digits, dots, dashes and underscores, unlike %q", name)
+	} else if err := codec.CheckPortable(t); err != nil {
+		return nil, fmt.Errorf("the totals %q: %w", name, err)
+	}
+	b.names = append(b.names, name)
+	text, stored := b.state.values["types/"+name]
+	if !stored {
+		value, err := json.Marshal(codec.SchemaOf(t))
+		return []kgo.Record{b.state.record([]byte("types/"+name), value)}, err
+	}
+	var schema codec.Schema
+	err := json.Unmarshal([]byte(text), &schema)
+	if err == nil {
+		err = schema.Match(t)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the totals %q were stored with other types (Left is the key, and Right the total): %w", name, err)
+	}
+	return nil, nil
+}
+
+func appendValue[V any](buf []byte, v V) ([]byte, error) {
+	buf, _, _, err := codec.Of[V]().AppendPortable(buf, []V{v}, 0, len(buf)+1)
+	return buf, err
+}
+
+func decodeValue[V any](text string) (v V, _ error) {
+	data := codec.AlignedBytes(len(text))
+	copy(data, text)
+	err := codec.Of[V]().NewPortableReader(1)(codec.Block{Data: data, Rows: 1}, func(b codec.Batch) error {
+		v = b.([]V)[0]
+		return nil
+	})
+	return v, err
+}
