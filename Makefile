@@ -20,6 +20,8 @@ MARIADB := $(TOOLS)/mariadb-$(MARIADB_SERIES)
 # Jars from Maven Central are named by their folder, group, artifact and version.
 JARS := $(TOOLS)/jars
 JDBC := $(JARS)/bench/org.postgresql+postgresql+42.7.15.jar
+SPARK_KAFKA := $(addprefix $(JARS)/bench/,org.apache.spark+spark-sql-kafka-0-10_2.13+4.3.0.jar org.apache.spark+spark-token-provider-kafka-0-10_2.13+4.3.0.jar \
+	org.apache.kafka+kafka-clients+4.1.1.jar org.apache.commons+commons-pool2+2.12.1.jar)
 HDFS := $(JARS)/hdfs/org.apache.hadoop+hadoop-client-minicluster+3.5.0.jar
 ICEBERG := $(JARS)/iceberg/org.apache.iceberg+iceberg-spark-runtime-3.5_2.12+1.12.0.jar $(JARS)/iceberg/org.xerial+sqlite-jdbc+3.54.1.0.jar
 SEAWEEDFS := $(TOOLS)/conda-seaweedfs-4.18
@@ -53,7 +55,7 @@ FLINK_JAR := platform/flink/bridge.jar '$(OLD_FLINK)/pyflink/lib/*' $(wildcard i
 PEERS_JAR := $(TOOLS)/peers.jar '$(OLD_SPARK)/pyspark/jars/*:$(OLD_FLINK)/pyflink/lib/*' $(wildcard bench/peers/*.java)
 
 # The race detector would add many minutes to these, which have SQLite's translated C or a cloud's SDK, start hundreds of workers or do arithmetic.
-SLOW_TO_RACE := /(bench.*|cmd/dalang|connector/(iceberg|kafka)|stream|examples/.*|internal/(calibrate|cluster|database|teststore|testkafka|topics)|ml|platform/sqlite|store.*)$$
+SLOW_TO_RACE := /(bench.*|cmd/dalang|connector/(iceberg|kafka)|stream|examples/.*|internal/(calibrate|cluster|database|teststore|testkafka.*|topics)|ml|platform/sqlite|store.*)$$
 # Much of a first run is compiling. It goes faster without data for debuggers, and with fewer collections, which the tests must not inherit.
 test lint: export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -gcflags=all=-dwarf=false
 ROOMY := GOGC=800 GOMEMLIMIT=3GiB
@@ -110,11 +112,11 @@ fuzz: need-go
 	go test ./internal/jsonplan -run '^$$' -fuzz '^FuzzDecode$$' -fuzztime $(FUZZTIME)
 	go test ./connector/csv -run '^$$' -fuzz '^FuzzRead$$' -fuzztime $(FUZZTIME)
 
-bench: need-go need-gcc need-g++ need-java need-javac $(ENGINES) $(OLD_ENGINES) $(POSTGRES)/installed $(SEAWEEDFS)/installed $(JDBC) wheel-installed
+bench: need-go need-gcc need-g++ need-java need-javac $(ENGINES) $(OLD_ENGINES) $(POSTGRES)/installed $(SEAWEEDFS)/installed $(KAFKA) $(JDBC) $(SPARK_KAFKA) wheel-installed
 	$(MKJAR) $(PEERS_JAR)
 	go build -o $(TOOLS)/bin/bench ./bench
 	go build -o $(TOOLS)/bin ./bench/tablejobs ./bench/lakejobs
-	$(TOOLS)/bin/bench -python $(PYTHON) -jdbc $(JDBC) -only '$(ONLY)'
+	$(TOOLS)/bin/bench -python $(PYTHON) -jdbc $(JDBC) -spark-kafka $$(echo $(SPARK_KAFKA) | tr ' ' ,) -only '$(ONLY)'
 
 clean:
 	rm -rf $(TOOLS)

@@ -13,7 +13,7 @@ const module = "github.com/dalang/dalang"
 
 // layers lists the packages from the top down. A package imports only those of later lines.
 var layers = []string{
-	"cmd/* examples/* bench bench/* store internal/conformance internal/cluster/mkjar",
+	"cmd/* examples/* bench bench/* store internal/conformance internal/cluster/mkjar internal/testkafka/fake",
 	"internal/server",
 	"internal/jsonplan",
 	"internal/python",

@@ -82,6 +82,8 @@ var benchmarks = []struct {
 	{"store-latency", storeLatency},
 	{"store-columns", storeColumns},
 	{"iceberg-scan", icebergScan},
+	{"kafka-bounded", kafkaBounded},
+	{"kafka-follow", kafkaFollow},
 	{"regret", regret},
 	{"planning", planning},
 	{"flips", flips},

@@ -56,3 +56,23 @@ func icebergScan(t *table) {
 		t.add("iceberg-scan, files", "", "", fmt.Sprintf("opens %.0f", opened), opened <= needed, fmt.Sprintf("the %.0f that can match", needed))
 	})
 }
+
+func kafkaBounded(t *table) {
+	withService("serve-kafka", func(server ...string) {
+		for _, job := range []string{"kafka-read", "kafka-write"} {
+			m := measureAgreeing(lakeJob("dalang", job, server...), lakeJob("franz-go", job+"-peer", server...))
+			t.atMost(job, m[0], "a franz-go loop", m[1], 1.25)
+		}
+		m := measureAgreeing(lakeJob("dalang", "kafka-wordcount", server...), sparkPeer("Spark", "--jars", *sparkKafka, "bench/peers/spark_kafka_peer.py", server[0], *dataDir))
+		t.fasterBy("kafka-wordcount", m[0], "Spark", m[1], 3)
+	})
+}
+
+func kafkaFollow(t *table) {
+	withService("serve-broker", func(server ...string) {
+		o := lakeJob("dalang", "kafka-follow", server[0], following.String()).runOnce()
+		t.add("kafka-follow, latency", o, "", fmt.Sprintf("%.0f ms at the median, %.0f at the 99th percentile", o.Figures["median"], o.Figures["p99"]), o.Figures["p99"] <= 250, "at most 250")
+		early, late := o.Figures["early"], o.Figures["late"]
+		t.add("kafka-follow, memory", o, "", fmt.Sprintf("a live heap of %.1f MB early, and %.1f at the end", early, late), late <= 1.1*early, "flat")
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -93,6 +94,20 @@ func TestTotalsLastAcrossBatchesAndRuns(t *testing.T) {
 	c.client.PurgeTopicsFromClient("in")
 	c.produce(1, "a")
 	c.await("a2 a3 a4 a5 b1 b2")
+}
+
+func TestKeysCompareByValue(t *testing.T) {
+	c := newCluster(t)
+	c.produce(0, "0 -0")
+	_, stop := c.follow(func(b *stream.Batch, words dalang.Data[string]) []dalang.Output {
+		number := func(c count) float64 {
+			f, _ := strconv.ParseFloat(c.Word, 64)
+			return f
+		}
+		return []dalang.Output{b.Totals("counts", words.Map(one), number, add).Map(show).To(kafka.Topic(c.brokers, "out"), dalang.Append)}
+	}, stream.BatchMessages(1))
+	defer stop()
+	c.await("01 02")
 }
 
 func TestAFailedBatchLeavesNothing(t *testing.T) {

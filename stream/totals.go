@@ -30,7 +30,7 @@ func (b *Batch) Totals[T any, K comparable](name string, d dalang.Data[T], key f
 	var changed []T
 	prefix := []byte("total/" + name + "/")
 	totals := d.ReduceByKey(key, f).TryMap(func(added T) (T, error) {
-		stored, err := appendValue(slices.Clip(prefix), key(added))
+		stored, err := codec.AppendKey(slices.Clip(prefix), key(added))
 		text, known := b.state.values[string(stored)]
 		if !known {
 			return added, err
@@ -42,9 +42,8 @@ func (b *Batch) Totals[T any, K comparable](name string, d dalang.Data[T], key f
 	b.err, b.outputs = cmp.Or(b.err, err), append(b.outputs, totals.Into(&changed))
 	b.changes = append(b.changes, func() (records []kgo.Record, _ error) {
 		for _, total := range changed {
-			stored, keyErr := appendValue(slices.Clip(prefix), key(total))
-			// A value is never nil, which would delete its key.
-			value, err := appendValue([]byte{}, total)
+			stored, keyErr := codec.AppendKey(slices.Clip(prefix), key(total))
+			value, err := encodeValue(total)
 			if records = append(records, b.state.record(stored, value)); cmp.Or(keyErr, err) != nil {
 				return nil, cmp.Or(keyErr, err)
 			}
@@ -78,8 +77,9 @@ func (b *Batch) checkTypes(name string, t reflect.Type) ([]kgo.Record, error) {
 	return nil, nil
 }
 
-func appendValue[V any](buf []byte, v V) ([]byte, error) {
-	buf, _, _, err := codec.Of[V]().AppendPortable(buf, []V{v}, 0, len(buf)+1)
+// encodeValue never gives nil, which would delete a key.
+func encodeValue[V any](v V) ([]byte, error) {
+	buf, _, _, err := codec.Of[V]().AppendPortable([]byte{}, []V{v}, 0, 1)
 	return buf, err
 }
 

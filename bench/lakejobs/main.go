@@ -1,4 +1,4 @@
-// Lakejobs runs one side of a benchmark on a store, and prints its time and answer as JSON.
+// Lakejobs runs one side of a benchmark on a store or Kafka, and prints its time and answer as JSON.
 // A job whose name starts with serve runs the server instead, until its input is closed.
 //
 //	lakejobs [-cpuprofile FILE] JOB [ARGUMENT...]
@@ -22,6 +22,8 @@ var profile = flag.String("cpuprofile", "", "write a CPU profile to this file")
 
 var jobs = map[string]func(arguments []string){
 	"serve-objects": serveObjects, "serve-wide": serveWide, "serve-table": serveTable, "scan": scanObjects, "columns": twoColumns, "iceberg": scanTable,
+	"serve-kafka": serveLines, "serve-broker": serveBroker, "kafka-read": readTopic, "kafka-read-peer": readByHand, "kafka-write": writeTopic, "kafka-write-peer": writeByHand,
+	"kafka-wordcount": countWords, "kafka-follow": follow,
 }
 
 var background = context.Background()

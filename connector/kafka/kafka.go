@@ -91,6 +91,8 @@ type location struct {
 	json      textrows.Options
 	keyColumn string
 	parallel  bool
+	// whole says that rows have the columns of a Message, and not those of its value.
+	whole bool
 }
 
 func init() { format.Register(format.Connector{Name: format.Kafka, Locate: locate}) }
@@ -105,7 +107,7 @@ func locate(url string, options map[string]any) (format.Location, error) {
 	c := &l.cluster
 	c.Brokers = strings.Split(brokers, ",")
 	err := format.SetOptions(options, map[string]any{
-		"since": &since, "group": &l.origin.Group, "types": &l.json.Types, "key_by": &l.keyColumn, "at_least_once": &l.parallel,
+		"messages": &l.whole, "since": &since, "group": &l.origin.Group, "types": &l.json.Types, "key_by": &l.keyColumn, "at_least_once": &l.parallel,
 		"tls": &c.TLS, "authority": &c.Authority, "certificate": &c.Certificate, "private_key": &c.Key, "sasl": &c.Mechanism, "user": &c.User, "password": &c.Password,
 	})
 	c.TLS = c.TLS || c.Authority+c.Certificate != ""
@@ -157,7 +159,11 @@ func (l location) ReadOp(t codec.Type) (plan.Op, error) {
 	} else if t == ofStrings {
 		return source{location: l, decoder: values{}}, nil
 	}
-	return format.ReadTable(l.String(), t, l.openRows)
+	open := l.openRows
+	if l.whole {
+		open = l.openMessages
+	}
+	return format.ReadTable(l.String(), t, open)
 }
 
 func (l location) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {

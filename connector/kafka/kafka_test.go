@@ -19,8 +19,11 @@ import (
 	"github.com/dalang/dalang"
 	"github.com/dalang/dalang/connector/kafka"
 	. "github.com/dalang/dalang/internal/conformance"
+	"github.com/dalang/dalang/internal/format"
 	"github.com/dalang/dalang/internal/platform/subprocess"
 	"github.com/dalang/dalang/internal/testkafka"
+	"github.com/dalang/dalang/platform/flink"
+	"github.com/dalang/dalang/platform/spark"
 )
 
 var cases = map[string]func(*testing.T, cluster){
@@ -44,6 +47,14 @@ func TestOnABroker(t *testing.T) {
 	defer broker.Stop()
 	for name, test := range cases {
 		t.Run(name, func(t *testing.T) { test(t, clusterAt(t, []string{broker.Address})) })
+	}
+	const quickJVM = "-XX:TieredStopAtLevel=1"
+	for _, platform := range []dalang.Platform{spark.New(), flink.New()} {
+		t.Run(platform.Name(), func(t *testing.T) {
+			c := clusterAt(t, []string{broker.Address})
+			c.Harness = NewHarness(t, dalang.Config{"dalang.tmp": t.TempDir(), "spark.master": "local[2]", "spark.driver.extraJavaOptions": quickJVM, "flink.env.java.opts.client": quickJVM}, platform)
+			copyOnWorkers(t, c)
+		})
 	}
 }
 
@@ -108,6 +119,14 @@ func testMessages(t *testing.T, c cluster) {
 	Must(t, c.FromSlice(sent).Write(t.Context(), c.topic(topic), dalang.Append))
 	Want(t, c.Read[kafka.Message](c.topic(topic)), sent...)
 	Want(t, c.strings(topic), "\xff", "")
+	connector, err := format.ConnectorNamed("kafka")
+	Must(t, err)
+	url, copied := "kafka://"+c.brokers[0]+"/", c.create(1, nil)
+	rows, err := connector.Locate(url+copied, map[string]any{"messages": true})
+	Must(t, err)
+	Must(t, c.SQL("SELECT * FROM kafka($1, messages => true)", url+topic).Write(t.Context(), rows, dalang.Append))
+	Want(t, c.Read[kafka.Message](c.topic(copied)), sent...)
+	WantError(t, c.SQL("SELECT 1 AS value").Write(t.Context(), rows, dalang.Append), `column "value"`)
 }
 
 // settle waits for the markers of a commit, which a broker writes after it has answered.
@@ -169,6 +188,10 @@ func testModes(t *testing.T, c cluster) {
 
 func testWorkers(t *testing.T, c cluster) {
 	c.Harness = NewHarness(t, nil, subprocess.New())
+	copyOnWorkers(t, c)
+}
+
+func copyOnWorkers(t *testing.T, c cluster) {
 	from, to := c.create(3, nil), c.create(2, nil)
 	orders := c.FromSlice(Range(20_000)).Map(func(i int) order { return order{i, "x"} })
 	Must(t, orders.Write(t.Context(), c.topic(from, kafka.AtLeastOnce(), kafka.KeyBy("id")), dalang.Append))

@@ -19,17 +19,46 @@ import (
 	"github.com/dalang/dalang/internal/textrows"
 )
 
-// A jsonTable is a source whose values are JSON objects.
-type jsonTable struct {
-	reader source
-	rows
+// A topicTable is a source of columns.
+type topicTable struct {
+	reader    source
+	all       table.Schema
+	positions []int
+	// decoders gives the decoder of some of the columns.
+	decoders interface{ of(positions []int) decoder }
 }
 
-// rows is the decoder of such a table.
+func (t topicTable) Schema() table.Schema {
+	if t.positions == nil {
+		return t.all
+	}
+	return t.all.Pick(t.positions)
+}
+
+func (t topicTable) Profile() plan.Profile { return t.reader.Profile() }
+func (topicTable) Bounds() []format.Bounds { return nil }
+func (topicTable) Rereadable() bool        { return false }
+
+func (t topicTable) Narrow(columns []int, _ *expr.Expr) format.Table {
+	t.positions = append([]int{}, columns...)
+	return t
+}
+
+func (t topicTable) Lower(b *step.Builder, _ []step.Arg) *step.Step {
+	t.reader.decoder = t.decoders.of(t.positions)
+	return t.reader.Lower(b, nil)
+}
+
+// rows is the decoder of values that are JSON objects.
 type rows struct {
 	layout    textrows.Layout
 	columns   []textrows.Column
 	positions []int
+}
+
+func (d rows) of(positions []int) decoder {
+	d.positions = positions
+	return d
 }
 
 func (l location) openRows(ctx context.Context, fields table.Fields) (_ format.Table, err error) {
@@ -39,7 +68,7 @@ func (l location) openRows(ctx context.Context, fields table.Fields) (_ format.T
 	}
 	var survey jsonrows.Survey
 	var firstProblem error
-	t := jsonTable{source{location: l}, rows{layout: jsonrows.NewLayout(fields != nil)}}
+	t := topicTable{reader: source{location: l}}
 	t.reader.bound, err = l.bind(ctx, sampleBytes, func(records []*kgo.Record) {
 		for _, r := range records {
 			if line := appendLine(nil, r.Value); line != nil {
@@ -54,11 +83,11 @@ func (l location) openRows(ctx context.Context, fields table.Fields) (_ format.T
 	} else if firstProblem != nil {
 		return nil, firstProblem
 	}
-	t.columns, err = survey.Columns(l.json, fields, false)
-	t.positions = make([]int, len(t.columns))
-	for i := range t.positions {
-		t.positions[i] = i
+	columns, err := survey.Columns(l.json, fields, false)
+	for _, c := range columns {
+		t.all = append(t.all, c.Column)
 	}
+	t.decoders = rows{layout: jsonrows.NewLayout(fields != nil), columns: columns}
 	return t, l.explain(err)
 }
 
@@ -79,27 +108,6 @@ func appendLine(text, value []byte) []byte {
 
 func blame(r *kgo.Record, problem *textrows.Problem) error {
 	return fmt.Errorf("topic %q, partition %d, offset %d: %w; to deal with such values yourself, read strings", r.Topic, r.Partition, r.Offset, problem.Err)
-}
-
-func (t jsonTable) Schema() (schema table.Schema) {
-	for _, position := range t.positions {
-		schema = append(schema, t.columns[position].Column)
-	}
-	return schema
-}
-
-func (t jsonTable) Profile() plan.Profile { return t.reader.Profile() }
-func (jsonTable) Bounds() []format.Bounds { return nil }
-func (jsonTable) Rereadable() bool        { return false }
-
-func (t jsonTable) Narrow(columns []int, _ *expr.Expr) format.Table {
-	t.positions = append([]int{}, columns...)
-	return t
-}
-
-func (t jsonTable) Lower(b *step.Builder, _ []step.Arg) *step.Step {
-	t.reader.decoder = t.rows
-	return t.reader.Lower(b, nil)
 }
 
 func (d rows) start() func([]*kgo.Record, step.Emit) error {

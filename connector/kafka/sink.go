@@ -28,7 +28,7 @@ import (
 type sink struct {
 	location
 	mode    storage.Mode
-	encoder *rowEncoder
+	encoder step.Kernel
 	// These are set by Stage. batchBytes is the most that the topic takes at once.
 	loaded     topics.Cluster
 	batchBytes int32
@@ -39,12 +39,17 @@ type rowSink struct{ sink sink }
 func (s rowSink) Profile() plan.Profile { return s.sink.Profile() }
 
 func (s rowSink) For(schema table.Schema) (_ plan.Op, err error) {
-	s.sink.encoder = &rowEncoder{textrows.JSONLines{Schema: schema}, -1}
+	if s.sink.whole {
+		s.sink.encoder, err = newMessageEncoder(schema)
+		return s.sink, err
+	}
+	encoder := rowEncoder{textrows.JSONLines{Schema: schema}, -1}
 	if s.sink.keyColumn != "" {
-		if s.sink.encoder.key, err = table.FindField(s.sink.keyColumn, schema.Names()); err != nil {
+		if encoder.key, err = table.FindField(s.sink.keyColumn, schema.Names()); err != nil {
 			return nil, fmt.Errorf("KeyBy: %w", err)
 		}
 	}
+	s.sink.encoder = encoder
 	return s.sink, format.CheckNames(schema)
 }
 
@@ -137,7 +142,7 @@ func largestBatch(ctx context.Context, client *kgo.Client, topic string) int32 {
 func (s sink) Lower(b *step.Builder, args []step.Arg) *step.Step {
 	in := args[0].Step
 	if s.encoder != nil {
-		in = b.Pipe(in, *s.encoder, ofMessages)
+		in = b.Pipe(in, s.encoder, ofMessages)
 	}
 	if s.parallel {
 		return b.Pipe(step.Bundle(in, 2*b.Workers), s, in.Type)

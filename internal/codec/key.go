@@ -144,3 +144,11 @@ func (k *keys) hashStrings(texts []string, hashes []uint64) {
 		hashes[i] = hashBytes(unsafe.Slice(unsafe.StringData(texts[i]), len(texts[i])))
 	}
 }
+
+// AppendKey adds bytes that are equal for equal keys. If K passes CheckPortable, any build gives the same.
+func AppendKey[K any](buf []byte, key K) (_ []byte, err error) {
+	defer catch(&err)
+	e := encoder{buf: buf, why: forKey}
+	e.value(programFor(reflect.TypeFor[K](), forKey), unsafe.Pointer(&key))
+	return e.buf, nil
+}
