@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -28,7 +30,10 @@ type follower struct {
 	state  *state
 	// positions has the next offset of each partition that has been seen.
 	positions map[int32]int64
-	shown     time.Time
+	topicID   kadm.TopicID
+	// shownAt is when the group last got them, and unshown says that they have moved since.
+	shownAt time.Time
+	unshown bool
 }
 
 // run ends only with an error.
@@ -38,24 +43,14 @@ func (f *follower) run(ctx context.Context, source topics.Followable, job func(c
 	} else if f.Cluster, err = f.Cluster.Load(); err != nil {
 		return err
 	}
-	f.Client, err = f.Cluster.Reach(ctx, topics.ProducerOptions(kgo.TransactionalID("dalang-"+f.name), kgo.TransactionTimeout(transactionTime), kgo.ProducerLinger(0))...)
+	f.Client, err = f.Cluster.Reach(ctx, topics.ProducerOptions(f.Limits.Of, kgo.TransactionalID("dalang-"+f.name), kgo.TransactionTimeout(transactionTime), kgo.ProducerLinger(0))...)
 	if err != nil {
 		return err
 	}
 	defer f.Client.Close()
-	if _, err := topics.Describe(ctx, f.Client, f.Topic); err != nil {
-		return err
-	} else if f.ID, err = topics.ClusterID(ctx, f.Client); err != nil {
-		return err
-	}
-	// This fences an earlier copy and ends its transaction, so the state is final once it returns.
-	if _, _, err := f.Client.ProducerID(ctx); err != nil {
-		return err
-	} else if f.state, err = loadState(ctx, f.Client, "dalang-state-"+f.name); err != nil {
-		return err
-	} else if f.positions, err = f.state.positions(f.Topic); err != nil {
-		return err
-	}
+	defer f.show(ctx, 0)
+	f.Claim = func(ctx context.Context) error { return f.send(ctx, f.state.progress(f.Batch)) }
+	err = f.resume(ctx)
 	for err == nil {
 		if f.Batch, err = f.wait(ctx); err == nil {
 			err = f.runBatch(ctx, job)
@@ -67,22 +62,64 @@ func (f *follower) run(ctx context.Context, source topics.Followable, job func(c
 	return err
 }
 
-// wait returns the next batch that has messages, with a range for every partition.
+func (f *follower) resume(ctx context.Context) error {
+	described, err := topics.Describe(ctx, f.Client, f.Topic)
+	if f.topicID = described.ID; err != nil {
+		return err
+	} else if f.ID, err = topics.ClusterID(ctx, f.Client); err != nil {
+		return err
+	} else if err := topics.CheckTransactions(ctx, f.Client, "dalang-"+f.name); err != nil {
+		return err
+	}
+	// This fences an earlier copy and ends its transaction, so the state is final once it returns.
+	if _, _, err := f.Client.ProducerID(ctx); err != nil {
+		return err
+	} else if f.state, err = loadState(ctx, f.Client, "dalang-state-"+f.name); err != nil {
+		return err
+	} else if f.positions, err = f.state.positions(f.Topic, f.topicID); err != nil || len(f.positions) > 0 {
+		return err
+	} else if err := f.addPartitions(ctx); err != nil {
+		return err
+	}
+	// An origin such as the present time would be another after a crash.
+	f.Batch = f.upTo(nil)
+	return f.runBatch(ctx, func(context.Context, *Batch) error { return nil })
+}
+
+// upTo returns a range for every partition.
+func (f *follower) upTo(ends map[int32]int64) (ranges []topics.Range) {
+	for partition := range int32(len(f.positions)) {
+		start := f.positions[partition]
+		ranges = append(ranges, topics.Range{Topic: f.Topic, ID: f.topicID, Partition: partition, Start: start, End: max(ends[partition], start)})
+	}
+	return ranges
+}
+
+func (f *follower) isPast(ends map[int32]int64) bool {
+	return slices.ContainsFunc(f.upTo(nil), func(r topics.Range) bool { return ends[r.Partition] < r.Start })
+}
+
+// wait returns the next batch that has messages.
 func (f *follower) wait(ctx context.Context) ([]topics.Range, error) {
 	for {
-		ends, err := topics.Ends(ctx, f.Client, f.Topic)
+		f.show(ctx, time.Second)
+		ends, err := topics.Ends(ctx, f.Client, f.Topic, true)
 		if err == nil && len(ends) > len(f.positions) {
 			err = f.addPartitions(ctx)
+		}
+		// An origin may lie within an open transaction, but never past the end.
+		if err == nil && f.isPast(ends) {
+			var written map[int32]int64
+			if written, err = topics.Ends(ctx, f.Client, f.Topic, false); err == nil && f.isPast(written) {
+				err = topics.ErrRemade
+			}
 		}
 		if err != nil {
 			return nil, err
 		}
-		var batch []topics.Range
-		var waiting int64
-		for partition := range int32(len(f.positions)) {
-			start := f.positions[partition]
-			batch = append(batch, topics.Range{Topic: f.Topic, Partition: partition, Start: start, End: max(ends[partition], start)})
-			waiting += batch[partition].End - start
+		batch, waiting := f.upTo(ends), int64(0)
+		for _, r := range batch {
+			waiting += r.End - r.Start
 		}
 		if waiting > 0 {
 			return bound(batch, waiting, int64(f.batchMessages)), nil
@@ -143,7 +180,7 @@ func (f *follower) runBatch(ctx context.Context, job func(context.Context, *Batc
 	for _, r := range f.Batch {
 		f.positions[r.Partition] = r.End
 	}
-	f.show(ctx)
+	f.unshown = true
 	return nil
 }
 
@@ -151,23 +188,25 @@ func (f *follower) produce(ctx context.Context, b *Batch, job func(context.Conte
 	if err := job(topics.WithFollower(ctx, &f.Follower), b); err != nil {
 		return nil, err
 	}
-	changes := []kgo.Record{f.state.progress(f.Topic, f.Batch)}
+	changes := []kgo.Record{f.state.progress(f.Batch)}
 	for _, encode := range b.changes {
 		more, err := encode()
 		if changes = append(changes, more...); err != nil {
 			return nil, err
 		}
 	}
-	sender := topics.NewSender(f.Client)
-	return changes, cmp.Or(sender.Send(ctx, changes), sender.Flush(ctx))
+	return changes, f.send(ctx, changes...)
+}
+
+func (f *follower) send(ctx context.Context, records ...kgo.Record) error {
+	return topics.Produce(ctx, f.Client, func(send func([]kgo.Record) error) error { return send(records) })
 }
 
 // show copies the positions to the group, for tools that watch its lag. Nothing depends on that.
-func (f *follower) show(ctx context.Context) {
-	if f.origin.Group != "" && time.Since(f.shown) > time.Second {
-		ctx, cancel := context.WithTimeout(ctx, time.Second)
+func (f *follower) show(ctx context.Context, atMostEvery time.Duration) {
+	if f.origin.Group != "" && f.unshown && time.Since(f.shownAt) >= atMostEvery {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		f.shown = time.Now()
-		_ = topics.Advance(ctx, f.Client, f.origin.Group, f.Batch)
+		f.shownAt, f.unshown = time.Now(), topics.Advance(ctx, f.Client, f.origin.Group, f.upTo(nil)) != nil
 	}
 }

@@ -25,6 +25,7 @@ type state struct {
 type progress struct {
 	Version int     `json:"version"`
 	Topic   string  `json:"topic"`
+	TopicID string  `json:"topicId"`
 	Offsets []int64 `json:"offsets"`
 }
 
@@ -58,14 +59,16 @@ func loadState(ctx context.Context, client *kgo.Client, topic string) (*state, e
 	return s, nil
 }
 
-func (s *state) positions(topic string) (map[int32]int64, error) {
-	p, positions := progress{Version: stateVersion, Topic: topic}, map[int32]int64{}
+func (s *state) positions(topic string, id kadm.TopicID) (map[int32]int64, error) {
+	p, positions := progress{Version: stateVersion, Topic: topic, TopicID: id.String()}, map[int32]int64{}
 	if text, stored := s.values[progressKey]; stored && json.Unmarshal([]byte(text), &p) != nil || !stored && len(s.values) > 0 {
 		return nil, fmt.Errorf("the topic %s holds something other than its state", s.topic)
 	} else if p.Version != stateVersion {
 		return nil, fmt.Errorf("the state in %s has format version %d, and this dalang reads version %d", s.topic, p.Version, stateVersion)
 	} else if p.Topic != topic {
 		return nil, fmt.Errorf("the state in %s is that of following %s; use another name", s.topic, p.Topic)
+	} else if p.TopicID != id.String() {
+		return nil, fmt.Errorf("%w; delete %s to start afresh", topics.ErrRemade, s.topic)
 	}
 	for partition, offset := range p.Offsets {
 		positions[int32(partition)] = offset
@@ -77,8 +80,8 @@ func (s *state) record(key, value []byte) kgo.Record {
 	return kgo.Record{Topic: s.topic, Key: key, Value: value}
 }
 
-func (s *state) progress(topic string, batch []topics.Range) kgo.Record {
-	p := progress{Version: stateVersion, Topic: topic}
+func (s *state) progress(batch []topics.Range) kgo.Record {
+	p := progress{Version: stateVersion, Topic: batch[0].Topic, TopicID: batch[0].ID.String()}
 	for _, r := range batch {
 		p.Offsets = append(p.Offsets, r.End)
 	}

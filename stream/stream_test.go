@@ -96,6 +96,22 @@ func TestTotalsLastAcrossBatchesAndRuns(t *testing.T) {
 	c.await("a2 a3 a4 a5 b1 b2")
 }
 
+func TestRecordsKeepTheirColumns(t *testing.T) {
+	c := newCluster(t)
+	c.produce(0, `{"word":"a","n":1} {"n":2}`)
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() {
+		ended <- stream.Follow(ctx, c.Session, "test", kafka.Topic(c.brokers, "in", kafka.Group("g")), func(_ *stream.Batch, rows dalang.Table) []dalang.Output {
+			return []dalang.Output{rows.Select("word").To(kafka.Topic(c.brokers, "out"), dalang.Append)}
+		}, stream.BatchMessages(1))
+	}()
+	c.await(`{"word":"a"} {"word":null}`)
+	cancel()
+	Must(t, <-ended)
+	Want(t, c.Read[string](kafka.Topic(c.brokers, "in", kafka.Group("g"))))
+}
+
 func TestKeysCompareByValue(t *testing.T) {
 	c := newCluster(t)
 	c.produce(0, "0 -0")
@@ -125,11 +141,11 @@ func TestAFailedBatchLeavesNothing(t *testing.T) {
 func TestASecondCopyFencesTheFirst(t *testing.T) {
 	c := newCluster(t)
 	c.produce(0, "a")
-	reached, resume := make(chan bool, 1), make(chan bool)
+	reached, resume, stale := make(chan bool, 1), make(chan bool), t.TempDir()+"/stale"
 	first, _ := c.follow(func(b *stream.Batch, words dalang.Data[string]) []dalang.Output {
 		reached <- true
 		<-resume
-		return c.counting(b, words)
+		return []dalang.Output{words.To(dalang.TextFile(stale), dalang.Create)}
 	})
 	<-reached
 	_, stop := c.follow(c.counting)
@@ -139,6 +155,7 @@ func TestASecondCopyFencesTheFirst(t *testing.T) {
 	if err := <-first; !errors.Is(err, stream.ErrFenced) {
 		t.Errorf("the first ended with %v", err)
 	}
+	WantError(t, ErrorOf(t, c.ReadText(stale)), "no such file")
 	c.produce(0, "a")
 	c.await("a1 a2")
 }
@@ -163,4 +180,10 @@ func TestWhatCannotResume(t *testing.T) {
 	Must(t, err)
 	ended, _ = c.follow(c.counting)
 	WantError(t, <-ended, "offset 1 is gone")
+	_, err = kadm.NewClient(c.client).DeleteTopic(t.Context(), "in")
+	Must(t, err)
+	_, err = kadm.NewClient(c.client).CreateTopic(t.Context(), 1, 1, nil, "in")
+	Must(t, err)
+	ended, _ = c.follow(c.counting)
+	WantError(t, <-ended, "made anew")
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/dalang/dalang/internal/topics"
 )
 
+// idPrefix starts each transactional ID.
+const idPrefix = "dalang-"
+
 // patience bounds the waits that a job can do without.
 const patience = 5 * time.Second
 
@@ -50,17 +53,19 @@ func (d *delivery) Prepare(ctx context.Context) error {
 	} else if d.shared != nil {
 		return d.sendHeld(ctx, d.shared)
 	}
-	d.id = "dalang-" + rand.Text()
+	d.id = idPrefix + rand.Text()
 	// After a kill, consumers wait until the transaction times out.
 	const slowestRate, shortest, longest = 1 << 20, time.Minute, 15 * time.Minute
 	timeout := min(shortest+time.Duration(d.held.Size.Bytes/slowestRate)*time.Second, longest)
-	client, err := d.loaded.Connect(topics.ProducerOptions(kgo.TransactionalID(d.id), kgo.TransactionTimeout(timeout), kgo.ProducerBatchMaxBytes(d.batchBytes))...)
+	client, err := d.loaded.Connect(topics.ProducerOptions(func(string) int32 { return d.batchBytes }, kgo.TransactionalID(d.id), kgo.TransactionTimeout(timeout))...)
 	if err != nil {
 		return d.explain(err)
 	}
 	d.scope.Defer(client.Close)
 	if d.mode == storage.Create {
-		err = d.create(ctx, client)
+		if err = d.create(ctx, client); err == nil {
+			d.batchBytes = new(topics.Limits).Learn(ctx, client, d.topic)
+		}
 	}
 	if err == nil {
 		err = client.BeginTransaction()
@@ -113,6 +118,9 @@ func (d *delivery) Close() {
 		// Otherwise the brokers abort it when it times out.
 		if d.client.AbortBufferedRecords(ctx) == nil {
 			_ = d.client.EndTransaction(ctx, kgo.TryAbort)
+		}
+		if d.mode == storage.Create {
+			_, _ = kadm.NewClient(d.client).DeleteTopic(ctx, d.topic) // or the job could not be run again
 		}
 	}
 	d.scope.Close()

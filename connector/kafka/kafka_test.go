@@ -15,6 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/dalang/dalang"
 	"github.com/dalang/dalang/connector/kafka"
@@ -111,7 +112,7 @@ func testOrigins(t *testing.T, c cluster) {
 }
 
 func testMessages(t *testing.T, c cluster) {
-	topic, at := c.create(1, nil), time.Now().UTC().Truncate(time.Millisecond)
+	topic, at := c.create(1, nil), time.Now().UTC().Add(-time.Hour).Truncate(time.Millisecond)
 	sent := []kafka.Message{
 		{Key: []byte("k"), Value: []byte("\xff"), Headers: []kafka.Header{{Key: "h", Value: []byte("1")}, {Key: "h"}}, Time: at},
 		{Key: []byte("gone"), Time: at, Offset: 1}, {Key: []byte{}, Value: []byte{}, Time: at, Offset: 2},
@@ -157,7 +158,7 @@ func testRows(t *testing.T, c cluster) {
 	c.produce(c.client, other, 0, `{"n": 1, "zip": "007"}`, `{"n": 2}`)
 	url := "kafka://" + strings.Join(c.brokers, ",") + "/" + other
 	WantText(t, c.SQL("SELECT sum(n), min(zip) FROM $1", url), `{"sum":3,"min":"007"}`)
-	WantText(t, c.SQL("SELECT count(*) FROM kafka($1, since => '2999-01-01', types => 'n int')", url), `{"count":0}`)
+	WantText(t, c.SQL("SELECT count(n) FROM kafka($1, since => '2999-01-01')", url), `{"count":0}`)
 	c.produce(c.client, topic, 0, `{"id": "three", "item": ""}`)
 	WantError(t, ErrorOf(t, c.Read[order](c.topic(topic))), "partition 0, offset 4", `"three"`)
 }
@@ -180,6 +181,11 @@ func testModes(t *testing.T, c cluster) {
 	WantError(t, ErrorOf(t, c.strings(topic)), topic, "no such topic")
 	WantError(t, one.Write(t.Context(), c.topic(topic), dalang.Append), "no such topic", "Create")
 	WantError(t, one.Write(t.Context(), c.topic(topic), dalang.Overwrite), "cannot be overwritten")
+	WantError(t, c.FromSlice([]string{strings.Repeat("x", 40<<20)}).Write(t.Context(), c.topic(topic), dalang.Create), "larger than the topic takes")
+	if _, err := c.admin.CreateTopic(t.Context(), 1, 1, nil, topic); err != nil {
+		t.Errorf("a failed Create has left its topic: %v", err)
+	}
+	topic += "2"
 	Must(t, one.Write(t.Context(), c.topic(topic), dalang.Create))
 	Is(t, errors.Is(one.Write(t.Context(), c.topic(topic), dalang.Create), fs.ErrExist), true)
 	Must(t, one.Limit(0).Write(t.Context(), c.topic(topic), dalang.Append))
@@ -210,6 +216,21 @@ func TestCompactedTopic(t *testing.T) {
 	Want(t, c.strings(topic), "2", "5", "8", "9")
 }
 
+func TestAnEmptyAnswerIsNotTheEnd(t *testing.T) {
+	server := fake(t, kfake.NumBrokers(1))
+	c := clusterAt(t, server.ListenAddrs())
+	topic, fetches := c.create(1, nil), 0
+	c.produce(c.client, topic, 0, "a")
+	server.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		server.KeepControl()
+		answer := request.ResponseKind().(*kmsg.FetchResponse)
+		answer.Topics = []kmsg.FetchResponseTopic{{Partitions: []kmsg.FetchResponseTopicPartition{{HighWatermark: 1, LastStableOffset: 1}}}}
+		fetches++
+		return answer, nil, fetches%2 == 1
+	})
+	Want(t, c.strings(topic), "a")
+}
+
 func TestSecurity(t *testing.T) {
 	borrowed := httptest.NewTLSServer(nil)
 	defer borrowed.Close()
@@ -223,6 +244,11 @@ func TestSecurity(t *testing.T) {
 		Is(t, strings.Contains(fmt.Sprint(h.Report(), topic), "hunter"), false)
 		WantError(t, ErrorOf(t, h.Read[string](kafka.Topic(brokers, "t", kafka.TLS(authority), kafka.SASL(mechanism, "me", "wrong")))), brokers[0])
 		WantError(t, ErrorOf(t, h.Read[string](kafka.Topic(brokers, "t", kafka.TLS("")))), "certificate")
+	}
+	for _, query := range []string{"SELECT nothing! FROM kafka('kafka://a/t', PASSWORD => 'hun''ter2')", "FROM kafka('kafka://a/t', password => 'hunter2')", "SELECT * FROM 'kafka://me:hunter2@a/t'"} {
+		if err := ErrorOf(t, h.SQL(query)); err == nil || strings.Contains(fmt.Sprint(err, h.Report()), "ter2") {
+			t.Errorf("%s gives %v", query, err)
+		}
 	}
 	WantError(t, ErrorOf(t, h.Read[string](kafka.Topic(nil, "t"))), "there is no default")
 	WantError(t, ErrorOf(t, h.Read[string](kafka.Topic([]string{"127.0.0.1:1"}, "t"))), "no broker at 127.0.0.1:1 can be reached")

@@ -28,7 +28,7 @@ var messageColumns = table.Schema{
 
 func (l location) openMessages(ctx context.Context, _ table.Fields) (_ format.Table, err error) {
 	t := topicTable{reader: source{location: l}, all: messageColumns, decoders: messageRows(nil)}
-	t.reader.bound, err = l.bind(ctx, 1, func([]*kgo.Record) {})
+	t.reader.bound, err = l.bind(ctx, 0, nil)
 	return t, err
 }
 

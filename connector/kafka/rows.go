@@ -61,26 +61,41 @@ func (d rows) of(positions []int) decoder {
 	return d
 }
 
+// openRows gives every batch of a follower the columns of its first.
 func (l location) openRows(ctx context.Context, fields table.Fields) (_ format.Table, err error) {
+	f, key := l.follower(ctx), fmt.Sprint("columns ", l.json.Types, fields.Schema())
+	if f == nil {
+		return l.surveyRows(ctx, fields)
+	} else if known, found := f.Known.Load(key); found {
+		t := known.(topicTable)
+		t.reader.bound, err = l.bind(ctx, 0, nil)
+		return t, err
+	}
+	t, err := l.surveyRows(ctx, fields)
+	if err == nil {
+		f.Known.Store(key, t)
+	}
+	return t, err
+}
+
+func (l location) surveyRows(ctx context.Context, fields table.Fields) (_ format.Table, err error) {
 	sampleBytes := 8 << 20
 	if jsonrows.NeedsFewRows(fields) {
-		sampleBytes = 1
+		sampleBytes = 0
 	}
 	var survey jsonrows.Survey
 	var firstProblem error
 	t := topicTable{reader: source{location: l}}
-	t.reader.bound, err = l.bind(ctx, sampleBytes, func(records []*kgo.Record) {
-		for _, r := range records {
-			if line := appendLine(nil, r.Value); line != nil {
-				if problem := survey.Add(codec.Text(line)); problem != nil && firstProblem == nil {
-					firstProblem = blame(r, problem)
-				}
+	t.reader.bound, err = l.bind(ctx, sampleBytes, func(r *kgo.Record) {
+		if line := appendLine(nil, r.Value); line != nil {
+			if problem := survey.Add(codec.Text(line)); problem != nil && firstProblem == nil {
+				firstProblem = blame(r, problem)
 			}
 		}
 	})
 	if err != nil {
 		return nil, err
-	} else if firstProblem != nil {
+	} else if firstProblem != nil && survey.Empty() && fields == nil {
 		return nil, firstProblem
 	}
 	columns, err := survey.Columns(l.json, fields, false)

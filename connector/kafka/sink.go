@@ -2,12 +2,12 @@ package kafka
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -80,41 +80,55 @@ func (s sink) Profile() plan.Profile {
 }
 
 func (s sink) Stage(ctx context.Context) (_ plan.Op, _ step.Delivery, err error) {
-	f := topics.FollowerOf(ctx)
-	if f != nil {
-		if joined, _ := f.Joined.Load(s.String()); joined == true && !s.parallel && s.mode == storage.Append {
-			return s, &delivery{sink: s, shared: f.Client}, nil
+	f, key := topics.FollowerOf(ctx), fmt.Sprint("sink ", s.String(), s.parallel)
+	if f != nil && s.mode == storage.Create {
+		return nil, nil, s.explain(errors.New("each batch would create it; use the mode Append"))
+	} else if f != nil {
+		if known, found := f.Known.Load(key); found {
+			first := known.(*delivery)
+			s.loaded, s.batchBytes = first.loaded, first.batchBytes
+			return s, &delivery{sink: s, shared: first.shared}, nil
 		}
 	}
-	if s.loaded, err = s.cluster.Load(); err != nil {
-		return nil, nil, s.explain(err)
+	d := &delivery{sink: s}
+	if err = d.look(ctx, f); err == nil && f != nil {
+		f.Known.Store(key, &delivery{sink: d.sink, shared: d.shared})
 	}
-	client, err := s.loaded.Reach(ctx)
+	return d.sink, d, s.explain(err)
+}
+
+// look checks the topic and the cluster. f may be nil.
+func (d *delivery) look(ctx context.Context, f *topics.Follower) (err error) {
+	if d.loaded, err = d.cluster.Load(); err != nil {
+		return err
+	}
+	client, err := d.loaded.Reach(ctx)
 	if err != nil {
-		return nil, nil, s.explain(err)
+		return err
 	}
 	defer client.Close()
-	switch _, err = topics.Describe(ctx, client, s.topic); {
-	case s.mode == storage.Create && err == nil:
-		return nil, nil, s.explain(errExists)
-	case s.mode == storage.Create && errors.Is(err, topics.ErrNoTopic):
-		if err = nil; s.parallel {
-			err = s.create(ctx, client)
+	switch _, err = topics.Describe(ctx, client, d.topic); {
+	case d.mode == storage.Create && err == nil:
+		return errExists
+	case d.mode == storage.Create && errors.Is(err, topics.ErrNoTopic):
+		if err = nil; d.parallel {
+			err = d.create(ctx, client)
 		}
 	case errors.Is(err, topics.ErrNoTopic):
-		err = fmt.Errorf("%w; create it, or use the mode Create", err)
+		return fmt.Errorf("%w; create it, or use the mode Create", err)
 	}
-	s.batchBytes = largestBatch(ctx, client, s.topic)
-	d := &delivery{sink: s}
-	if f != nil && err == nil && !s.parallel {
-		var id string
-		if id, err = topics.ClusterID(ctx, client); s.mode == storage.Create {
-			err = errors.New("each batch would create it; use the mode Append")
-		} else if f.Joined.Store(s.String(), err == nil && id == f.ID); id == f.ID {
+	if err != nil {
+		return err
+	} else if d.batchBytes = new(topics.Limits).Learn(ctx, client, d.topic); d.parallel {
+		return nil
+	} else if f != nil {
+		if id, err := topics.ClusterID(ctx, client); err != nil || id == f.ID {
 			d.shared = f.Client
+			f.Limits.Learn(ctx, client, d.topic)
+			return err
 		}
 	}
-	return s, d, s.explain(err)
+	return topics.CheckTransactions(ctx, client, idPrefix+d.topic)
 }
 
 var errExists = fmt.Errorf("%w; use the mode Append", fs.ErrExist)
@@ -130,15 +144,6 @@ func (s sink) create(ctx context.Context, client *kgo.Client) error {
 	return topics.Await(ctx, client, s.topic)
 }
 
-// largestBatch gives the client's default to one who may not ask.
-func largestBatch(ctx context.Context, client *kgo.Client, topic string) int32 {
-	const usual, least, most = 1_000_012, 512, 32 << 20
-	if limit, err := strconv.Atoi(topics.Config(ctx, client, topic, "max.message.bytes")); err == nil {
-		return int32(min(max(limit, least), most))
-	}
-	return usual
-}
-
 func (s sink) Lower(b *step.Builder, args []step.Arg) *step.Step {
 	in := args[0].Step
 	if s.encoder != nil {
@@ -152,7 +157,7 @@ func (s sink) Lower(b *step.Builder, args []step.Arg) *step.Step {
 
 // Run writes one partition, at least once. It emits nothing.
 func (s sink) Run(t *step.Task, in []step.Input, _ step.Emit) error {
-	client, err := s.loaded.Connect(topics.ProducerOptions(kgo.ProducerBatchMaxBytes(s.batchBytes))...)
+	client, err := s.loaded.Connect(topics.ProducerOptions(func(string) int32 { return s.batchBytes })...)
 	if err != nil {
 		return err
 	}
@@ -161,11 +166,12 @@ func (s sink) Run(t *step.Task, in []step.Input, _ step.Emit) error {
 }
 
 func (s sink) send(ctx context.Context, client *kgo.Client, in step.Input) error {
-	sender := topics.NewSender(client)
-	if err := in(func(b codec.Batch) error { return s.explain(sender.Send(ctx, s.recordsOf(b))) }); err != nil {
-		return err
-	}
-	return s.explain(sender.Flush(ctx))
+	var inputErr error
+	err := topics.Produce(ctx, client, func(send func([]kgo.Record) error) error {
+		inputErr = in(func(b codec.Batch) error { return s.explain(send(s.recordsOf(b))) })
+		return inputErr
+	})
+	return cmp.Or(inputErr, s.explain(err))
 }
 
 // recordsOf copies a batch, whose memory the job uses again while the records wait.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -50,12 +51,7 @@ func (s source) Profile() plan.Profile {
 }
 
 func (s source) Bind(ctx context.Context) (_ plan.Op, err error) {
-	if f := s.follower(ctx); f != nil {
-		const usualBytes = 100
-		s.bound = bound{f.Cluster, f.Batch, usualBytes}
-		return s, nil
-	}
-	s.bound, err = s.bind(ctx, 1, func([]*kgo.Record) {})
+	s.bound, err = s.bind(ctx, 0, nil)
 	return s, err
 }
 
@@ -67,50 +63,66 @@ func (l location) follower(ctx context.Context) *topics.Follower {
 	return nil
 }
 
-// bind finds the ranges, and gives look about so many bytes from their starts.
-func (l location) bind(ctx context.Context, sampleBytes int, look func([]*kgo.Record)) (b bound, err error) {
-	if b.loaded, err = l.cluster.Load(); err != nil {
-		return b, l.explain(err)
-	}
-	client, err := b.loaded.Reach(ctx)
-	if err != nil {
-		return b, l.explain(err)
-	}
-	defer client.Close()
-	// All of a job's readers of a topic get the same messages.
-	key := fmt.Sprint(l, l.origin.Group, l.origin.Since.UnixNano())
-	b.ranges, err = step.ForJob(ctx, key, func(*step.Scope) func() ([]topics.Range, error) {
-		return sync.OnceValues(func() ([]topics.Range, error) { return l.findRanges(ctx, client, b.loaded) })
-	})()
-	bytes, count, enough := 0, 0, errors.New("enough")
-	for i, r := range b.ranges {
-		if err == nil && bytes < sampleBytes {
-			err = r.Read(ctx, client, func(records []*kgo.Record) error {
-				look(records)
-				for _, record := range records {
-					bytes, count = bytes+len(record.Value), count+1
-				}
-				if count > 0 && bytes*len(b.ranges) >= sampleBytes*(i+1) {
-					return enough
-				}
-				return nil
-			})
+// bind finds the ranges. If look is set, it gets about so many bytes of values: from their starts, or else from the topic's.
+func (l location) bind(ctx context.Context, sampleBytes int, look func(*kgo.Record)) (b bound, err error) {
+	const usualBytes = 100
+	var client *kgo.Client
+	if f := l.follower(ctx); f != nil {
+		step.At(ctx, step.BeforeCommit, f.Claim)
+		if b, client = (bound{f.Cluster, f.Batch, usualBytes}), f.Client; look == nil {
+			return b, nil
 		}
-		if errors.Is(err, enough) {
-			err = nil
+	} else {
+		if b.loaded, err = l.cluster.Load(); err != nil {
+			return b, l.explain(err)
+		} else if client, err = b.loaded.Reach(ctx); err != nil {
+			return b, l.explain(err)
+		}
+		defer client.Close()
+		// All of a job's readers of a topic get the same messages.
+		key := fmt.Sprint(l, l.origin.Group, l.origin.Since.UnixNano())
+		b.ranges, err = step.ForJob(ctx, key, func(*step.Scope) func() ([]topics.Range, error) {
+			return sync.OnceValues(func() ([]topics.Range, error) { return l.findRanges(ctx, client, b.loaded) })
+		})()
+	}
+	if err == nil {
+		b.valueBytes, err = sample(ctx, client, b.ranges, sampleBytes, look)
+	}
+	if err == nil && look != nil && b.valueBytes == 0 {
+		var all []topics.Range
+		if all, err = topics.Ranges(ctx, client, l.topic, topics.Origin{}); err == nil {
+			_, err = sample(ctx, client, all, sampleBytes, look)
 		}
 	}
-	b.valueBytes = float64(bytes) / float64(max(count, 1))
 	return b, l.explain(err)
 }
 
-func (l location) findRanges(ctx context.Context, client *kgo.Client, loaded topics.Cluster) ([]topics.Range, error) {
-	if f := l.follower(ctx); f != nil {
-		return f.Batch, nil
+// sample returns the usual size of a value.
+func sample(ctx context.Context, client *kgo.Client, ranges []topics.Range, wanted int, look func(*kgo.Record)) (float64, error) {
+	bytes, count, enough := 0, 0, errors.New("enough")
+	for i := 0; i < len(ranges) && bytes <= wanted; i++ {
+		err := ranges[i].Read(ctx, client, func(records []*kgo.Record) error {
+			for _, r := range records {
+				if bytes, count = bytes+len(r.Value), count+1; look != nil {
+					look(r)
+				}
+			}
+			if bytes*len(ranges) > wanted*(i+1) {
+				return enough
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, enough) {
+			return 0, err
+		}
 	}
+	return float64(bytes) / float64(max(count, 1)), nil
+}
+
+func (l location) findRanges(ctx context.Context, client *kgo.Client, loaded topics.Cluster) ([]topics.Range, error) {
 	ranges, err := topics.Ranges(ctx, client, l.topic, l.origin)
 	if err == nil && l.origin.Group != "" {
-		step.AfterCommit(ctx, func(ctx context.Context) error {
+		step.At(ctx, step.AfterCommit, func(ctx context.Context) error {
 			client, err := loaded.Connect()
 			if err == nil {
 				defer client.Close()
@@ -141,12 +153,16 @@ type split struct {
 	decoder decoder
 }
 
-func (s split) Read(t *step.Task, emit step.Emit) error {
-	client, err := s.cluster.Connect()
-	if err != nil {
+func (s split) Read(t *step.Task, emit step.Emit) (err error) {
+	var client *kgo.Client
+	// A batch is too short to connect for.
+	if f := topics.FollowerOf(t.Context); f != nil && reflect.DeepEqual(f.Cluster, s.cluster) {
+		client = f.Client
+	} else if client, err = s.cluster.Connect(); err != nil {
 		return err
+	} else {
+		defer client.Close()
 	}
-	defer client.Close()
 	decode := s.decoder.start()
 	return s.offsets.Read(t.Context, client, func(records []*kgo.Record) error {
 		for batch := range slices.Chunk(records, t.BatchSize) {

@@ -205,7 +205,7 @@ func (j *job) run(ctx context.Context) error {
 			}
 		}
 	}
-	if err := ctx.Err(); err != nil {
+	if err := errors.Join(step.Reach(ctx, step.BeforeCommit), ctx.Err()); err != nil {
 		return err
 	}
 	// From here a cancel would leave some outputs new and others old.
@@ -215,7 +215,7 @@ func (j *job) run(ctx context.Context) error {
 			return j.meters[o.Index].Blame(err)
 		}
 	}
-	return step.Committed(ctx)
+	return step.Reach(ctx, step.AfterCommit)
 }
 
 const progressInterval = 250 * time.Millisecond

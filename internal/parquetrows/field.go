@@ -37,7 +37,7 @@ func (f Field) adopt(n *node) (reshape func(any) any, err error) {
 		n.Type = n.leaf.typ
 	}
 	from, to := n.Type.Kind, f.Type.Kind
-	if from != to && from != table.Null && !(from.IsTime() && to.IsTime()) && !(from == table.Bytes && to == table.Text && n.children == nil) {
+	if fits := from == to || from == table.Null || from.IsTime() && to.IsTime() || from == table.Bytes && to == table.Text; !fits {
 		return nil, fmt.Errorf("column %q is %v in the table, but %v in the file", f.Name, f.Type, n.Type)
 	} else if n.children == nil {
 		return nil, nil

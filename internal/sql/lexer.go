@@ -2,6 +2,7 @@ package sql
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -24,12 +25,25 @@ type mistake struct {
 
 func (m mistake) Unwrap() error { return m.err }
 
+// secretPattern captures the value of an option named password, or the login in a URL.
+var secretPattern = regexp.MustCompile(`(?i)password\s*=>?\s*'((?:[^']|'')*)|://([^/\s':]*:[^\s']*)@`)
+
+// mask puts a star for each byte from start up to end that text has.
+func mask(text string, start, end int) string {
+	start, end = min(max(start, 0), len(text)), min(max(end, 0), len(text))
+	return text[:start] + strings.Repeat("*", end-start) + text[end:]
+}
+
 func (m mistake) Error() string {
 	const shownBefore, shownAfter = 60, 40
 	if m.place == outside {
 		return m.err.Error()
 	}
 	before, after := m.source[:m.offset], m.source[m.offset:]
+	for _, secret := range secretPattern.FindAllStringSubmatchIndex(m.source, -1) {
+		start, end := max(secret[2], secret[4]), max(secret[3], secret[5])
+		before, after = mask(before, start, end), mask(after, start-m.offset, end-m.offset)
+	}
 	left := []rune(before[strings.LastIndexByte(before, '\n')+1:])
 	after, _, _ = strings.Cut(after, "\n")
 	column, right := len(left)+1, []rune(strings.TrimRight(after, "\r"))

@@ -12,7 +12,7 @@ type jobValues struct {
 	scope  Scope
 	mu     sync.Mutex
 	values map[any]any
-	last   []func(context.Context) error
+	calls  [AfterCommit + 1][]func(context.Context) error
 }
 
 // WithJob returns the context of one job in the driver, from its planning to its commit. end frees what ForJob made.
@@ -32,17 +32,26 @@ func ForJob[V any](ctx context.Context, key any, create func(*Scope) V) V {
 	return job.values[key].(V)
 }
 
-// AfterCommit has f called once all the job's outputs are committed. create of ForJob must not call it.
-func AfterCommit(ctx context.Context, f func(context.Context) error) {
+// A Moment is one in a job that succeeds.
+type Moment int
+
+// The moments. At the first, every output is prepared and none is committed.
+const (
+	BeforeCommit Moment = iota
+	AfterCommit
+)
+
+// At has f called at a moment. create of ForJob must not call it.
+func At(ctx context.Context, m Moment, f func(context.Context) error) {
 	job := ctx.Value(jobKey{}).(*jobValues)
 	job.mu.Lock()
 	defer job.mu.Unlock()
-	job.last = append(job.last, f)
+	job.calls[m] = append(job.calls[m], f)
 }
 
-// Committed makes those calls.
-func Committed(ctx context.Context) (err error) {
-	for _, f := range ctx.Value(jobKey{}).(*jobValues).last {
+// Reach makes those calls.
+func Reach(ctx context.Context, m Moment) (err error) {
+	for _, f := range ctx.Value(jobKey{}).(*jobValues).calls[m] {
 		err = errors.Join(err, f(ctx))
 	}
 	return err

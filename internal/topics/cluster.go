@@ -32,8 +32,8 @@ type Cluster struct {
 // Format prints the brokers alone, since the rest may be secret.
 func (c Cluster) Format(f fmt.State, _ rune) { fmt.Fprint(f, strings.Join(c.Brokers, ",")) }
 
-// patience is how long a job waits for a first answer.
-const patience = 5 * time.Second
+// A job waits with patience for a first answer, and longer for brokers that it has reached before.
+const patience, longestAbsence = 5 * time.Second, 30 * time.Second
 
 // Load reads the files, in the driver.
 func (c Cluster) Load() (Cluster, error) {
@@ -144,8 +144,7 @@ func Config(ctx context.Context, client *kgo.Client, topic, key string) string {
 
 // persist repeats a request while the cluster is changing leaders, or a broker restarts.
 func persist(ctx context.Context, request func() error) error {
-	const longest = 30 * time.Second
-	deadline := time.Now().Add(longest)
+	deadline := time.Now().Add(longestAbsence)
 	for wait := 20 * time.Millisecond; ; wait = min(2*wait, time.Second) {
 		err := request()
 		_, ofNetwork := errors.AsType[net.Error](err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -61,11 +62,11 @@ func (r Range) Read(ctx context.Context, client *kgo.Client, use func([]*kgo.Rec
 }
 
 func (f *fetcher) request() *kmsg.FetchRequest {
-	const mostBytes, readCommitted = 1 << 20, 1
+	const mostBytes, waitMillis, readCommitted = 1 << 20, 500, 1
 	partition := kmsg.NewFetchRequestTopicPartition()
 	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = f.Partition, f.Start, mostBytes
 	request := kmsg.NewPtrFetchRequest()
-	request.MaxBytes, request.IsolationLevel = mostBytes, readCommitted
+	request.MaxBytes, request.MinBytes, request.MaxWaitMillis, request.IsolationLevel = mostBytes, 1, waitMillis, readCommitted
 	request.Topics = []kmsg.FetchRequestTopic{{Topic: f.Topic, TopicID: f.topic.ID, Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
 	return request
 }
@@ -77,6 +78,8 @@ func (f *fetcher) next(ctx context.Context) (_ []*kgo.Record, err error) {
 	if f.topic.Partitions == nil {
 		if f.topic, err = Describe(ctx, f.client, f.Topic); err != nil {
 			return nil, err
+		} else if f.ID != f.topic.ID {
+			return nil, ErrRemade
 		}
 	}
 	partition, exists := f.topic.Partitions[f.Partition]
@@ -101,6 +104,8 @@ func (f *fetcher) next(ctx context.Context) (_ []*kgo.Record, err error) {
 		return nil, got.Err
 	case position <= f.Start && (len(raw.RecordBatches) > 0 || raw.LastStableOffset < f.End):
 		return nil, kerr.OffsetNotAvailable // a new leader is catching up
+	case position <= f.Start && !strings.Contains(Config(ctx, f.client, f.Topic, "cleanup.policy"), "compact"):
+		return nil, fmt.Errorf("no records come from offset %d, as when tiered storage is slow: %w", f.Start, kerr.RequestTimedOut)
 	case position <= f.Start:
 		position = f.End
 	}

@@ -23,9 +23,12 @@ type Follower struct {
 	// Client has the batch's transaction open.
 	Client *kgo.Client
 	// Batch is what the source reads.
-	Batch []Range
-	// Joined says of each sink that has been staged whether it writes within the transaction.
-	Joined sync.Map
+	Batch  []Range
+	Limits Limits
+	// Claim writes in the transaction, and so fails if another copy has taken over.
+	Claim func(context.Context) error
+	// Known is where sources and sinks keep what need not be found out for each batch.
+	Known sync.Map
 }
 
 type followerKey struct{}

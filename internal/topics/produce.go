@@ -1,62 +1,100 @@
 package topics
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// ProducerOptions keep the partition of a key the one that Java's client gives it, and bound what waits to be sent.
-func ProducerOptions(more ...kgo.Opt) []kgo.Opt {
-	const bufferedRecords, bufferedBytes, deliveryTime = 100_000, 32 << 20, 2 * time.Minute
-	return append(more, kgo.MaxBufferedRecords(bufferedRecords), kgo.MaxBufferedBytes(bufferedBytes), kgo.RecordDeliveryTimeout(deliveryTime))
+// Limits has the most bytes that each topic takes at once.
+type Limits struct{ byTopic sync.Map }
+
+// Learn asks for a topic's, and returns it.
+func (l *Limits) Learn(ctx context.Context, client *kgo.Client, topic string) int32 {
+	const least, most = 512, 32 << 20
+	if limit, err := strconv.Atoi(Config(ctx, client, topic, "max.message.bytes")); err == nil {
+		l.byTopic.Store(topic, int32(min(max(limit, least), most)))
+	}
+	return l.Of(topic)
 }
 
-// A Sender produces records, and remembers the first that failed.
-type Sender struct {
-	client  *kgo.Client
-	failure atomic.Pointer[error]
-	settle  func(*kgo.Record, error)
+// Of gives the client's default for one that is not known.
+func (l *Limits) Of(topic string) int32 {
+	const usual = 1_000_012
+	if limit, known := l.byTopic.Load(topic); known {
+		return limit.(int32)
+	}
+	return usual
 }
 
-// NewSender takes a client with ProducerOptions.
-func NewSender(client *kgo.Client) *Sender {
-	s := &Sender{client: client}
-	s.settle = func(r *kgo.Record, err error) {
-		if err != nil {
-			s.fail(r, err)
+// ProducerOptions bound what waits to be sent.
+func ProducerOptions(limit func(topic string) int32, more ...kgo.Opt) []kgo.Opt {
+	const bufferedRecords, bufferedBytes = 100_000, 32 << 20
+	return append(more, kgo.MaxBufferedRecords(bufferedRecords), kgo.MaxBufferedBytes(bufferedBytes), kgo.ProducerBatchMaxBytesFn(limit))
+}
+
+// Produce sends the records that feed gives it, which it keeps, and returns once all are acknowledged.
+func Produce(parent context.Context, client *kgo.Client, feed func(send func([]kgo.Record) error) error) error {
+	ctx, stop := context.WithCancelCause(parent)
+	defer stop(nil)
+	var sent, settled atomic.Int64
+	// The client's own timeout goes by a record's time, which may be long past, and never ends a request that is on its way.
+	go watch(ctx, &sent, &settled, stop)
+	settle := func(r *kgo.Record, err error) {
+		if errors.Is(err, kerr.MessageTooLarge) {
+			stop(fmt.Errorf("a message of %d bytes is larger than the topic takes: %w", len(r.Key)+len(r.Value), err))
+		} else if err != nil {
+			stop(err)
 		}
+		settled.Add(1)
 	}
-	return s
-}
-
-func (s *Sender) fail(r *kgo.Record, err error) {
-	if errors.Is(err, kerr.MessageTooLarge) {
-		err = fmt.Errorf("a message of %d bytes is larger than the topic takes: %w", len(r.Key)+len(r.Value), err)
-	}
-	s.failure.CompareAndSwap(nil, &err)
-}
-
-// Send keeps the records. It waits while too many are on their way.
-func (s *Sender) Send(ctx context.Context, records []kgo.Record) error {
-	for i := range records {
-		s.client.Produce(ctx, &records[i], s.settle)
-	}
-	if failure := s.failure.Load(); failure != nil {
-		return *failure
-	}
-	return nil
-}
-
-// Flush returns once every record has been acknowledged.
-func (s *Sender) Flush(ctx context.Context) error {
-	if err := s.client.Flush(ctx); err != nil {
+	err := feed(func(records []kgo.Record) error {
+		sent.Add(int64(len(records)))
+		for i := 0; i < len(records) && ctx.Err() == nil; i++ {
+			client.Produce(ctx, &records[i], settle)
+		}
+		return context.Cause(ctx)
+	})
+	if err != nil {
 		return err
 	}
-	return s.Send(ctx, nil)
+	// Flush does not wait for a record that was refused at once.
+	for err = client.Flush(ctx); err == nil && settled.Load() < sent.Load(); err = ctx.Err() {
+		time.Sleep(100 * time.Microsecond)
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+func watch(ctx context.Context, sent, settled *atomic.Int64, stop func(error)) {
+	ticks := time.NewTicker(time.Second)
+	defer ticks.Stop()
+	for last, since := int64(0), time.Now(); time.Since(since) < longestAbsence; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks.C:
+		}
+		if now := settled.Load(); now != last || now == sent.Load() {
+			last, since = now, time.Now()
+		}
+	}
+	stop(fmt.Errorf("the brokers have acknowledged nothing for %v", longestAbsence))
+}
+
+// CheckTransactions fails if the cluster has nobody to coordinate one.
+func CheckTransactions(ctx context.Context, client *kgo.Client, id string) error {
+	err := persist(ctx, func() error { return kadm.NewClient(client).FindTxnCoordinators(ctx, id).Error() })
+	if errors.Is(err, kerr.CoordinatorNotAvailable) {
+		return fmt.Errorf("the cluster has no transactions; fewer than three brokers need transaction.state.log.replication.factor and transaction.state.log.min.isr set to 1: %w", err)
+	}
+	return err
 }

@@ -17,9 +17,13 @@ import (
 // A Range is the offsets of a partition from Start up to End.
 type Range struct {
 	Topic      string
+	ID         kadm.TopicID
 	Partition  int32
 	Start, End int64
 }
+
+// ErrRemade is the error of offsets that belong to an earlier topic of the same name.
+var ErrRemade = errors.New("the topic has been made anew, or has lost messages that were read")
 
 // An Origin says where reading starts: at a group's offsets where it has them, else at a time if that is set, else at the earliest.
 type Origin struct {
@@ -30,7 +34,8 @@ type Origin struct {
 // Ranges returns one for each partition, in order. Each ends before the first transaction that is still open.
 func Ranges(ctx context.Context, client *kgo.Client, topic string, from Origin) (ranges []Range, _ error) {
 	admin := kadm.NewClient(client)
-	if _, err := Describe(ctx, client, topic); err != nil {
+	described, err := Describe(ctx, client, topic)
+	if err != nil {
 		return nil, err
 	}
 	list := func(request func(context.Context, ...string) (kadm.ListedOffsets, error)) (offsets map[int32]kadm.ListedOffset, _ error) {
@@ -68,7 +73,7 @@ func Ranges(ctx context.Context, client *kgo.Client, topic string, from Origin) 
 	}
 	written, err := list(admin.ListEndOffsets)
 	for _, partition := range slices.Sorted(maps.Keys(ends)) {
-		r := Range{topic, partition, starts[partition].Offset, ends[partition].Offset}
+		r := Range{topic, described.ID, partition, starts[partition].Offset, ends[partition].Offset}
 		if at, known := committed.Lookup(topic, partition); known && at.At >= 0 {
 			if r.Start = at.At; r.Start < earliest[partition].Offset {
 				return nil, fmt.Errorf("group %q is at offset %d of partition %d, but retention has removed all before %d; reset the group to accept that loss", from.Group, at.At, partition, earliest[partition].Offset)
@@ -82,11 +87,14 @@ func Ranges(ctx context.Context, client *kgo.Client, topic string, from Origin) 
 	return ranges, err
 }
 
-// Ends returns the End that a range of each partition would have now.
-func Ends(ctx context.Context, client *kgo.Client, topic string) (map[int32]int64, error) {
-	ends := map[int32]int64{}
+// Ends returns the End that a range of each partition would have now, or else where each ends with its open transactions.
+func Ends(ctx context.Context, client *kgo.Client, topic string, committed bool) (map[int32]int64, error) {
+	ends, list := map[int32]int64{}, kadm.NewClient(client).ListEndOffsets
+	if committed {
+		list = kadm.NewClient(client).ListCommittedOffsets
+	}
 	return ends, persist(ctx, func() error {
-		listed, err := kadm.NewClient(client).ListCommittedOffsets(ctx, topic)
+		listed, err := list(ctx, topic)
 		for partition, end := range listed[topic] {
 			ends[partition] = end.Offset
 		}
