@@ -174,33 +174,21 @@ func (s sink) send(ctx context.Context, client *kgo.Client, in step.Input) error
 	return cmp.Or(inputErr, s.explain(err))
 }
 
-// recordsOf copies a batch, whose memory the job uses again while the records wait.
+// recordsOf shares the bytes of the elements, which never change.
 func (s sink) recordsOf(b codec.Batch) (records []kgo.Record) {
 	texts, _ := b.([]string)
 	all, _ := b.([]Message)
-	size := 0
-	for _, text := range texts {
-		size += len(text)
-	}
-	for _, m := range all {
-		size += len(m.Key) + len(m.Value)
-	}
-	buffer, records := make([]byte, 0, size), make([]kgo.Record, len(texts)+len(all))
-	keep := func(data []byte) []byte {
-		if buffer = append(buffer, data...); data == nil {
-			return nil
-		}
-		return buffer[len(buffer)-len(data):]
-	}
+	records = make([]kgo.Record, len(texts)+len(all))
 	for i, text := range texts {
-		buffer = append(buffer, text...)
-		records[i].Topic, records[i].Value = s.topic, buffer[len(buffer)-len(text):]
+		if records[i].Topic, records[i].Value = s.topic, kgo.StringRecord(text).Value; text == "" {
+			records[i].Value = []byte{} // nil would delete
+		}
 	}
 	for i, m := range all {
 		r := &records[i]
-		r.Topic, r.Key, r.Value, r.Timestamp = s.topic, keep(m.Key), keep(m.Value), m.Time
+		r.Topic, r.Key, r.Value, r.Timestamp = s.topic, m.Key, m.Value, m.Time
 		for _, h := range m.Headers {
-			r.Headers = append(r.Headers, kgo.RecordHeader{Key: h.Key, Value: slices.Clone(h.Value)})
+			r.Headers = append(r.Headers, kgo.RecordHeader(h))
 		}
 	}
 	return records

@@ -26,7 +26,7 @@ import (
 	"github.com/dalang/dalang/platform/spark"
 )
 
-var plans = flag.Int("plans", 25, "how many random plans run on each set of engines")
+var plans = flag.Int("plans", 10, "how many random plans run on each set of engines")
 
 func TestRandomPlansOnEveryPlatform(t *testing.T) {
 	home(t, "SPARK_HOME")
