@@ -46,7 +46,7 @@ func (b *Broker) Tool(args ...string) *exec.Cmd { return b.Java(b.Home+"/kafka/*
 // Restart kills the broker if it runs, and starts it on the same data.
 func (b *Broker) Restart() error {
 	b.Kill()
-	return b.Process.Start(b.Tool(append(b.options, "kafka.Kafka", b.properties)...), func() error {
+	return b.Start(b.Tool(append(b.options, "kafka.Kafka", b.properties)...), func() error {
 		client, err := kgo.NewClient(kgo.SeedBrokers(b.Address))
 		if err != nil {
 			return err
