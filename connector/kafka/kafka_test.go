@@ -23,6 +23,7 @@ import (
 	"github.com/dalang/dalang/internal/format"
 	"github.com/dalang/dalang/internal/platform/subprocess"
 	"github.com/dalang/dalang/internal/testkafka"
+	"github.com/dalang/dalang/internal/topics"
 	"github.com/dalang/dalang/platform/flink"
 	"github.com/dalang/dalang/platform/spark"
 )
@@ -209,11 +210,24 @@ func TestCompactedTopic(t *testing.T) {
 	server := fake(t)
 	c := clusterAt(t, server.ListenAddrs())
 	topic := c.create(1, map[string]*string{"cleanup.policy": new("compact")})
-	for i, key := range "aaabbbcccc" {
+	for i, key := range "aaabbbccccd" {
 		Must(t, c.client.ProduceSync(t.Context(), &kgo.Record{Topic: topic, Key: []byte{byte(key)}, Value: []byte(strconv.Itoa(i))}).FirstErr())
 	}
 	server.Compact()
-	Want(t, c.strings(topic), "2", "5", "8", "9")
+	Want(t, c.strings(topic), "2", "5", "9", "10")
+	ranges, err := topics.Ranges(t.Context(), c.client, topic, topics.Origin{})
+	Must(t, err)
+	for end, want := range map[int64][]int64{7: {2, 5}, 10: {2, 5, 9}} {
+		var offsets []int64
+		ranges[0].End = end
+		Must(t, ranges[0].Read(t.Context(), c.client, func(records []*kgo.Record) error {
+			for _, r := range records {
+				offsets = append(offsets, r.Offset)
+			}
+			return nil
+		}))
+		Equal(t, offsets, want)
+	}
 }
 
 func TestAnEmptyAnswerIsNotTheEnd(t *testing.T) {
