@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"strings"
 
 	ice "github.com/apache/iceberg-go"
@@ -75,7 +74,7 @@ func withVended(ctx context.Context, vended map[string]string) context.Context {
 			values[key] = value
 		}
 	}
-	for key, value := range maps.All(settings.Values) {
+	for key, value := range settings.Values {
 		if value != "" {
 			values[key] = value
 		}

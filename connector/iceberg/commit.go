@@ -136,15 +136,12 @@ func (a *attempt) build(w *write, files []ice.DataFile) error {
 		return err
 	}
 	replaces := w.mode == storage.Overwrite && len(old) > 0
-	for _, m := range old {
-		if !replaces {
+	if !replaces {
+		for _, m := range old {
 			a.manifests = append(a.manifests, m.ManifestFile)
 		}
-	}
-	if replaces {
-		if err := a.removeAll(old); err != nil {
-			return err
-		}
+	} else if err := a.removeAll(old); err != nil {
+		return err
 	}
 	a.summarize(parent, replaces)
 	return a.writeList()

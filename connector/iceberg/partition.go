@@ -22,10 +22,7 @@ var (
 // newSpec reads the terms of PartitionBy.
 func newSpec(terms []string, schema *ice.Schema) (ice.PartitionSpec, error) {
 	const firstFieldID = 1000
-	var names []string
-	for _, c := range schema.Fields() {
-		names = append(names, c.Name)
-	}
+	names := columnNames(schema)
 	var fields []ice.PartitionField
 	for i, term := range terms {
 		source, kind, suffix := strings.TrimSpace(term), "identity", ""

@@ -128,10 +128,7 @@ type requirement struct {
 }
 
 func newRowFormat(given table.Schema, schema *ice.Schema, spec *ice.PartitionSpec) (f rowFormat, _ error) {
-	var names []string
-	for _, c := range schema.Fields() {
-		names = append(names, c.Name)
-	}
+	names := columnNames(schema)
 	positions := slices.Repeat([]int{-1}, len(names))
 	for i, c := range given {
 		position, err := table.FindField(c.Name, names)

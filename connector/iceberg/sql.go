@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -95,7 +96,7 @@ func (c *sqlCatalog) draft(_ context.Context, schema *ice.Schema, spec ice.Parti
 		}
 	}
 	folder = strings.TrimSuffix(folder, "/")
-	for _, name := range append(c.id.namespace[:len(c.id.namespace):len(c.id.namespace)], c.id.name) {
+	for _, name := range append(slices.Clip(c.id.namespace), c.id.name) {
 		folder += "/" + url.PathEscape(name)
 	}
 	for _, other := range c.others {

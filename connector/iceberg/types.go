@@ -16,6 +16,13 @@ import (
 
 type field = parquetrows.Field
 
+func columnNames(schema *ice.Schema) (names []string) {
+	for _, c := range schema.Fields() {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
 // exact pairs the types that are the same on both sides.
 var exact = []struct {
 	ours   table.Type
