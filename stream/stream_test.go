@@ -2,16 +2,15 @@ package stream_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/dalang/dalang"
@@ -30,55 +29,6 @@ func wordOf(c count) string { return c.Word }
 func add(a, b count) count  { return count{a.Word, a.N + b.N} }
 func show(c count) string   { return fmt.Sprint(c.Word, c.N) }
 
-type cluster struct {
-	*Harness
-	t       *testing.T
-	brokers []string
-	client  *kgo.Client
-}
-
-func newCluster(t *testing.T) cluster {
-	server, err := kfake.NewCluster(kfake.SeedTopics(1, "in", "out"))
-	Must(t, err)
-	t.Cleanup(server.Close)
-	client, err := kgo.NewClient(kgo.SeedBrokers(server.ListenAddrs()...), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.MetadataMinAge(10*time.Millisecond))
-	Must(t, err)
-	t.Cleanup(client.Close)
-	return cluster{NewHarness(t, nil), t, server.ListenAddrs(), client}
-}
-
-func (c cluster) produce(partition int32, words string) {
-	for word := range strings.FieldsSeq(words) {
-		Must(c.t, c.client.ProduceSync(c.t.Context(), &kgo.Record{Topic: "in", Partition: partition, Value: []byte(word)}).FirstErr())
-	}
-}
-
-type plan = func(*stream.Batch, dalang.Data[string]) []dalang.Output
-
-func (c cluster) counting(b *stream.Batch, words dalang.Data[string]) []dalang.Output {
-	return []dalang.Output{b.Totals("counts", words.Map(one), wordOf, add).Map(show).To(kafka.Topic(c.brokers, "out"), dalang.Append)}
-}
-
-// follow returns the outcome, and what stops it.
-func (c cluster) follow(p plan, options ...stream.Option) (ended <-chan error, stop func()) {
-	ctx, cancel := context.WithCancel(c.t.Context())
-	outcome := make(chan error, 1)
-	go func() { outcome <- stream.Follow(ctx, c.Session, "test", kafka.Topic(c.brokers, "in"), p, options...) }()
-	return outcome, func() {
-		cancel()
-		Must(c.t, <-outcome)
-	}
-}
-
-func (c cluster) await(want string) {
-	c.t.Helper()
-	var got []string
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline) && len(got) < len(strings.Fields(want)); time.Sleep(10 * time.Millisecond) {
-		got = Collect(c.t, c.Read[string](kafka.Topic(c.brokers, "out")))
-	}
-	Equal(c.t, slices.Sorted(slices.Values(got)), strings.Fields(want))
-}
-
 func TestTotalsLastAcrossBatchesAndRuns(t *testing.T) {
 	c := newCluster(t)
 	c.produce(0, "a a a b a")
@@ -89,9 +39,10 @@ func TestTotalsLastAcrossBatchesAndRuns(t *testing.T) {
 	_, stop = c.follow(c.counting)
 	defer stop()
 	c.await("a2 a3 a4 b1 b2")
-	_, err := kadm.NewClient(c.client).CreatePartitions(t.Context(), 1, "in")
+	_, err := kadm.NewClient(c.client).CreatePartitions(t.Context(), 1, c.in)
 	Must(t, err)
-	c.client.PurgeTopicsFromClient("in")
+	c.awaitPartitions(c.in, 2)
+	c.client.PurgeTopicsFromClient(c.in)
 	c.produce(1, "a")
 	c.await("a2 a3 a4 a5 b1 b2")
 }
@@ -102,14 +53,14 @@ func TestRecordsKeepTheirColumns(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
-		ended <- stream.Follow(ctx, c.Session, "test", kafka.Topic(c.brokers, "in", kafka.Group("g")), func(_ *stream.Batch, rows dalang.Table) []dalang.Output {
-			return []dalang.Output{rows.Select("word").To(kafka.Topic(c.brokers, "out"), dalang.Append)}
+		ended <- stream.Follow(ctx, c.Session, c.name, kafka.Topic(c.brokers, c.in, kafka.Group(c.name)), func(_ *stream.Batch, rows dalang.Table) []dalang.Output {
+			return []dalang.Output{rows.Select("word").To(kafka.Topic(c.brokers, c.out), dalang.Append)}
 		}, stream.BatchMessages(1))
 	}()
 	c.await(`{"word":"a"} {"word":null}`)
 	cancel()
 	Must(t, <-ended)
-	Want(t, c.Read[string](kafka.Topic(c.brokers, "in", kafka.Group("g"))))
+	Want(t, c.Read[string](kafka.Topic(c.brokers, c.in, kafka.Group(c.name))))
 }
 
 func TestKeysCompareByValue(t *testing.T) {
@@ -120,7 +71,7 @@ func TestKeysCompareByValue(t *testing.T) {
 			f, _ := strconv.ParseFloat(c.Word, 64)
 			return f
 		}
-		return []dalang.Output{b.Totals("counts", words.Map(one), number, add).Map(show).To(kafka.Topic(c.brokers, "out"), dalang.Append)}
+		return []dalang.Output{b.Totals("counts", words.Map(one), number, add).Map(show).To(kafka.Topic(c.brokers, c.out), dalang.Append)}
 	}, stream.BatchMessages(1))
 	defer stop()
 	c.await("01 02")
@@ -130,7 +81,7 @@ func TestAFailedBatchLeavesNothing(t *testing.T) {
 	c := newCluster(t)
 	c.produce(0, "a")
 	ended, _ := c.follow(func(b *stream.Batch, words dalang.Data[string]) []dalang.Output {
-		return append(c.counting(b, words), words.Map(func(string) string { return strings.Repeat("x", 2<<20) }).To(kafka.Topic(c.brokers, "out"), dalang.Append))
+		return append(c.counting(b, words), words.Map(func(string) string { return strings.Repeat("x", 2<<20) }).To(kafka.Topic(c.brokers, c.out), dalang.Append))
 	})
 	WantError(t, <-ended, "larger than the topic takes")
 	_, stop := c.follow(c.counting)
@@ -172,18 +123,38 @@ func TestWhatCannotResume(t *testing.T) {
 		return nil
 	})
 	WantError(t, <-ended, `"counts" were stored with other types`)
-	WantError(t, stream.Follow(t.Context(), c.Session, "test", kafka.Topic(c.brokers, "out"), c.counting), "that of following in")
-	WantError(t, stream.Follow(t.Context(), c.Session, "test", kafka.Topic(c.brokers, "missing"), c.counting), "no such topic")
+	WantError(t, stream.Follow(t.Context(), c.Session, c.name, kafka.Topic(c.brokers, c.out), c.counting), "that of following "+c.in)
+	WantError(t, stream.Follow(t.Context(), c.Session, c.name, kafka.Topic(c.brokers, "missing"), c.counting), "no such topic")
 	offsets := kadm.Offsets{}
-	offsets.AddOffset("in", 0, 2, -1)
+	offsets.AddOffset(c.in, 0, 2, -1)
 	_, err := kadm.NewClient(c.client).DeleteRecords(t.Context(), offsets)
 	Must(t, err)
 	ended, _ = c.follow(c.counting)
 	WantError(t, <-ended, "offset 1 is gone")
-	_, err = kadm.NewClient(c.client).DeleteTopic(t.Context(), "in")
+	_, err = kadm.NewClient(c.client).DeleteTopic(t.Context(), c.in)
 	Must(t, err)
-	_, err = kadm.NewClient(c.client).CreateTopic(t.Context(), 1, 1, nil, "in")
-	Must(t, err)
+	c.awaitPartitions(c.in, 0)
+	c.create(c.in, nil)
 	ended, _ = c.follow(c.counting)
 	WantError(t, <-ended, "made anew")
+}
+
+// The fixture has the records that a follower left after "a a b", and must never change.
+func TestStateOfVersion1(t *testing.T) {
+	c := newCluster(t)
+	c.produce(0, "a a b a")
+	text, err := os.ReadFile("testdata/state-v1.json")
+	Must(t, err)
+	var records []struct{ Key, Value string }
+	Must(t, json.Unmarshal(text, &records))
+	described, err := kadm.NewClient(c.client).Metadata(t.Context(), c.in)
+	Must(t, err)
+	here := strings.NewReplacer("TOPIC-NAME", c.in, "TOPIC-ID", described.Topics[c.in].ID.String())
+	c.create("dalang-state-"+c.name, map[string]*string{"cleanup.policy": new("compact")})
+	for _, r := range records {
+		Must(t, c.client.ProduceSync(t.Context(), &kgo.Record{Topic: "dalang-state-" + c.name, Key: []byte(r.Key), Value: []byte(here.Replace(r.Value))}).FirstErr())
+	}
+	_, stop := c.follow(c.counting)
+	defer stop()
+	c.await("a3")
 }

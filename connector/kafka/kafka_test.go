@@ -2,15 +2,13 @@ package kafka_test
 
 import (
 	"crypto/rand"
-	"crypto/tls"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http/httptest"
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -50,6 +48,8 @@ func TestOnABroker(t *testing.T) {
 	for name, test := range cases {
 		t.Run(name, func(t *testing.T) { test(t, clusterAt(t, []string{broker.Address})) })
 	}
+	t.Run("Compacted", func(t *testing.T) { testCompacted(t, clusterAt(t, []string{broker.Address}), func() {}) })
+	t.Run("Security", func(t *testing.T) { testSecurity(t, broker) })
 	const quickJVM = "-XX:TieredStopAtLevel=1"
 	for _, platform := range []dalang.Platform{spark.New(), flink.New()} {
 		t.Run(platform.Name(), func(t *testing.T) {
@@ -208,12 +208,19 @@ func copyOnWorkers(t *testing.T, c cluster) {
 
 func TestCompactedTopic(t *testing.T) {
 	server := fake(t)
-	c := clusterAt(t, server.ListenAddrs())
-	topic := c.create(1, map[string]*string{"cleanup.policy": new("compact")})
+	testCompacted(t, clusterAt(t, server.ListenAddrs()), server.Compact)
+}
+
+func testCompacted(t *testing.T, c cluster, compact func()) {
+	topic := c.create(1, map[string]*string{"cleanup.policy": new("compact"), "segment.ms": new("1"), "min.cleanable.dirty.ratio": new("0")})
 	for i, key := range "aaabbbccccd" {
+		time.Sleep(3 * time.Millisecond) // so that each starts a segment
 		Must(t, c.client.ProduceSync(t.Context(), &kgo.Record{Topic: topic, Key: []byte{byte(key)}, Value: []byte(strconv.Itoa(i))}).FirstErr())
 	}
-	server.Compact()
+	compact()
+	for deadline := time.Now().Add(time.Minute); len(Collect(t, c.strings(topic))) > 4 && time.Now().Before(deadline); {
+		time.Sleep(100 * time.Millisecond)
+	}
 	Want(t, c.strings(topic), "2", "5", "9", "10")
 	ranges, err := topics.Ranges(t.Context(), c.client, topic, topics.Origin{})
 	Must(t, err)
@@ -245,25 +252,17 @@ func TestAnEmptyAnswerIsNotTheEnd(t *testing.T) {
 	Want(t, c.strings(topic), "a")
 }
 
-func TestSecurity(t *testing.T) {
-	borrowed := httptest.NewTLSServer(nil)
-	defer borrowed.Close()
-	authority := TempFile(t, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: borrowed.Certificate().Raw})))
-	h := NewHarness(t, nil)
-	for _, mechanism := range []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"} {
-		brokers := fake(t, kfake.NumBrokers(1), kfake.SeedTopics(1, "t"), kfake.TLS(&tls.Config{Certificates: borrowed.TLS.Certificates}), kfake.EnableSASL(), kfake.Superuser(mechanism, "me", "hunter2")).ListenAddrs()
-		topic := kafka.Topic(brokers, "t", kafka.TLS(authority), kafka.SASL(mechanism, "me", "hunter2"), kafka.AtLeastOnce())
-		Must(t, h.FromSlice([]string{"a"}).Write(t.Context(), topic, dalang.Append))
-		Want(t, h.Read[string](topic), "a")
-		Is(t, strings.Contains(fmt.Sprint(h.Report(), topic), "hunter"), false)
-		WantError(t, ErrorOf(t, h.Read[string](kafka.Topic(brokers, "t", kafka.TLS(authority), kafka.SASL(mechanism, "me", "wrong")))), brokers[0])
-		WantError(t, ErrorOf(t, h.Read[string](kafka.Topic(brokers, "t", kafka.TLS("")))), "certificate")
-	}
-	for _, query := range []string{"SELECT nothing! FROM kafka('kafka://a/t', PASSWORD => 'hun''ter2')", "FROM kafka('kafka://a/t', password => 'hunter2')", "SELECT * FROM 'kafka://me:hunter2@a/t'"} {
-		if err := ErrorOf(t, h.SQL(query)); err == nil || strings.Contains(fmt.Sprint(err, h.Report()), "ter2") {
-			t.Errorf("%s gives %v", query, err)
-		}
-	}
-	WantError(t, ErrorOf(t, h.Read[string](kafka.Topic(nil, "t"))), "there is no default")
-	WantError(t, ErrorOf(t, h.Read[string](kafka.Topic([]string{"127.0.0.1:1"}, "t"))), "no broker at 127.0.0.1:1 can be reached")
+func TestAWriteThatIsNeverAcknowledgedEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var network kfake.VirtualNetwork
+		server := fake(t, kfake.NumBrokers(1), kfake.SeedTopics(1, "t"), kfake.ListenFn(network.Listen))
+		server.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+			server.KeepControl()
+			return nil, nil, true
+		})
+		client := cluster{t: t, brokers: server.ListenAddrs()}.connect(kgo.Dialer(network.DialContext))
+		WantError(t, topics.Produce(t.Context(), client, func(send func([]kgo.Record) error) error {
+			return send([]kgo.Record{{Topic: "t"}})
+		}), "acknowledged nothing for 30s")
+	})
 }

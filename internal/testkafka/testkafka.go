@@ -16,7 +16,11 @@ import (
 // A Broker is one node, which is its own controller. It creates no topic by itself.
 type Broker struct {
 	*testserver.Process
-	properties string
+	// Login is the address for SASL over TLS, and Mutual that for TLS with a client's certificate.
+	Login, Mutual string
+	// These name the files of the broker's identity, which is also the one that it trusts.
+	Certificate, Key string
+	properties       string
 	// Options are for its JVM.
 	options []string
 }
@@ -28,13 +32,18 @@ func Start(options ...string) (*Broker, error) {
 		return nil, err
 	}
 	controller := "127.0.0.1:" + testserver.FreePort()
-	b := &Broker{p, p.Write("server.properties", strings.Join([]string{
-		"process.roles=broker,controller", "node.id=1", "controller.quorum.voters=1@" + controller, "controller.listener.names=CONTROLLER",
-		"listeners=PLAINTEXT://" + p.Address + ",CONTROLLER://" + controller, "log.dirs=" + p.Dir + "/data", "auto.create.topics.enable=false",
+	b := &Broker{Process: p, Login: "127.0.0.1:" + testserver.FreePort(), Mutual: "127.0.0.1:" + testserver.FreePort(), options: options}
+	b.properties = p.Write("server.properties", strings.Join(append(b.secure(),
+		"process.roles=broker,controller", "node.id=1", "controller.quorum.voters=1@"+controller, "controller.listener.names=CONTROLLER",
+		"listeners=PLAINTEXT://"+p.Address+",SASL_SSL://"+b.Login+",SSL://"+b.Mutual+",CONTROLLER://"+controller,
+		"listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL,CONTROLLER:PLAINTEXT", "log.cleaner.backoff.ms=500",
+		"log.dirs="+p.Dir+"/data", "auto.create.topics.enable=false",
 		"offsets.topic.replication.factor=1", "offsets.topic.num.partitions=1", "transaction.state.log.replication.factor=1", "transaction.state.log.min.isr=1",
 		"transaction.state.log.num.partitions=1", "group.initial.rebalance.delay.ms=0", "broker.session.timeout.ms=3000", "broker.heartbeat.interval.ms=500",
-	}, "\n")), options}
-	if printed, err := b.Tool("kafka.tools.StorageTool", "format", "--cluster-id=ZGFsYW5nLXRlc3RzLTAwMQ", "--config="+b.properties).CombinedOutput(); err != nil {
+	), "\n"))
+	login := "=[name=" + User + ",password=" + Password + "]"
+	if printed, err := b.Tool("kafka.tools.StorageTool", "format", "--cluster-id=ZGFsYW5nLXRlc3RzLTAwMQ", "--config="+b.properties,
+		"--add-scram", "SCRAM-SHA-256"+login, "--add-scram", "SCRAM-SHA-512"+login).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("formatting Kafka's folder: %w\n%s", err, printed)
 	}
 	return b, b.Restart()
