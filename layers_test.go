@@ -13,7 +13,7 @@ const module = "github.com/dalang/dalang"
 
 // layers lists the packages from the top down. A package imports only those of later lines.
 var layers = []string{
-	"cmd/* examples/* bench bench/* store internal/conformance internal/cluster/mkjar internal/testkafka/fake",
+	"cmd/* examples/* bench bench/* store internal/conformance internal/breakage internal/cluster/mkjar internal/testkafka/fake",
 	"internal/server",
 	"internal/jsonplan",
 	"internal/python",
@@ -30,8 +30,8 @@ var layers = []string{
 	"internal/kernel internal/format",
 	"internal/step",
 	"internal/plan internal/spill internal/expr",
-	"internal/table",
-	"internal/codec internal/storage internal/config internal/state",
+	"internal/table internal/state",
+	"internal/codec internal/storage internal/config",
 	"internal/ship internal/memory internal/child",
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/dalang/dalang/internal/config"
 	"github.com/dalang/dalang/internal/executor"
 	"github.com/dalang/dalang/internal/python"
+	"github.com/dalang/dalang/internal/storage"
 )
 
 func submitCommand(c *configFlags) *cobra.Command {
@@ -62,11 +63,11 @@ func submit(values map[string]string, picture pictureFlag, program string, args 
 	// Signals wait here for a child to take them, so that the folder is always removed.
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	dir, err := os.MkdirTemp("", "dalang-submit-")
+	dir, remove, err := storage.TempFolder(os.TempDir(), "submit")
 	if err != nil {
 		return failure{err}
 	}
-	defer os.RemoveAll(dir)
+	defer remove()
 	reports := filepath.Join(dir, "reports")
 	if picture != "" {
 		if values[executor.ReportsKey], err = reports, os.Mkdir(reports, 0o700); err != nil {

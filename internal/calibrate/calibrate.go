@@ -18,6 +18,7 @@ import (
 	"github.com/dalang/dalang"
 	"github.com/dalang/dalang/internal/config"
 	"github.com/dalang/dalang/internal/platform"
+	"github.com/dalang/dalang/internal/storage"
 	"github.com/dalang/dalang/platform/local"
 )
 
@@ -26,16 +27,17 @@ type Figures map[string]float64
 
 // A Calibrator measures platforms against the local engine.
 type Calibrator struct {
-	config dalang.Config
-	files  files
-	local  Figures
+	config      dalang.Config
+	files       files
+	local       Figures
+	removeFiles func()
 }
 
 // New writes the probes' files under dalang.tmp, and measures the local engine.
 func New(ctx context.Context, given map[string]string) (_ *Calibrator, err error) {
 	c := &Calibrator{config: given}
-	if c.files.folder, err = os.MkdirTemp(config.Merge(given).String("dalang.tmp", "", "a folder"), "dalang-calibrate-"); err != nil {
-		return nil, fmt.Errorf("making a folder under dalang.tmp: %w", err)
+	if c.files.folder, c.removeFiles, err = storage.TempFolder(config.Merge(given).String("dalang.tmp", os.TempDir(), "a folder"), "calibrate"); err != nil {
+		return nil, fmt.Errorf("under dalang.tmp, %w", err)
 	}
 	s := c.session(local.New(), nil)
 	defer s.Close()
@@ -60,7 +62,7 @@ func (c *Calibrator) Doubt() string {
 }
 
 // Close removes the files.
-func (c *Calibrator) Close() { _ = os.RemoveAll(c.files.folder) }
+func (c *Calibrator) Close() { c.removeFiles() }
 
 // session has p, and the local engine if p needs it. It prices p by these figures alone.
 func (c *Calibrator) session(p dalang.Platform, figures Figures) *dalang.Session {

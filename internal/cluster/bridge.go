@@ -15,16 +15,18 @@ import (
 
 	"github.com/dalang/dalang/internal/child"
 	"github.com/dalang/dalang/internal/ship"
+	"github.com/dalang/dalang/internal/storage"
 )
 
 // A bridge is the JVM. It reads messages on descriptor 3, answers on 4, and ends when 3 does.
 type bridge struct {
-	title   string
-	command *exec.Cmd
-	dir     string
-	binary  string
-	logPath string
-	keepLog atomic.Bool
+	title     string
+	command   *exec.Cmd
+	dir       string
+	binary    string
+	logPath   string
+	keepLog   atomic.Bool
+	removeDir func()
 	// alive ends when the JVM has, with the reason as its cause.
 	alive context.Context
 
@@ -39,17 +41,11 @@ const patience = 20 * time.Second
 
 func startBridge(ctx context.Context, system System, tempDir string) (b *bridge, err error) {
 	b = &bridge{title: system.Title}
-	if err := os.MkdirAll(tempDir, 0o777); err != nil {
+	if b.dir, b.removeDir, err = storage.TempFolder(tempDir, system.Name); err != nil {
 		return nil, err
 	}
-	if b.dir, err = os.MkdirTemp(tempDir, "dalang-"+system.Name+"-"); err != nil {
-		return nil, err
-	}
-	if b.dir, err = filepath.Abs(b.dir); err == nil {
-		b.binary, b.logPath = filepath.Join(b.dir, filepath.Base(b.dir)), b.dir+".log"
-		err = b.launch(ctx, system)
-	}
-	if err != nil {
+	b.binary, b.logPath = filepath.Join(b.dir, filepath.Base(b.dir)), b.dir+".log"
+	if err := b.launch(ctx, system); err != nil {
 		b.removeFiles()
 		return nil, err
 	}
@@ -175,7 +171,8 @@ func (b *bridge) close() {
 }
 
 func (b *bridge) removeFiles() {
-	if _ = os.RemoveAll(b.dir); !b.keepLog.Load() {
+	if !b.keepLog.Load() {
 		_ = os.Remove(b.logPath)
 	}
+	b.removeDir()
 }

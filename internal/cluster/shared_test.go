@@ -203,8 +203,11 @@ func testKilledDriver(t *testing.T, name string, config dalang.Config) {
 		state, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
 		return running(dir+"/config") == 0 && len(state) == 0
 	})
-	left, _ := filepath.Glob(temp + "/*[^g]")
-	Equal(t, left, nil) // but for the log
+	left, _ := filepath.Glob(temp + "/*/*")
+	Equal(t, left, nil)
+	must(t, dalang.New(dalang.WithConfig(dalang.Config{"dalang.tmp": temp})).Close())
+	left, _ = filepath.Glob(temp + "/*")
+	Equal(t, left, nil) // not even the log
 }
 
 func testCancelStopsChildren(t *testing.T, h *Harness) {

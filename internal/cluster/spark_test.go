@@ -30,7 +30,7 @@ func TestSpark(t *testing.T) {
 	config := sparkConfig(t, "spark.master", "local[2]")
 	h := NewHarness(t, config, spark.New())
 	runShared(t, h)
-	if own, _ := filepath.Glob(config["dalang.tmp"] + "/dalang-spark-*/spark-*"); own == nil {
+	if own, _ := filepath.Glob(config["dalang.tmp"] + "/dalang-tmp-spark-*/spark-*"); own == nil {
 		t.Error("Spark's temporary files are not in dalang.tmp")
 	}
 	t.Run("CacheOutlivesTheJVM", func(t *testing.T) {

@@ -57,8 +57,9 @@ type System struct {
 	Reserve string
 	// Verify, if set, tests the constraints that wait for the commit.
 	Verify string
-	// CreateCommits says that CREATE TABLE is not part of a transaction.
-	CreateCommits bool
+	// ClaimDraft is set if CREATE TABLE is not part of a transaction. It marks a draft as in use while
+	// the connection lasts, and drops those of killed runs.
+	ClaimDraft func(context.Context, Conn, *Table)
 	// OneFile says that there are no schemas, and that a writer shuts readers out.
 	OneFile bool
 }

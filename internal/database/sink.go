@@ -81,6 +81,9 @@ func (s sink) Stage(ctx context.Context) (plan.Op, step.Delivery, error) {
 	return s, d, nil
 }
 
+// DraftPrefix starts the name of a new table until it is whole. 26 letters and digits follow.
+const DraftPrefix = "dalang_draft_"
+
 type delivery struct {
 	sink
 	pool   *pool
@@ -138,10 +141,12 @@ func (d *delivery) write(ctx context.Context, p *step.Process, meter *step.Meter
 
 // begin returns the table to load, which is empty unless rows are appended.
 func (d *delivery) begin(ctx context.Context) (into *Table, err error) {
-	if into = d.table; d.creates && d.db.CreateCommits {
-		d.draft = d.db.tableNamed(Name{Schema: into.Schema, Name: "dalang_draft_" + strings.ToLower(rand.Text())})
+	if into = d.table; d.creates && d.db.ClaimDraft != nil {
+		d.draft = d.db.tableNamed(Name{Schema: into.Schema, Name: DraftPrefix + strings.ToLower(rand.Text())})
 		into = d.draft
-		d.conn, err = d.db.open(ctx, true)
+		if d.conn, err = d.db.open(ctx, true); err == nil {
+			d.db.ClaimDraft(ctx, d.conn, d.draft)
+		}
 	} else if d.conn = d.pool.writer; d.conn == nil {
 		d.conn, err = d.db.open(ctx, true)
 		d.pool.writer = d.conn

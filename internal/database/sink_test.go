@@ -115,6 +115,19 @@ func TestAFailedJobLeavesNoTable(t *testing.T) {
 	})
 }
 
+func TestOnlyAKilledRunsDraftIsDropped(t *testing.T) {
+	each(t, func(t *testing.T, s system) {
+		db := s.owner()
+		h := beside(t, db)
+		s.exec(t, "CREATE TABLE dalang_draft_abcdefghijklmnopqrstuvwxyz (n INT); CREATE TABLE dalang_draft_of_mine (n INT)")
+		other := func() error {
+			return h.FromSlice([]item{{}}).Write(t.Context(), db.Table("inner_draft"), dalang.Create)
+		}
+		Must(t, during(h, other).Write(t.Context(), db.Table("outer_draft"), dalang.Create))
+		Is(t, s.rows(t, "SELECT count(*), sum(table_name LIKE '%mine') FROM information_schema.tables WHERE table_name LIKE 'dalang_draft%'"), "[[1 1]]")
+	}, "mysql", "mariadb")
+}
+
 func TestUnsafeTargetsAreRefused(t *testing.T) {
 	each(t, func(t *testing.T, s system) {
 		s.exec(t, `CREATE TABLE parent (id INTEGER PRIMARY KEY, name TEXT); CREATE TABLE child (id INTEGER, FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE);

@@ -99,6 +99,7 @@ func (s *Session) configure(options Options) error {
 		SplitBytes: settings.Bytes("dalang.testing.split-bytes", step.DefaultSplitBytes),
 	}
 	s.driver = env.Driver
+	s.jobs.Go(func() { storage.ClearTemp(env.TempDir) })
 	s.optimizer.SkipRewrites = !settings.Bool("dalang.testing.rewrites", true)
 	s.stateFolder = stateFolder(settings)
 	s.history, env.Calibration = history.Open(s.stateFolder, s.logger), state.ReadCalibration(s.stateFolder)

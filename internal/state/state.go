@@ -7,6 +7,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+
+	"github.com/dalang/dalang/internal/storage"
 )
 
 // Read reports whether a file was there and whole.
@@ -17,14 +19,15 @@ func Read(folder, name string, into any) bool {
 
 // Write replaces a file, so that no reader sees a part of it.
 func Write(folder, name string, content any) error {
-	if err := os.MkdirAll(folder, 0o777); err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(folder, "."+name)
+	dir, remove, err := storage.TempFolder(folder, "state")
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
+	defer remove()
+	file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
 	if err := errors.Join(json.NewEncoder(file).Encode(content), file.Close()); err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ type localStaging struct {
 	Target
 	path   string // the target, with links resolved
 	dir    string
-	unlock func()
+	remove func()
 	old    fs.FileInfo // what was at the target, or nil
 }
 
@@ -57,32 +57,14 @@ func (localStore) Stage(ctx context.Context, target Target) (Staging, error) {
 	}
 
 	parent := filepath.Dir(s.path)
-	unlockParent, err := waitForLock(ctx, parent)
-	if err != nil {
-		return nil, err
-	}
-	defer unlockParent()
-	removeAbandoned(parent)
+	removeAbandoned(parent, StagingPrefix)
 	s.dir = filepath.Join(parent, StagingPrefix+rand.Text())
+	s.remove = Claim(s.dir)
 	if err := os.MkdirAll(s.attempts(), 0o777); err != nil {
-		return nil, errors.Join(fmt.Errorf("writing %s: %w", path, err), os.RemoveAll(s.dir))
+		s.remove()
+		return nil, fmt.Errorf("writing %s: %w", path, err)
 	}
-	s.unlock, _ = tryLock(s.dir)
 	return s, nil
-}
-
-// removeAbandoned clears the staging folders of killed processes, whose locks died with them.
-func removeAbandoned(parent string) {
-	entries, _ := os.ReadDir(parent)
-	for _, entry := range entries {
-		if dir := filepath.Join(parent, entry.Name()); strings.HasPrefix(entry.Name(), StagingPrefix) {
-			unlock, state := tryLock(dir)
-			if state == lockTaken {
-				_ = os.RemoveAll(dir)
-			}
-			unlock()
-		}
-	}
 }
 
 // inspect checks that the mode allows what is at the target now, and returns that, or nil.
@@ -131,10 +113,7 @@ func (s *localStaging) attempts() string  { return filepath.Join(s.dir, attempts
 func (s *localStaging) Existed() bool     { return s.old != nil }
 func (s *localStaging) Canonical() string { return s.path }
 
-func (s *localStaging) Close() {
-	_ = os.RemoveAll(s.dir) // a later run clears what this cannot
-	s.unlock()
-}
+func (s *localStaging) Close() { s.remove() }
 
 func (s *localStaging) Commit(ctx context.Context, parts []string) error {
 	parent := filepath.Dir(s.path)

@@ -30,7 +30,7 @@ func waitForLock(ctx context.Context, parent string) (unlock func(), err error) 
 		if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 			return func() {}, nil // the write that follows will tell the cause
 		}
-		if unlock, state := tryLock(dir); state != lockBusy {
+		if unlock, state := tryLock(dir, os.O_RDONLY); state != lockBusy {
 			return func() {
 				_ = os.Remove(dir)
 				unlock()

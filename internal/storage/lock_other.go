@@ -2,4 +2,4 @@
 
 package storage
 
-func tryLock(string) (unlock func(), state lockState) { return func() {}, lockUnsupported }
+func tryLock(string, int) (unlock func(), state lockState) { return func() {}, lockUnsupported }

@@ -8,8 +8,9 @@ import (
 
 // A Scratch is a temporary file for spilled data.
 type Scratch struct {
-	file  *os.File
-	named bool
+	file *os.File
+	// remove is set where an open file keeps its name.
+	remove func()
 }
 
 // NewScratch creates a file in dir. Where the system allows, the file has no
@@ -21,11 +22,15 @@ func NewScratch(ctx context.Context, dir string) (*Scratch, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
-	file, err := os.CreateTemp(dir, "dalang-spill-")
-	if err != nil {
+	path := TempPath(dir, "spill")
+	remove := Claim(path)
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err == nil && os.Remove(path) != nil {
+		return &Scratch{file, remove}, nil
+	} else if remove(); err != nil {
 		return nil, err
 	}
-	return &Scratch{file: file, named: os.Remove(file.Name()) != nil}, nil
+	return &Scratch{file: file}, nil
 }
 
 // WriterAt returns a writer that starts at offset. It does not stop at a
@@ -46,7 +51,7 @@ func (s *Scratch) ReadAt(ctx context.Context, p []byte, offset int64) error {
 // Close discards the file.
 func (s *Scratch) Close() {
 	_ = s.file.Close()
-	if s.named {
-		_ = os.Remove(s.file.Name())
+	if s.remove != nil {
+		s.remove()
 	}
 }

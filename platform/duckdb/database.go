@@ -2,7 +2,6 @@ package duckdb
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,31 +12,28 @@ import (
 
 	"github.com/dalang/dalang/internal/spill"
 	"github.com/dalang/dalang/internal/step"
+	"github.com/dalang/dalang/internal/storage"
 )
 
 // A database is DuckDB within a session. It is opened when first used.
 type database struct {
 	memory  int64
 	threads int
-	tempDir string
 
 	opened atomic.Bool
 
 	mu     sync.Mutex
 	handle capi.Database
-	// spillDir is made by DuckDB when it first spills, and removed when it closes.
-	spillDir string
-	users    int
+	// spillDir is made by DuckDB when it first spills. It is claimed while there are users.
+	spillDir     string
+	removeSpills func()
+	users        int
 	// reserved is what the session's own operators do without while there are users.
 	reserved *spill.Reservation
 	share    int64
 }
 
 func (db *database) open() error {
-	if err := os.MkdirAll(db.tempDir, 0o777); err != nil {
-		return err
-	}
-	db.spillDir = filepath.Join(db.tempDir, "dalang-duckdb-"+rand.Text())
 	var config capi.Config
 	capi.CreateConfig(&config)
 	defer capi.DestroyConfig(&config)
@@ -67,7 +63,11 @@ func (db *database) open() error {
 func (db *database) connect(ctx context.Context, scope *step.Scope) (*connection, error) {
 	db.mu.Lock()
 	var err error
-	if db.users++; db.handle.Ptr == nil {
+	if db.users++; db.users == 1 {
+		err = os.MkdirAll(filepath.Dir(db.spillDir), 0o777)
+		db.removeSpills = storage.Claim(db.spillDir)
+	}
+	if err == nil && db.handle.Ptr == nil {
 		err = db.open()
 		db.opened.Store(true)
 	}
@@ -93,6 +93,7 @@ func (db *database) release() {
 		if _, err := os.Stat(db.spillDir); err == nil {
 			db.close()
 		}
+		db.removeSpills()
 	}
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/dalang/dalang/internal/sqlgen"
 	"github.com/dalang/dalang/internal/sqlstage"
 	"github.com/dalang/dalang/internal/step"
+	"github.com/dalang/dalang/internal/storage"
 )
 
 // New returns the platform named "duckdb". It uses dalang.parallelism threads,
@@ -38,7 +39,7 @@ func (duckPlatform) Open(env platform.Env) platform.Engine {
 	const leastMemory = 128 << 20
 	budget := env.Driver.Budget
 	memory := env.Settings.Bytes("dalang.duckdb.memory", max(budget.Total()/2, leastMemory))
-	db := &database{memory: memory, threads: env.Driver.Workers, tempDir: env.TempDir, reserved: budget.Reserve(), share: budget.Limit() / 2}
+	db := &database{memory: memory, threads: env.Driver.Workers, spillDir: storage.TempPath(env.TempDir, "duckdb"), reserved: budget.Reserve(), share: budget.Limit() / 2}
 	threads := time.Duration(db.threads)
 	return &engine{platform.Steps{Scheduler: step.Local{Process: env.Driver}}, env.Driver, db, env.Costs("duckdb", platform.CostModel{
 		Setup: fmt.Sprintf("DuckDB on %d cores", threads), Speed: float64(threads), Memory: float64(memory), SpillPerMB: 3 * time.Millisecond,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -88,7 +89,7 @@ func TestSpillsAndCleansUp(t *testing.T) {
 	sorted := h.SQL("SELECT md5((a.n * 2000 + b.n)::text) || md5(b.n::text) AS s FROM t a, t b ORDER BY s", numbers(h, 1500).View("t")).On("duckdb")
 	Must(t, sorted.As[struct{ S string }]().ForEach(t.Context(), func(struct{ S string }) error {
 		if rows++; rows == 1 {
-			entries, _ := os.ReadDir(tmp)
+			entries, _ := filepath.Glob(tmp + "/*/*")
 			spilled = len(entries) > 0
 		}
 		return nil

@@ -11,13 +11,16 @@ import (
 	"github.com/dalang/dalang/internal/table"
 )
 
+func schemaOf(t *database.Table) string {
+	if t.Schema == "" {
+		return "database()"
+	}
+	return text(t.Schema)
+}
+
 // about is the condition for a table's rows in a view of information_schema, which may not tell case.
 func about(t *database.Table, schemaColumn, nameColumn string) string {
-	schema := text(t.Schema)
-	if t.Schema == "" {
-		schema = "database()"
-	}
-	return fmt.Sprintf("%[1]s = %[2]s AND %[3]s = %[4]s AND (@@lower_case_table_names > 0 OR CONVERT(%[3]s USING binary) = CONVERT(%[4]s USING binary))", schemaColumn, schema, nameColumn, text(t.Name.Name))
+	return fmt.Sprintf("%[1]s = %[2]s AND %[3]s = %[4]s AND (@@lower_case_table_names > 0 OR CONVERT(%[3]s USING binary) = CONVERT(%[4]s USING binary))", schemaColumn, schemaOf(t), nameColumn, text(t.Name.Name))
 }
 
 func own(t *database.Table) string { return about(t, "table_schema", "table_name") }
@@ -182,4 +185,16 @@ func chooseBoolean(ctx context.Context, c database.Conn, t *database.Table, colu
 		column.Type = table.Of(table.Bool)
 	}
 	return err
+}
+
+// claimDraft takes a lock of the draft's name. Nothing depends on it: a cluster may have no such locks, and a user no right to drop.
+func claimDraft(ctx context.Context, c database.Conn, draft *database.Table) {
+	if c.Exec(ctx, "DO get_lock("+text(draft.Name.Name)+", 0)") != nil {
+		return
+	}
+	abandoned, _ := database.Select[database.Value[string]](ctx, c, "SELECT concat('DROP TABLE `', replace(table_schema, '`', '``'), '`.', table_name) FROM information_schema.tables WHERE table_schema = "+schemaOf(draft)+
+		" AND CASE WHEN table_name REGEXP '^"+database.DraftPrefix+"[a-z2-7]{26}$' THEN is_free_lock(table_name) END")
+	for _, drop := range abandoned {
+		_ = c.Exec(ctx, drop.V)
+	}
 }

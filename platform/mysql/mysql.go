@@ -80,7 +80,7 @@ var system = &database.System{
 	// A temporary table cannot be read twice by one statement, so rows always go in as a parameter.
 	Facts:    "SELECT version(), false, @@max_allowed_packet, true",
 	Tables:   "SELECT table_schema, table_name, coalesce(CONVERT(table_schema USING binary) = CONVERT(database() USING binary), false) FROM information_schema.tables ORDER BY 3 DESC, 1, 2",
-	Describe: describe, Measure: measure, Inline: inline, Declare: declare, CreateCommits: true,
+	Describe: describe, Measure: measure, Inline: inline, Declare: declare, ClaimDraft: claimDraft,
 	Clear: func(t *database.Table) []string {
 		// A user does not see the foreign keys of tables that are closed to them, and those must not lose rows.
 		return []string{fmt.Sprintf("DO get_lock('%x', 86400)", sha256.Sum224([]byte(t.Quoted))), "SET foreign_key_checks = 0", "DELETE FROM " + t.Quoted, "SET foreign_key_checks = 1"}
