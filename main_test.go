@@ -2,6 +2,7 @@ package dalang_test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -15,6 +16,12 @@ import (
 const childVariable = "DALANG_TEST_CHILD"
 
 var children = map[string]func(){}
+
+func child(name string, args ...string) *exec.Cmd {
+	command := exec.Command(os.Args[0], args...)
+	command.Env, command.Stderr = append(os.Environ(), childVariable+"="+name), os.Stderr
+	return command
+}
 
 func TestMain(m *testing.M) {
 	if child := children[os.Getenv(childVariable)]; child != nil {

@@ -107,7 +107,7 @@ func (w *write) settle(ctx context.Context, id int64, failure error) error {
 		return nil
 	}
 	now, err := w.catalog.load(ctx)
-	if err == nil && slices.ContainsFunc(now.Snapshots, func(s snapshot) bool { return s.ID == id }) {
+	if err == nil && now.hasSnapshot(id) {
 		return nil
 	} else if err != nil && !errors.Is(err, errNoTable) && errors.Is(failure, bucket.ErrConflict) {
 		failure = fmt.Errorf("%w: %s", errUnknown, err.Error())

@@ -216,3 +216,7 @@ func (m *metadata) after(s snapshot) ([]byte, error) {
 	}
 	return json.Marshal(next)
 }
+
+func (m *metadata) hasSnapshot(id int64) bool {
+	return slices.ContainsFunc(m.Snapshots, func(s snapshot) bool { return s.ID == id })
+}

@@ -133,6 +133,7 @@ func (c *sqlCatalog) commit(ctx context.Context, base *metadata, s snapshot) err
 	}
 	file := fmt.Sprintf("%s%05d-%s.metadata.json", base.folder("metadata"), version+1, uuid.NewString())
 	if err := writeFile(ctx, file, next); err != nil {
+		removeFiles(ctx, file)
 		return err
 	}
 	sent := false
@@ -143,7 +144,7 @@ func (c *sqlCatalog) commit(ctx context.Context, base *metadata, s snapshot) err
 		sent = true
 		return conn.Exec(ctx, "COMMIT")
 	})
-	if err != nil && sent {
+	if err != nil && sent && c.mayLand(ctx, s.ID) {
 		return fmt.Errorf("%w: the catalog's database: %w", errUnknown, err)
 	} else if err != nil {
 		removeFiles(ctx, file)
@@ -152,6 +153,15 @@ func (c *sqlCatalog) commit(ctx context.Context, base *metadata, s snapshot) err
 		}
 	}
 	return err
+}
+
+// mayLand is asked after a COMMIT has failed. No server could still be at work on one of SQLite's.
+func (c *sqlCatalog) mayLand(ctx context.Context, id int64) bool {
+	if !c.db.IsEmbedded() {
+		return true
+	}
+	now, err := c.load(ctx)
+	return err == nil && now.hasSnapshot(id) || err != nil && !errors.Is(err, errNoTable)
 }
 
 // swap leaves a transaction open in which the table's file is the new one.

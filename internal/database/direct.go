@@ -44,6 +44,9 @@ func OpenDirect(url string) (Direct, error) {
 // Place is as that of an Address.
 func (d Direct) Place() string { return d.db.place }
 
+// IsEmbedded reports whether it runs in this process.
+func (d Direct) IsEmbedded() bool { return d.db.OneFile }
+
 // With calls use in a transaction, which is rolled back unless use commits it.
 func (d Direct) With(ctx context.Context, writes bool, use func(Conn) error) error {
 	if d.db.invalid != nil {

@@ -1,0 +1,47 @@
+package breakage_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	. "github.com/dalang/dalang/internal/conformance"
+)
+
+// The child has a small disk of its own. It fills that, and frees a page after each failure.
+func TestAFullDisk(t *testing.T) {
+	const size, page = 4 << 20, 4096
+	disk := os.Getenv(childVariable)
+	if testing.Short() {
+		t.Skip("needs user namespaces")
+	} else if disk == "" {
+		child := again(t, t.TempDir())
+		child.SysProcAttr = &syscall.SysProcAttr{
+			Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
+			UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+		}
+		if printed, err := child.Output(); err != nil {
+			t.Fatalf("%v\n%s", err, printed)
+		}
+		return
+	}
+	Must(t, syscall.Mount("tmpfs", disk, "tmpfs", 0, fmt.Sprint("size=", size)))
+	eachTarget(t, func(t *testing.T, target target) {
+		j, ballast := target.start(t, disk+"/"+target.name), disk+"/ballast"
+		defer os.Remove(ballast)
+		WantError(t, os.WriteFile(ballast, make([]byte, size), 0o666), syscall.ENOSPC.Error())
+		full, err := os.Stat(ballast)
+		Must(t, err)
+		for free := int64(0); ; free += page {
+			Must(t, os.Truncate(ballast, full.Size()-free))
+			if err := j.settle(func() error { return j.advance(t.Context()) }); err == nil {
+				Is(t, free > 0, true)
+				return
+			} else if text := err.Error(); !strings.Contains(text, syscall.ENOSPC.Error()) && !strings.Contains(text, "disk is full") {
+				t.Errorf("with %d bytes free: %v", free, err)
+			}
+		}
+	})
+}
