@@ -9,6 +9,7 @@ import (
 
 	"github.com/dalang/dalang/internal/config"
 	"github.com/dalang/dalang/internal/executor"
+	"github.com/dalang/dalang/internal/format"
 	"github.com/dalang/dalang/internal/platform"
 	"github.com/dalang/dalang/internal/report"
 	"github.com/dalang/dalang/internal/worker"
@@ -106,13 +107,7 @@ func OnProgress(f func(*Report)) Option {
 // New returns a session, which has the local platform alone unless
 // WithPlatforms says otherwise. An error in its configuration is returned by its actions.
 func New(opts ...Option) *Session {
-	var o options
-	o.Platforms = []Platform{local.New()}
-	for _, apply := range opts {
-		if apply != nil {
-			apply(&o)
-		}
-	}
+	o := format.Apply(options{Options: executor.Options{Platforms: []Platform{local.New()}}}, opts)
 	return &Session{executor: executor.NewSession(o.Options), name: o.name}
 }
 

@@ -36,6 +36,8 @@ type follower struct {
 	unshown bool
 }
 
+func (f *follower) transactionID() string { return topics.IDPrefix + f.name }
+
 // run ends only with an error.
 func (f *follower) run(ctx context.Context, source topics.Followable, job func(context.Context, *Batch) error) (err error) {
 	if f.Cluster, f.Topic, f.origin, err = source.Followed(); err != nil {
@@ -43,7 +45,7 @@ func (f *follower) run(ctx context.Context, source topics.Followable, job func(c
 	} else if f.Cluster, err = f.Cluster.Load(); err != nil {
 		return err
 	}
-	f.Client, err = f.Cluster.Reach(ctx, topics.ProducerOptions(f.Limits.Of, kgo.TransactionalID("dalang-"+f.name), kgo.TransactionTimeout(transactionTime), kgo.ProducerLinger(0))...)
+	f.Client, err = f.Cluster.Reach(ctx, topics.ProducerOptions(f.Limits.Of, kgo.TransactionalID(f.transactionID()), kgo.TransactionTimeout(transactionTime), kgo.ProducerLinger(0))...)
 	if err != nil {
 		return err
 	}
@@ -68,7 +70,7 @@ func (f *follower) resume(ctx context.Context) error {
 		return err
 	} else if f.ID, err = topics.ClusterID(ctx, f.Client); err != nil {
 		return err
-	} else if err := topics.CheckTransactions(ctx, f.Client, "dalang-"+f.name); err != nil {
+	} else if err := topics.CheckTransactions(ctx, f.Client, f.transactionID()); err != nil {
 		return err
 	}
 	// This fences an earlier copy and ends its transaction, so the state is final once it returns.

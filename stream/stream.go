@@ -10,6 +10,7 @@ import (
 	"regexp"
 
 	"github.com/dalang/dalang"
+	"github.com/dalang/dalang/internal/format"
 	"github.com/dalang/dalang/internal/topics"
 )
 
@@ -33,12 +34,7 @@ var namePattern = regexp.MustCompile(`^[\w.-]{1,200}$`)
 // They are committed in one transaction with what the job writes to topics of the same cluster, which so gets each result
 // exactly once. Other outputs are committed just before that, at least once.
 func Follow[T any](ctx context.Context, s *dalang.Session, name string, topic dalang.Source, plan func(*Batch, dalang.Data[T]) []dalang.Output, opts ...Option) error {
-	o := options{batchMessages: 100_000}
-	for _, apply := range opts {
-		if apply != nil {
-			apply(&o)
-		}
-	}
+	o := format.Apply(options{batchMessages: 100_000}, opts)
 	source, isTopic := topic.(topics.Followable)
 	switch {
 	case !isTopic:

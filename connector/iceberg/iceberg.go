@@ -36,13 +36,7 @@ func REST(uri string, options ...CatalogOption) Catalog { return newCatalog("", 
 func SQL(name, url string, options ...CatalogOption) Catalog { return newCatalog(name, url, options) }
 
 func newCatalog(name, uri string, options []CatalogOption) Catalog {
-	c := Catalog{name, map[string]string{"uri": uri}}
-	for _, apply := range options {
-		if apply != nil {
-			apply(&c)
-		}
-	}
-	return c
+	return format.Apply(Catalog{name, map[string]string{"uri": uri}}, options)
 }
 
 // A CatalogOption says how a catalog is reached.
@@ -61,21 +55,12 @@ func Warehouse(name string) CatalogOption { return Property("warehouse", name) }
 // A job reads only the columns that it uses, and only the manifests, files and row groups that its conditions leave.
 // A write is one commit. Append and Overwrite keep the table's columns and partitioning, and create it if it is missing.
 func Table(catalog Catalog, name string, options ...Option) format.Location {
-	return newLocation(location{catalog: &catalog, name: name}, options)
+	return format.Apply(location{catalog: &catalog, name: name}, options)
 }
 
 // Metadata is the table as the file at a URL, which ends in .metadata.json, describes it. It can only be read.
 func Metadata(url string, options ...Option) format.Source {
-	return newLocation(location{name: url}, options)
-}
-
-func newLocation(l location, options []Option) format.Location {
-	for _, apply := range options {
-		if apply != nil {
-			apply(&l)
-		}
-	}
-	return l
+	return format.Apply(location{name: url}, options)
 }
 
 // An Option settles how a table is read or created.
@@ -114,15 +99,10 @@ type location struct {
 
 func init() {
 	format.Register(format.Connector{Name: format.Iceberg, Locate: func(name string, options map[string]any) (format.Location, error) {
-		l, partitionBy, asOf := location{name: name}, "", ""
+		l, partitionBy := location{name: name}, ""
 		err := format.SetOptions(options, map[string]any{
-			"snapshot": &l.snapshot, "as_of": &asOf, "ref": &l.ref, "partition_by": &partitionBy, "truncate_nanoseconds": &l.truncate, format.CredentialsOption: &l.credentials,
+			"snapshot": &l.snapshot, "as_of": &l.asOf, "ref": &l.ref, "partition_by": &partitionBy, "truncate_nanoseconds": &l.truncate, format.CredentialsOption: &l.credentials,
 		})
-		if moment, valid := table.ParseMoment(asOf); valid {
-			l.asOf = new(time.UnixMicro(moment.Micros))
-		} else if asOf != "" {
-			return nil, fmt.Errorf("the option as_of is %q, but must be a time such as 2026-03-01 12:00:00+01", asOf)
-		}
 		l.partitionBy = termsPattern.FindAllString(partitionBy, -1)
 		return l, err
 	}})

@@ -1,22 +1,18 @@
 package iceberg
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"time"
 
 	ice "github.com/apache/iceberg-go"
 	"github.com/google/uuid"
 
 	"github.com/dalang/dalang/internal/bucket"
-	"github.com/dalang/dalang/internal/codec"
 	"github.com/dalang/dalang/internal/format"
-	"github.com/dalang/dalang/internal/parquetrows"
 	"github.com/dalang/dalang/internal/plan"
 	"github.com/dalang/dalang/internal/step"
 	"github.com/dalang/dalang/internal/storage"
@@ -103,150 +99,4 @@ func (s sink) draft(ctx context.Context, c catalog) (*metadata, error) {
 		return nil, err
 	}
 	return c.draft(ctx, schema, spec)
-}
-
-// A rowFormat fits rows to a table, and writes them as Parquet. A chunk's folder stands for its partition.
-type rowFormat struct {
-	parquetrows.Format
-	columns  []writtenColumn
-	dividers []divider
-}
-
-type writtenColumn struct {
-	field
-	// position is that among the given columns, or -1 for one that gets its Default.
-	position int
-	given    table.Type
-	required requirement
-}
-
-// A requirement says which parts of a column must not be NULL.
-type requirement struct {
-	name     string
-	required bool
-	parts    []requirement
-}
-
-func newRowFormat(given table.Schema, schema *ice.Schema, spec *ice.PartitionSpec) (f rowFormat, _ error) {
-	names := columnNames(schema)
-	positions := slices.Repeat([]int{-1}, len(names))
-	for i, c := range given {
-		position, err := table.FindField(c.Name, names)
-		if err != nil {
-			return f, fmt.Errorf("in the table, %w", err)
-		} else if positions[position] >= 0 {
-			return f, fmt.Errorf("two columns would go into column %q", names[position])
-		}
-		positions[position] = i
-	}
-	var stored []field
-	for i, c := range schema.Fields() {
-		// A column that a file lacks reads as its initial default.
-		if positions[i] < 0 && !c.Required && c.WriteDefault == nil && c.InitialDefault == nil && checkWritable(c) != nil {
-			continue
-		}
-		column, err := newWrittenColumn(c, given, positions[i])
-		if f.columns, stored = append(f.columns, column), append(stored, column.field); err != nil {
-			return f, err
-		}
-	}
-	for _, part := range spec.Fields() {
-		source := slices.IndexFunc(stored, func(c field) bool { return c.ID == part.SourceID() })
-		if _, void := part.Transform.(ice.VoidTransform); void {
-			continue
-		} else if _, unknown := part.Transform.(ice.UnknownTransform); unknown || source < 0 {
-			return f, unsupported("the partition field %q, which is %v of a nested or unusual column", part.Name, part.Transform)
-		}
-		f.dividers = append(f.dividers, divider{part.FieldID, part.Transform.String(), source, stored[source].Type, resultType(part.Transform, stored[source].Type)})
-	}
-	f.Format = parquetrows.NewFormat(stored, f.partitionColumns())
-	return f, nil
-}
-
-func newWrittenColumn(c ice.NestedField, given table.Schema, position int) (w writtenColumn, err error) {
-	w.position, w.required = position, requirementOf(c)
-	if err := checkWritable(c); err != nil {
-		return w, err
-	} else if w.field, err = fieldOf(c, nil); err != nil {
-		return w, err
-	} else if w.Default, err = defaultOf(c.WriteDefault, w.field); position < 0 && w.Default == nil && c.Required {
-		return w, cmp.Or(err, fmt.Errorf("the rows lack column %q, which the table requires", c.Name))
-	} else if position < 0 {
-		return w, err
-	} else if w.given = given[position].Type; !table.Convertible(w.given, w.Type) {
-		return w, fmt.Errorf("column %q is %v in the table, but the rows have %v", c.Name, w.Type, w.given)
-	}
-	return w, nil
-}
-
-func requirementOf(c ice.NestedField) requirement {
-	r := requirement{name: c.Name, required: c.Required}
-	if nested, isNested := c.Type.(ice.NestedType); isNested {
-		for _, part := range nested.Fields() {
-			r.parts = append(r.parts, requirementOf(part))
-		}
-	}
-	return r
-}
-
-// check takes a value as a Record holds it.
-func (r requirement) check(value any, t table.Type) (err error) {
-	if value == nil && r.required {
-		return fmt.Errorf("%q is NULL, which the table does not allow", r.name)
-	}
-	list, _ := value.([]any)
-	entries, _ := value.(map[string]any)
-	for i := 0; t.Kind == table.Struct && value != nil && i < len(r.parts); i++ {
-		err = cmp.Or(err, r.parts[i].check(entries[r.parts[i].name], t.Fields[i].Type))
-	}
-	for _, element := range list {
-		err = cmp.Or(err, r.parts[0].check(element, t.Fields[0].Type))
-	}
-	for _, entry := range entries {
-		if t.Kind == table.Map {
-			err = cmp.Or(err, r.parts[1].check(entry, t.Fields[1].Type))
-		}
-	}
-	return err
-}
-
-func (f rowFormat) partitionColumns() (columns table.Schema) {
-	for _, d := range f.dividers {
-		columns = append(columns, table.Column{Name: strconv.Itoa(d.id), Type: d.to})
-	}
-	return columns
-}
-
-func (c writtenColumn) of(b *table.Batch) (table.Vector, error) {
-	if c.position < 0 {
-		return table.VectorOfValues(c.Type, c.Default).Repeat(b.Rows), nil
-	}
-	v, err := table.Convert(b.Columns[c.position], c.given, c.Type, true)
-	if err == nil && c.Type.Kind.IsNested() {
-		for get, row := table.Getter(v, c.Type), 0; row < b.Rows && err == nil; row++ {
-			err = c.required.check(get(row), c.Type)
-		}
-	} else if err == nil && slices.Contains(v.Nulls, true) {
-		err = c.required.check(nil, c.Type)
-	}
-	return v, err
-}
-
-func (f rowFormat) Run(t *step.Task, in []step.Input, emit step.Emit) error {
-	return f.Format.Run(t, []step.Input{func(emit step.Emit) error {
-		return in[0](func(batch codec.Batch) error {
-			given := batch.(*table.Batch)
-			b := &table.Batch{Rows: given.Rows}
-			for _, c := range f.columns {
-				v, err := c.of(given)
-				if b.Columns = append(b.Columns, v); err != nil {
-					return fmt.Errorf("column %q: %w", c.Name, err)
-				}
-			}
-			for _, d := range f.dividers {
-				b.Columns = append(b.Columns, d.apply(b.Columns[d.source], b.Rows))
-			}
-			return emit(b)
-		})
-	}}, emit)
 }

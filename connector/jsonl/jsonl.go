@@ -18,12 +18,7 @@ import (
 
 // File is the JSON Lines at a URL, which is as for dalang.TextFile. It holds structs or Records.
 func File(url string, options ...Option) format.Location {
-	l := location{url: url}
-	for _, apply := range options {
-		if apply != nil {
-			apply(&l)
-		}
-	}
+	l := format.Apply(location{url: url}, options)
 	return format.WithCredentials(l, l.Credentials)
 }
 

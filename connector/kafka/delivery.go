@@ -15,9 +15,6 @@ import (
 	"github.com/dalang/dalang/internal/topics"
 )
 
-// idPrefix starts each transactional ID.
-const idPrefix = "dalang-"
-
 // patience bounds the waits that a job can do without.
 const patience = 5 * time.Second
 
@@ -53,7 +50,7 @@ func (d *delivery) Prepare(ctx context.Context) error {
 	} else if d.shared != nil {
 		return d.sendHeld(ctx, d.shared)
 	}
-	d.id = idPrefix + rand.Text()
+	d.id = topics.IDPrefix + rand.Text()
 	// After a kill, consumers wait until the transaction times out.
 	const slowestRate, shortest, longest = 1 << 20, time.Minute, 15 * time.Minute
 	timeout := min(shortest+time.Duration(d.held.Size.Bytes/slowestRate)*time.Second, longest)
@@ -64,7 +61,7 @@ func (d *delivery) Prepare(ctx context.Context) error {
 	d.scope.Defer(client.Close)
 	if d.mode == storage.Create {
 		if err = d.create(ctx, client); err == nil {
-			d.batchBytes = new(topics.Limits).Learn(ctx, client, d.topic)
+			d.batchBytes = topics.LimitOf(ctx, client, d.topic)
 		}
 	}
 	if err == nil {

@@ -14,7 +14,6 @@ import (
 	"github.com/dalang/dalang/internal/format"
 	"github.com/dalang/dalang/internal/plan"
 	"github.com/dalang/dalang/internal/storage"
-	"github.com/dalang/dalang/internal/table"
 	"github.com/dalang/dalang/internal/textrows"
 	"github.com/dalang/dalang/internal/topics"
 )
@@ -41,13 +40,7 @@ type Header struct {
 // A job reads the committed messages up to the ends that it finds when it starts.
 // It writes in one transaction: with Append to a topic that exists, or with Create to a new one.
 func Topic(brokers []string, topic string, options ...Option) format.Location {
-	l := location{cluster: topics.Cluster{Brokers: slices.Clone(brokers)}, topic: topic}
-	for _, apply := range options {
-		if apply != nil {
-			apply(&l)
-		}
-	}
-	return l
+	return format.Apply(location{cluster: topics.Cluster{Brokers: slices.Clone(brokers)}, topic: topic}, options)
 }
 
 // An Option settles how a topic is reached, read or written.
@@ -103,19 +96,14 @@ func locate(url string, options map[string]any) (format.Location, error) {
 	if !isURL || strings.ContainsAny(rest, "@?") {
 		return nil, errors.New("a topic is named like kafka://host:9092,other:9092/topic, and a login is given by options")
 	}
-	l, since := location{topic: topic}, ""
+	l := location{topic: topic}
 	c := &l.cluster
 	c.Brokers = strings.Split(brokers, ",")
 	err := format.SetOptions(options, map[string]any{
-		"messages": &l.whole, "since": &since, "group": &l.origin.Group, "types": &l.json.Types, "key_by": &l.keyColumn, "at_least_once": &l.parallel,
+		"messages": &l.whole, "since": &l.origin.Since, "group": &l.origin.Group, "types": &l.json.Types, "key_by": &l.keyColumn, "at_least_once": &l.parallel,
 		"tls": &c.TLS, "authority": &c.Authority, "certificate": &c.Certificate, "private_key": &c.Key, "sasl": &c.Mechanism, "user": &c.User, "password": &c.Password,
 	})
 	c.TLS = c.TLS || c.Authority+c.Certificate != ""
-	if moment, valid := table.ParseMoment(since); valid {
-		l.origin.Since = time.UnixMicro(moment.Micros)
-	} else if since != "" {
-		return nil, fmt.Errorf("the option since is %q, but must be a time such as 2026-03-01 12:00:00+01", since)
-	}
 	return l, err
 }
 

@@ -119,16 +119,16 @@ func (d *delivery) look(ctx context.Context, f *topics.Follower) (err error) {
 	}
 	if err != nil {
 		return err
-	} else if d.batchBytes = new(topics.Limits).Learn(ctx, client, d.topic); d.parallel {
+	} else if d.batchBytes = topics.LimitOf(ctx, client, d.topic); d.parallel {
 		return nil
 	} else if f != nil {
 		if id, err := topics.ClusterID(ctx, client); err != nil || id == f.ID {
 			d.shared = f.Client
-			f.Limits.Learn(ctx, client, d.topic)
+			f.Limits.Store(d.topic, d.batchBytes)
 			return err
 		}
 	}
-	return topics.CheckTransactions(ctx, client, idPrefix+d.topic)
+	return topics.CheckTransactions(ctx, client, topics.IDPrefix+d.topic)
 }
 
 var errExists = fmt.Errorf("%w; use the mode Append", fs.ErrExist)

@@ -19,12 +19,7 @@ import (
 // lacks one. Folders named like year=2026 are columns too. A job reads only the
 // columns that it uses, and only the files and row groups that its conditions leave.
 func File(url string, options ...Option) format.Location {
-	l := location{Files: parquetrows.Files{URL: url}}
-	for _, apply := range options {
-		if apply != nil {
-			apply(&l)
-		}
-	}
+	l := format.Apply(location{Files: parquetrows.Files{URL: url}}, options)
 	return format.WithCredentials(l, l.credentials)
 }
 

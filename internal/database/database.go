@@ -113,14 +113,7 @@ type Login struct{ User, Password string }
 func WithLogin(user, password string) Option { return func(l *Login) { *l = Login{user, password} } }
 
 // LoginOf applies options.
-func LoginOf(options []Option) (l Login) {
-	for _, apply := range options {
-		if apply != nil {
-			apply(&l)
-		}
-	}
-	return l
-}
+func LoginOf(options []Option) Login { return format.Apply(Login{}, options) }
 
 // ConnectTimeout bounds the wait for a server, unless its URL says otherwise.
 const ConnectTimeout = 15 * time.Second

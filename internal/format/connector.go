@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/dalang/dalang/internal/storage"
 	"github.com/dalang/dalang/internal/table"
@@ -93,26 +91,4 @@ func ConnectorOfFiles(ctx context.Context, url string, options map[string]any) (
 		return c, fmt.Errorf("%w; name the format, as in FROM csv('%s')", err, storage.Redact(url))
 	}
 	return c, nil
-}
-
-// SetOptions stores the options of a query where targets point, by name.
-func SetOptions(options map[string]any, targets map[string]any) error {
-	for _, name := range slices.Sorted(maps.Keys(options)) {
-		if targets[name] == nil {
-			return table.NoSuch("option", name, slices.Sorted(maps.Keys(targets)))
-		}
-		target, value := reflect.ValueOf(targets[name]).Elem(), reflect.ValueOf(options[name])
-		if target.Kind() == reflect.Pointer {
-			target.Set(reflect.New(target.Type().Elem()))
-			target = target.Elem()
-		}
-		if t, isTime := options[name].(time.Time); isTime {
-			value = reflect.ValueOf(t.Format(time.RFC3339Nano))
-		}
-		if value.Kind() != target.Kind() {
-			return fmt.Errorf("the option %s takes %s", name, map[reflect.Kind]string{reflect.String: "text", reflect.Bool: "true or false", reflect.Int64: "a whole number"}[target.Kind()])
-		}
-		target.Set(value)
-	}
-	return nil
 }

@@ -45,7 +45,7 @@ func newMetrics(s *Server) *metrics {
 		return float64(used)
 	})
 	_, limit := s.session.Memory()
-	made.NewGauge(prometheus.GaugeOpts{Name: "dalang_memory_limit_bytes", Help: "The memory budget that all jobs share."}).Set(float64(limit))
+	made.NewGauge(prometheus.GaugeOpts{Name: "dalang_memory_limit_bytes", Help: "The most live data that all jobs may hold, which is half of dalang.memory."}).Set(float64(limit))
 	return m
 }
 

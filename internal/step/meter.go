@@ -103,12 +103,6 @@ func (m *Meter) Blame(err error) error {
 	return &Error{Meter: m, Err: err}
 }
 
-// Guard calls f, and blames its error or panic on the operator.
-func (m *Meter) Guard(f func() error) (err error) {
-	defer m.settle(&err)
-	return f()
-}
-
 // settle must be deferred directly.
 func (m *Meter) settle(err *error) {
 	switch value := recover().(type) {

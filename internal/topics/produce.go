@@ -15,25 +15,30 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Limits has the most bytes that each topic takes at once.
-type Limits struct{ byTopic sync.Map }
+// IDPrefix starts each transactional ID.
+const IDPrefix = "dalang-"
 
-// Learn asks for a topic's, and returns it.
-func (l *Limits) Learn(ctx context.Context, client *kgo.Client, topic string) int32 {
+// usualLimit is the client's default.
+const usualLimit = 1_000_012
+
+// LimitOf returns the most bytes that a topic takes at once.
+func LimitOf(ctx context.Context, client *kgo.Client, topic string) int32 {
 	const least, most = 512, 32 << 20
 	if limit, err := strconv.Atoi(Config(ctx, client, topic, "max.message.bytes")); err == nil {
-		l.byTopic.Store(topic, int32(min(max(limit, least), most)))
+		return int32(min(max(limit, least), most))
 	}
-	return l.Of(topic)
+	return usualLimit
 }
 
-// Of gives the client's default for one that is not known.
+// Limits has the LimitOf each topic that a client writes to.
+type Limits struct{ sync.Map }
+
+// Of returns a topic's, or the usual one.
 func (l *Limits) Of(topic string) int32 {
-	const usual = 1_000_012
-	if limit, known := l.byTopic.Load(topic); known {
+	if limit, known := l.Load(topic); known {
 		return limit.(int32)
 	}
-	return usual
+	return usualLimit
 }
 
 // ProducerOptions bound what waits to be sent.

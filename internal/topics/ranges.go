@@ -38,14 +38,6 @@ func Ranges(ctx context.Context, client *kgo.Client, topic string, from Origin) 
 	if err != nil {
 		return nil, err
 	}
-	list := func(request func(context.Context, ...string) (kadm.ListedOffsets, error)) (offsets map[int32]kadm.ListedOffset, _ error) {
-		err := persist(ctx, func() error {
-			listed, err := request(ctx, topic)
-			offsets = listed[topic]
-			return cmp.Or(err, listed.Error())
-		})
-		return offsets, err
-	}
 	var committed kadm.OffsetResponses
 	if from.Group != "" {
 		err := persist(ctx, func() (err error) {
@@ -56,10 +48,10 @@ func Ranges(ctx context.Context, client *kgo.Client, topic string, from Origin) 
 			return nil, fmt.Errorf("the offsets of group %q: %w", from.Group, err)
 		}
 	}
-	earliest, err := list(admin.ListStartOffsets)
+	earliest, err := list(ctx, topic, admin.ListStartOffsets)
 	starts := earliest
 	if err == nil && !from.Since.IsZero() {
-		starts, err = list(func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {
+		starts, err = list(ctx, topic, func(ctx context.Context, topics ...string) (kadm.ListedOffsets, error) {
 			// Kafka counts milliseconds, and takes a negative time for a command.
 			return admin.ListOffsetsAfterMilli(ctx, max(from.Since.Add(time.Millisecond-1).UnixMilli(), 0), topics...)
 		})
@@ -67,36 +59,43 @@ func Ranges(ctx context.Context, client *kgo.Client, topic string, from Origin) 
 	if err != nil {
 		return nil, err
 	}
-	ends, err := list(admin.ListCommittedOffsets)
+	ends, err := Ends(ctx, client, topic, true)
+	written := ends
+	if err == nil && from.Group != "" {
+		written, err = Ends(ctx, client, topic, false)
+	}
 	if err != nil {
 		return nil, err
 	}
-	written, err := list(admin.ListEndOffsets)
 	for _, partition := range slices.Sorted(maps.Keys(ends)) {
-		r := Range{topic, described.ID, partition, starts[partition].Offset, ends[partition].Offset}
+		r := Range{topic, described.ID, partition, starts[partition], ends[partition]}
 		if at, known := committed.Lookup(topic, partition); known && at.At >= 0 {
-			if r.Start = at.At; r.Start < earliest[partition].Offset {
-				return nil, fmt.Errorf("group %q is at offset %d of partition %d, but retention has removed all before %d; reset the group to accept that loss", from.Group, at.At, partition, earliest[partition].Offset)
-			} else if err == nil && r.Start > written[partition].Offset {
-				return nil, fmt.Errorf("group %q is at offset %d of partition %d, which ends at %d; was the topic made anew?", from.Group, at.At, partition, written[partition].Offset)
+			if r.Start = at.At; r.Start < earliest[partition] {
+				return nil, fmt.Errorf("group %q is at offset %d of partition %d, but retention has removed all before %d; reset the group to accept that loss", from.Group, at.At, partition, earliest[partition])
+			} else if r.Start > written[partition] {
+				return nil, fmt.Errorf("group %q is at offset %d of partition %d, which ends at %d; was the topic made anew?", from.Group, at.At, partition, written[partition])
 			}
 		}
 		r.End = max(r.End, r.Start)
 		ranges = append(ranges, r)
 	}
-	return ranges, err
+	return ranges, nil
 }
 
 // Ends returns the End that a range of each partition would have now, or else where each ends with its open transactions.
 func Ends(ctx context.Context, client *kgo.Client, topic string, committed bool) (map[int32]int64, error) {
-	ends, list := map[int32]int64{}, kadm.NewClient(client).ListEndOffsets
 	if committed {
-		list = kadm.NewClient(client).ListCommittedOffsets
+		return list(ctx, topic, kadm.NewClient(client).ListCommittedOffsets)
 	}
-	return ends, persist(ctx, func() error {
-		listed, err := list(ctx, topic)
-		for partition, end := range listed[topic] {
-			ends[partition] = end.Offset
+	return list(ctx, topic, kadm.NewClient(client).ListEndOffsets)
+}
+
+func list(ctx context.Context, topic string, request func(context.Context, ...string) (kadm.ListedOffsets, error)) (map[int32]int64, error) {
+	offsets := map[int32]int64{}
+	return offsets, persist(ctx, func() error {
+		listed, err := request(ctx, topic)
+		for partition, at := range listed[topic] {
+			offsets[partition] = at.Offset
 		}
 		return cmp.Or(err, listed.Error())
 	})
