@@ -177,11 +177,19 @@ func (s *Settings) List(key string) []string {
 func (s *Settings) Warnings() []string {
 	var warnings []string
 	for _, key := range slices.Sorted(maps.Keys(s.entries)) {
-		if strings.HasPrefix(strings.ToLower(key), prefix) && !slices.Contains(s.asked, key) {
+		if strings.HasPrefix(strings.ToLower(key), prefix) && !slices.Contains(s.asked, key) && !s.ofAbsentCluster(key) {
 			warnings = append(warnings, fmt.Sprintf("unknown configuration key %s; the nearest known one is %s", s.entries[key].spelling, Nearest(key, s.asked)))
 		}
 	}
 	return warnings
+}
+
+// ofAbsentCluster lets one file configure programs that register different platforms.
+func (s *Settings) ofAbsentCluster(key string) bool {
+	return slices.ContainsFunc([]string{prefix + "spark.", prefix + "flink."}, func(cluster string) bool {
+		isIts := func(key string) bool { return strings.HasPrefix(key, cluster) }
+		return isIts(key) && !slices.ContainsFunc(s.asked, isIts)
+	})
 }
 
 // Nearest returns the candidate that the fewest edits make of name, whatever their case.
