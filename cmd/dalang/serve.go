@@ -18,6 +18,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
+	"github.com/dalang/dalang/internal/config"
 	"github.com/dalang/dalang/internal/executor"
 	"github.com/dalang/dalang/internal/platform"
 	"github.com/dalang/dalang/internal/python"
@@ -50,7 +51,7 @@ func serveCommand(c *configFlags) *cobra.Command {
 	}
 	f.databases.addTo(command)
 	flags := command.Flags()
-	flags.StringVar(&f.address, "listen", "127.0.0.1:8080", "listen at `HOST:PORT`")
+	flags.StringVar(&f.address, "listen", "", "listen at `HOST:PORT` (default 127.0.0.1, and dalang.api.python.port or 8080)")
 	flags.StringVar(&f.tokenFile, "token-file", "", "want the token in `FILE` with each request")
 	flags.StringVar(&f.certificate, "tls-cert", "", "serve HTTPS with the certificate in `FILE`")
 	flags.StringVar(&f.key, "tls-key", "", "the `FILE` of the certificate's key")
@@ -109,6 +110,12 @@ func (f *serveFlags) listen() (_ net.Listener, url string, _ error) {
 func (f *serveFlags) run(ctx context.Context, c *configFlags) error {
 	databases, err := f.databases.open()
 	if err = cmp.Or(err, f.check()); err != nil {
+		return err
+	}
+	values, err := c.values()
+	settings := config.Merge(values)
+	f.address = cmp.Or(f.address, fmt.Sprint("127.0.0.1:", executor.ServerPort(settings)))
+	if err = cmp.Or(err, settings.Err()); err != nil {
 		return err
 	}
 	listener, url, err := f.listen()

@@ -29,6 +29,13 @@ func (s *Session) readCommandKeys(settings *config.Settings) {
 	s.showsProgress, s.explainsOnly = settings.Bool(ProgressKey, false), settings.Bool(ExplainKey, false)
 	s.reportsTo = settings.String(ReportsKey, "", "a folder")
 	s.python = settings.String(PythonKey, "", "a Python interpreter")
+	ServerPort(settings) // one file may configure both the server and programs
+}
+
+// ServerPort is where the server listens unless it is given an address.
+func ServerPort(settings *config.Settings) int {
+	const usualPort, lastPort = 8080, 65535
+	return settings.Int("dalang.api.python.port", usualPort, lastPort)
 }
 
 // Python is the value of PythonKey, or empty.
