@@ -41,7 +41,8 @@ func Load(path string) (map[string]string, error) {
 		return nil, err
 	}
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	loaded, err := loader.LoadBytes(text)
+	// The parser does not continue a line whose backslash is followed by CRLF.
+	loaded, err := loader.LoadBytes(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
