@@ -64,7 +64,7 @@ func rootCommand() *cobra.Command {
 	root.PersistentFlags().StringVar(&c.platforms, "platforms", "", "use only the platforms `A,B`")
 	root.PersistentFlags().StringArrayVar(&c.files, "config", nil, "read configuration from a properties `FILE`")
 	root.PersistentFlags().StringArrayVar(&c.pairs, "set", nil, "set one configuration key, as `KEY=VALUE`")
-	root.AddCommand(sqlCommand(&c), submitCommand(&c), serveCommand(&c), calibrateCommand(&c), doctorCommand(&c))
+	root.AddCommand(sqlCommand(&c), submitCommand(&c), serveCommand(&c), calibrateCommand(&c), doctorCommand(&c), propertiesCommand())
 	return root
 }
 
