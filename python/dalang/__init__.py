@@ -3,10 +3,11 @@
 from dalang_worker.row import Row
 
 from . import graph, ml
+from ._config import load_config
 from ._data import Data, Output, Table
 from ._engine import JobError
 from ._plan import Broadcast
 from ._report import Report
 from ._session import Session
 
-__all__ = ["Broadcast", "Data", "JobError", "Output", "Report", "Row", "Session", "Table", "graph", "ml"]
+__all__ = ["Broadcast", "Data", "JobError", "Output", "Report", "Row", "Session", "Table", "graph", "load_config", "ml"]

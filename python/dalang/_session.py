@@ -33,7 +33,7 @@ class Session:
     Args:
         platforms: Those that jobs may use, of local, duckdb, spark, flink and the databases. By default, all
             but spark and flink.
-        config: Configuration keys, such as {"dalang.memory": "2GiB", "spark.master": "local[4]"}.
+        config: Configuration keys, such as {"dalang.memory": "2GiB", "spark.master": "local[4]"}. See load_config.
         databases: URLs by name, such as {"shop": "postgres://ann@db/shop"}.
         name: What reports call the jobs.
         server: The URL of a dalang serve to use instead. It has its own configuration and databases.
@@ -134,11 +134,14 @@ class Session:
         inputs = [self._own(view).to_table()._node for view in views.values()]
         return Table(self, Node("sql", inputs, sql=query, values=_plan.value_of(values), views=list(views)))
 
-    def run(self, *outputs: Output) -> None:
-        """Compute several outputs in one job, in which shared work runs once. All are staged before any commits."""
+    def run(self, *outputs: Output, name: str | None = None) -> None:
+        """Compute several outputs in one job, in which shared work runs once. All are staged before any commits.
+
+        name is what reports call this job, in place of the session's name.
+        """
         lists = sorted({output for output in outputs if output._into is not None}, key=lambda o: o._node.serial)
         collected: list[list[Any]] = [[] for _ in lists]
-        for number, kind, payload in self._frames(*outputs):
+        for number, kind, payload in self._frames(*outputs, name=name):
             collected[number] += wire.elements(kind, payload)
         for output, elements in zip(lists, collected):
             if output._into is not None:
@@ -177,23 +180,24 @@ class Session:
                 self._caches.discard(name)
                 self._engine.ask("DELETE", f"/v1/caches/{name}")
 
-    def _submit(self, outputs: Sequence[Output], explain: bool = False) -> str:
+    def _submit(self, outputs: Sequence[Output], name: str | None = None, explain: bool = False) -> str:
         self._check_open()
         if not all(isinstance(output, Output) and output._session is self for output in outputs):
             raise TypeError("an output is what into or to returns, for data of this session")
         self._free_caches()
         operators = _plan.operators(output._node for output in outputs)
         plan = {**self._fields, "explain": explain, "python": _shipping.environment(), "operators": operators}
+        plan["name"] = name or plan["name"]
         status = self._engine.ask("POST", "/v1/jobs", json.dumps(plan, allow_nan=False, default=_number).encode())
         return f"/v1/jobs/{json.loads(status)['id']}"
 
-    def _frames(self, *outputs: Output) -> Generator[tuple[int, bytes, bytes], None, None]:
+    def _frames(self, *outputs: Output, name: str | None = None) -> Generator[tuple[int, bytes, bytes], None, None]:
         """Run a job, and yield each frame of its results after the number of its output."""
         # dalang submit --explain sets this. A private engine learns it from the configuration.
         if isinstance(self._engine, Server) and os.environ.get("DALANG_SUBMIT_EXPLAIN"):
             print(self.explain(*outputs), end="")
             raise SystemExit(0)
-        job = self._last_job = self._submit(outputs)
+        job = self._last_job = self._submit(outputs, name)
         return self._results(job)
 
     def _results(self, job: str) -> Generator[tuple[int, bytes, bytes], None, None]:
