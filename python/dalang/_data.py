@@ -390,8 +390,20 @@ class Data(Generic[T]):
         self, url: str | os.PathLike[str], format: str | None = None, mode: Mode = "create", **options: Any
     ) -> Output:
         """Return write as an output for Session.run."""
-        source = self if format in ("text", "object") else self.to_table()
-        return Output(self._session, source._after("write", mode=mode, **_plan.location(url, format, options)))
+        fields = _plan.location(url, format, options)
+        source = self if format in ("text", "object") else self._rows_for(fields["columns"])
+        return Output(self._session, source._after("write", mode=mode, **fields))
+
+    def _rows_for(self, columns: Sequence[str] | None) -> Table:
+        """Return the rows for a database's columns, which also name the values of plain tuples."""
+        if not columns or self._columns():
+            return self.to_table()
+        from dalang_worker import tables
+
+        try:
+            return self.map(partial(tables.named, columns)).named("to_table").to_table()
+        except tables.NoElements:
+            return self.to_table(columns)
 
     def write(
         self, url: str | os.PathLike[str], format: str | None = None, mode: Mode = "create", **options: Any
@@ -399,8 +411,8 @@ class Data(Generic[T]):
         """Run the job and write the elements, all or nothing.
 
         format is csv, jsonl or parquet (by default, as the URL ends), text for strings, object for any elements,
-        table with a name such as "shop.orders", or iceberg with one such as "lake.db.events". A URL that ends in /
-        is a folder of parts.
+        table with a name such as "shop.orders" and perhaps columns, or iceberg with one such as "lake.db.events".
+        A URL that ends in / is a folder of parts, and one that starts with kafka:// a topic.
         """
         self._session.run(self.to(url, format, mode, **options))
 

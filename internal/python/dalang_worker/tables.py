@@ -82,6 +82,11 @@ def _named_values(element: Any, names: Sequence[str] | None) -> dict[str, Any]:
     return dict(zip(names, values))
 
 
+def named(names: Sequence[str], element: Any) -> Any:
+    """Give a row the names by position, unless it has its own."""
+    return element if as_table(element) is not None else _named_values(element, names)
+
+
 def renamed(names: Sequence[str], element: Any) -> Any:
     """Give a row or a batch the names by position, unless it has only those already."""
     if (table := as_table(element)) is not None:
