@@ -77,14 +77,15 @@ def test_a_plan_runs_all_its_sinks(context, text, tmp_path):
     assert [(tmp_path / name).read_text() for name in "ab"] == ["x\n", "x\n"]
 
 
-def test_the_port_names_a_server(context, text, stored, server):
-    def jobs():
-        with urllib.request.urlopen(f"{server}/v1/jobs") as response:
-            return len(json.load(response)["jobs"])
+def jobs_of(server):
+    with urllib.request.urlopen(f"{server}/v1/jobs") as response:
+        return len(json.load(response)["jobs"])
 
-    before = jobs()
+
+def test_the_port_names_a_server(context, text, stored, server):
+    before = jobs_of(server)
     context.configuration.set_property("wayang.api.python.port", server.rpartition(":")[2])
-    assert stored(text("a").map(str.upper)) == ["A"] and jobs() == before + 1
+    assert stored(text("a").map(str.upper)) == ["A"] and jobs_of(server) == before + 1
 
 
 def test_only_the_default_port_may_lack_a_server(context, text, stored, monkeypatch):
@@ -96,3 +97,13 @@ def test_only_the_default_port_may_lack_a_server(context, text, stored, monkeypa
         monkeypatch.setattr(core, "_DEFAULT_PORT", port)
         with pytest.warns(UserWarning, match="private engine"):
             assert stored(text("a")) == ["a"]
+
+
+def test_the_port_in_a_file_wins(context, text, stored, server, monkeypatch, tmp_path):
+    context.configuration.set_property("wayang.api.python.port", "http")
+    with pytest.raises(PywyException, match=r"wayang\.api\.python\.port is 'http', but must be a whole number"):
+        stored(text("a"))
+    (path := tmp_path / "wayang.properties").write_text(f"wayang.api.python.port = {server.rpartition(':')[2]}")
+    monkeypatch.setenv("DALANG_CONFIG", str(path))
+    before = jobs_of(server)
+    assert stored(text("a")) == ["a"] and jobs_of(server) == before + 1

@@ -1,17 +1,22 @@
 from __future__ import annotations
 
+import os
 import socket
 import warnings
 from collections.abc import Iterable
 from functools import lru_cache
 
-from dalang import Output, Session
+from dalang import Output, Session, load_config
 from pywy.configuration import Configuration
+from pywy.exception import PywyException
 from pywy.operators import TextFileSink
 
 from .platform import Platform
 
+__all__ = ["Plugin", "PywyPlan"]
+
 _CLIENT_KEYS = "wayang.api.python."
+_PORT_KEYS = "dalang.api.python.port", "wayang.api.python.port"
 _DEFAULT_PORT = 8080
 
 
@@ -48,13 +53,24 @@ def _private(platforms: tuple[str, ...], config: tuple[tuple[str, str], ...]) ->
     return Session(platforms, config=dict(config))
 
 
+def _port(configuration: Configuration) -> int | None:
+    """As for any key, the file that DALANG_CONFIG names wins over the script."""
+    path = os.environ.get("DALANG_CONFIG")
+    for layer in (load_config(path) if path else {}, configuration.entries):
+        for key in filter(layer.__contains__, _PORT_KEYS):
+            if not (text := str(layer[key]).strip()).isdecimal() or not 0 < int(text) < 2**16:
+                raise PywyException(f"configuration key {key} is {text!r}, but must be a whole number from 1 to 65535")
+            return int(text)
+    return None
+
+
 def _server(configuration: Configuration) -> str | None:
-    if (port := configuration.get_property(_CLIENT_KEYS + "port")) is None:
+    if (port := _port(configuration)) is None:
         return None
     # Wayang's examples set the default port, and should run without a server.
-    if int(port) == _DEFAULT_PORT:
+    if port == _DEFAULT_PORT:
         with socket.socket() as probe:
             if probe.connect_ex(("127.0.0.1", _DEFAULT_PORT)):
                 warnings.warn(f"no server listens on port {port}, so the job runs in a private engine", stacklevel=4)
                 return None
-    return f"http://127.0.0.1:{int(port)}"
+    return f"http://127.0.0.1:{port}"
