@@ -85,10 +85,12 @@ class Model:
         return point
 
     def to_json(self) -> str:
+        """Return the text that save writes."""
         return json.dumps({"version": _FORMAT_VERSION, **dataclasses.asdict(self)})
 
     @classmethod
     def from_json(cls, text: str) -> Model:
+        """Read what to_json, or Go's encoding/json, made of a model."""
         fields = json.loads(text)
         if (version := fields.pop("version", None) if isinstance(fields, dict) else None) != _FORMAT_VERSION:
             raise ValueError(f"it is no model of format version {_FORMAT_VERSION}: its version is {version}")

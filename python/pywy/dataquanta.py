@@ -13,6 +13,8 @@ from pywy.configuration import Configuration
 from pywy.core import Plugin, PywyPlan
 from pywy.operators import PywyOperator, TextFileSink
 
+__all__ = ["DataQuanta", "WayangContext"]
+
 T = TypeVar("T")
 U = TypeVar("U")
 
