@@ -21,6 +21,9 @@ import (
 	"github.com/dalang/dalang/platform/spark"
 )
 
+// version also names the wheel and the archive, whose builds read this line.
+const version = "0.1.0"
+
 // A failure is an error of the work, where any other is one of the call.
 type failure struct{ error }
 
@@ -56,10 +59,11 @@ func main() {
 
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use: "dalang", Short: "Run one pipeline on whichever engines suit it",
+		Use: "dalang", Short: "Run one pipeline on whichever engines suit it", Version: version,
 		SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error { return fmt.Errorf("%w; see %s --help", err, c.CommandPath()) })
+	root.Flags().Bool("version", false, "print the version") // cobra's own would take -v too
 	var c configFlags
 	root.PersistentFlags().StringVar(&c.platforms, "platforms", "", "use only the platforms `A,B`")
 	root.PersistentFlags().StringArrayVar(&c.files, "config", nil, "read configuration from a properties `FILE`")
