@@ -1,0 +1,73 @@
+package main
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/dalang/dalang/internal/config"
+	"github.com/dalang/dalang/internal/executor"
+	"github.com/dalang/dalang/internal/platform"
+	"github.com/dalang/dalang/internal/testapi"
+)
+
+func TestAPI(t *testing.T) {
+	testapi.Check(t, "command.txt", commandsAndFlags())
+	testapi.Check(t, "configuration.txt", configurationKeys(t))
+}
+
+func commandsAndFlags() (lines []string) {
+	root := rootCommand()
+	for _, c := range append(root.Commands(), root) {
+		if c.Hidden {
+			continue
+		}
+		lines = append(lines, c.CommandPath())
+		c.LocalFlags().VisitAll(func(f *pflag.Flag) {
+			if f.Hidden {
+				return
+			}
+			lines = append(lines, fmt.Sprintf("%s --%s %s, by default %q", c.CommandPath(), f.Name, f.Value.Type(), f.DefValue))
+			if f.Shorthand != "" {
+				lines = append(lines, fmt.Sprintf("%s -%s is --%s", c.CommandPath(), f.Shorthand, f.Name))
+			}
+		})
+	}
+	return lines
+}
+
+// A spy keeps the settings of the session that opens it.
+type spy struct {
+	platform.Platform
+	settings *config.Settings
+}
+
+func (s *spy) Open(env platform.Env) platform.Engine {
+	s.settings = env.Settings
+	return s.Platform.Open(env)
+}
+
+// configurationKeys returns those that a session reads when it has every engine, a DATABASE and an Iceberg CATALOG.
+func configurationKeys(t *testing.T) (keys []string) {
+	databases, err := databaseFlags{"DATABASE=sqlite:" + t.TempDir() + "/db"}.open()
+	if err != nil {
+		t.Fatal(err)
+	}
+	database := &spy{Platform: databases[0]}
+	given := map[string]string{"dalang.state": "off", "dalang.iceberg.CATALOG.header.NAME": "x"}
+	s := executor.NewSession(executor.Options{Platforms: withEngines([]platform.Platform{database}), Config: []map[string]string{given}})
+	defer s.Close()
+	if _, err := s.Configured(); err != nil {
+		t.Fatal(err)
+	}
+	for _, asked := range reflect.ValueOf(database.settings).Elem().FieldByName("asked").Seq2() {
+		// Tests and dalang submit have keys of their own, which may change.
+		if key := asked.String(); !strings.HasPrefix(key, "dalang.testing.") && !strings.HasPrefix(key, "dalang.submit.") {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
