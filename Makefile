@@ -55,14 +55,14 @@ FLINK_JAR := platform/flink/bridge.jar '$(OLD_FLINK)/pyflink/lib/*' $(wildcard i
 PEERS_JAR := $(TOOLS)/peers.jar '$(OLD_SPARK)/pyspark/jars/*:$(OLD_FLINK)/pyflink/lib/*' $(wildcard bench/peers/*.java)
 
 # The race detector would add many minutes to these, which have SQLite's translated C or a cloud's SDK, start hundreds of workers or do arithmetic.
-SLOW_TO_RACE := /(bench.*|cmd/dalang|connector/(iceberg|kafka)|stream|examples/.*|internal/(calibrate|cluster|database|teststore|testkafka.*|topics)|ml|platform/sqlite|store.*)$$
+SLOW_TO_RACE := /(bench.*|cmd/dalang|connector/(iceberg|kafka)|stream|examples/.*|internal/(calibrate|cluster|database|testapi|testdocs|teststore|testkafka.*|topics)|ml|platform/sqlite|store.*)$$
 # Much of a first run is compiling. It goes faster without data for debuggers, and with fewer collections, which the tests must not inherit.
 test lint: export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -gcflags=all=-dwarf=false
 ROOMY := GOGC=800 GOMEMLIMIT=3GiB
 GO_TEST := $(ROOMY) go test -vet=off -timeout 20m -exec 'env -u GOGC -u GOMEMLIMIT'
 FUZZTIME ?= 5s
 
-.PHONY: demo build wheel wheel-installed jars test lint fuzz bench clean
+.PHONY: demo build wheel dist wheel-installed api jars test lint fuzz bench clean
 
 demo: need-go need-gcc need-g++
 	go run ./examples/federated
@@ -74,9 +74,24 @@ wheel: need-go need-gcc need-g++ $(PYTHON_READY)
 	rm -rf dist
 	$(PYTHON) -m hatchling build -t wheel
 
+# The archive takes the wheel's command, which saves linking it again.
+dist: RELEASE = dalang-$(shell $(PYTHON) -m hatchling version)-$(shell go env GOOS)-$(shell go env GOARCH)
+dist: wheel
+	$(PYTHON) -m zipfile --extract dist/*.whl dist/wheel
+	mkdir dist/$(RELEASE)
+	install -m 755 dist/wheel/dalang/bin/dalang dist/$(RELEASE)
+	install -m 644 LICENSE README.md dist/$(RELEASE)
+	tar -C dist --owner=0 --group=0 -czf dist/$(RELEASE).tar.gz $(RELEASE)
+	rm -rf dist/wheel dist/$(RELEASE)
+
 # Python's tests and benchmarks run what a user would install.
 wheel-installed: wheel
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-deps --force-reinstall dist/*.whl
+
+api: export DALANG_TEST_ADD_API := 1
+api: need-go need-gcc need-g++ $(PYTHON_READY)
+	go test -count=1 -run '^TestAPI$$' ./internal/testapi ./internal/server ./cmd/dalang
+	PYTHONPATH=python:internal/python $(PYTHON) -m pytest --quiet python/tests/test_api.py
 
 jars: need-go need-javac $(OLD_ENGINES)
 	$(MKJAR) $(SPARK_JAR)
@@ -88,7 +103,7 @@ test: need-go need-gcc need-g++ need-java need-javac need-mvn need-python3 need-
 	$(GO_TEST) -race $$(go list ./... | grep -Ev '$(SLOW_TO_RACE)')
 	$(GO_TEST) -race -run '^TestSpark$$/^(Conformance|DeadWorker|CancelStopsWorkers)$$' ./internal/cluster
 	$(GO_TEST) -p 3 $$(go list ./... | grep -E '$(SLOW_TO_RACE)')
-	$(MAKE) wheel-installed
+	$(MAKE) dist wheel-installed
 	$(PYTHON) -m pytest --quiet
 
 lint: need-go need-gcc need-javac $(GOLANGCI_LINT) $(PYTHON_READY) $(OLD_ENGINES)
