@@ -62,7 +62,7 @@ ROOMY := GOGC=800 GOMEMLIMIT=3GiB
 GO_TEST := $(ROOMY) go test -vet=off -timeout 20m -exec 'env -u GOGC -u GOMEMLIMIT'
 FUZZTIME ?= 5s
 
-.PHONY: demo build wheel dist wheel-installed api jars test lint fuzz bench clean
+.PHONY: demo build wheel dist wheel-installed api jars test pytest pytest-install lint fuzz bench clean
 
 demo: need-go need-gcc need-g++
 	go run ./examples/federated
@@ -104,7 +104,14 @@ test: need-go need-gcc need-g++ need-java need-javac need-mvn need-python3 need-
 	$(GO_TEST) -race -run '^TestSpark$$/^(Conformance|DeadWorker|CancelStopsWorkers)$$' ./internal/cluster
 	$(GO_TEST) -p 3 $$(go list ./... | grep -E '$(SLOW_TO_RACE)')
 	$(MAKE) dist wheel-installed
-	$(PYTHON) -m pytest --quiet
+	$(MAKE) --jobs 2 --output-sync pytest pytest-install
+
+pytest:
+	$(PYTHON) -m pytest --quiet --ignore python/tests/test_install.py
+
+# These mostly compile, which can use the core that the others leave idle.
+pytest-install:
+	$(PYTHON) -m pytest --quiet python/tests/test_install.py
 
 lint: need-go need-gcc need-javac $(GOLANGCI_LINT) $(PYTHON_READY) $(OLD_ENGINES)
 	! "$$(go env GOROOT)/bin/gofmt" -l $$(go list -f "{{.Dir}}/*.go" ./...) | grep .
