@@ -27,7 +27,7 @@ def follow(way: str, then: str, folder: Path, clone: Path = ROOT, **variables: s
     (folder / "words.txt").write_text("b a B\n")
     (folder / "sales.csv").write_text("city,amount\nsolo,1\nbogor,2\nsolo,4\n")
     script = f"{{\n{commands.replace('/path/to/clone', str(clone))}}} >&2\n{then}"
-    ours = ("DALANG_", "PYTHONPATH")
+    ours = ("DALANG_", "GOTOOLCHAIN", "PYTHONPATH")
     environment = {name: value for name, value in os.environ.items() if not name.startswith(ours)} | variables
     return output_of(["bash", "-e", "-c", script], cwd=folder, env=environment)
 
