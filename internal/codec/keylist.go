@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"math"
 	"reflect"
 	"unsafe"
 
@@ -117,19 +118,24 @@ func (l *textList) truncate(n int) {
 	}
 }
 
-// allEqual first compares one byte of each, in a loop whose cache misses overlap.
+// allEqual finds where each text lies in a loop of its own, so that no load waits for another.
 func (l *textList) allEqual(ids []int32, texts []string, rows []int32) bool {
+	var starts [256]int32
 	memory.Touch(l.ends, ids)
-	var differences byte
-	for n, id := range ids {
-		if text, end := texts[rows[n]], l.ends[id]; text != "" && end > 0 {
-			differences |= l.bytes[end-1] ^ text[len(text)-1]
+	for len(ids) > 0 {
+		some := ids[:min(len(ids), len(starts))]
+		for n, id := range some {
+			starts[n] = int32(l.start(id)) & math.MaxInt32 // if that cuts it, it is only no help
 		}
-	}
-	for n, id := range ids {
-		if l.at(id) != texts[rows[n]] {
-			return false
+		for n, id := range some {
+			if n%memory.Stride == 0 {
+				memory.Ahead(l.bytes, starts[:len(some)], n)
+			}
+			if l.at(id) != texts[rows[n]] {
+				return false
+			}
 		}
+		ids, rows = ids[len(some):], rows[len(some):]
 	}
-	return differences == 0
+	return true
 }

@@ -106,10 +106,12 @@ func (f *foldTable[K, A]) update[T any](rows []T, add func(A, T) A) error {
 		return nil
 	}
 	stopped, accumulators := f.task.StopFlag(), f.accumulators
-	memory.Touch(accumulators, f.ids)
 	for i, id := range f.ids[:len(rows)] {
 		if stopped.Load() {
 			return f.task.Context.Err()
+		}
+		if i%memory.Stride == 0 {
+			memory.Ahead(accumulators, f.ids, i)
 		}
 		if id >= 0 {
 			accumulators[id] = add(accumulators[id], rows[i])

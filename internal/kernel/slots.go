@@ -46,29 +46,25 @@ func (old slots) withRoom(n int) slots {
 	return grown
 }
 
-// touch loads the slots of a batch in a loop without branches, so that their
-// cache misses overlap.
-//
-//go:noinline
-func (s slots) touch(hashes []uint64) (sum int32) {
-	const cachedSlots = 1 << 15
-	if len(s) > cachedSlots {
-		mask := uint32(len(s) - 1)
-		for _, hash := range hashes {
-			sum += s[uint32(hash)>>1&mask].next
-		}
+// homes sets ids to the slots at which the searches start.
+func (s slots) homes(hashes []uint64, ids []int32) {
+	mask := uint32(len(s) - 1)
+	for row, hash := range hashes {
+		ids[row] = int32(uint32(hash) >> 1 & mask)
 	}
-	return sum
 }
 
 func (s *slot) hash() uint64 { return uint64(s.high)<<32 | uint64(s.low) }
 
 // insert is index.insert for hashes alone, in a table of so many keys. It appends the rows that bring new ones to fresh.
 func (s slots) insert(hashes []uint64, ids []int32, keys int32, fresh []int32) []int32 {
-	s.touch(hashes)
+	s.homes(hashes, ids)
 	mask := uint32(len(s) - 1)
 	for row, hash := range hashes {
-		for i := uint32(hash) >> 1 & mask; ; i = (i + 1) & mask {
+		if row%memory.Stride == 0 {
+			memory.Ahead(s, ids, row)
+		}
+		for i := uint32(ids[row]); ; i = (i + 1) & mask {
 			if found := &s[i]; found.next == 0 {
 				ids[row], fresh = ^keys, append(fresh, int32(row))
 				keys++
@@ -88,10 +84,13 @@ func (s slots) find(hashes []uint64, ids []int32) {
 	if len(s) == 0 {
 		s = make(slots, 1)
 	}
-	s.touch(hashes)
+	s.homes(hashes, ids)
 	mask := uint32(len(s) - 1)
 	for row, hash := range hashes {
-		i := uint32(hash) >> 1 & mask
+		if row%memory.Stride == 0 {
+			memory.Ahead(s, ids, row)
+		}
+		i := uint32(ids[row])
 		for s[i].hash() != hash && s[i].next != 0 {
 			i = (i + 1) & mask
 		}

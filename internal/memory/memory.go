@@ -4,7 +4,7 @@ package memory
 
 import "unsafe"
 
-const hugePage = 2 << 20
+const hugePage, cachedBytes = 2 << 20, 256 << 10
 
 // Make is make for a slice that may be large. It asks for huge pages, which
 // take far fewer faults to fill and far fewer address translations to search.
@@ -35,7 +35,6 @@ func Grow[T any](s []T, n int) []T {
 // branches, so the cache misses overlap; a loop that then works on those rows
 // would have waited for each in turn. A slice that fits in the cache is left alone.
 func Touch[T any](rows []T, indexes []int32) {
-	const cachedBytes = 256 << 10
 	if size := unsafe.Sizeof(*new(T)); uintptr(len(rows))*size > cachedBytes {
 		touch(unsafe.Pointer(unsafe.SliceData(rows)), size, indexes)
 	}
