@@ -24,6 +24,8 @@ type task struct {
 	meters    []*step.Meter
 	sideList  []*step.Side
 	reporter  Reporter
+	// asked is where the answer to the open pull goes, or nil.
+	asked *frame
 }
 
 // runTask returns the kind and the content of the task's last frame.
@@ -123,21 +125,34 @@ func (t *task) step(n *node) *step.Step {
 	return s
 }
 
-// pull reads an inlet from the host, a block at a time.
+// pull reads an inlet from the host. The next block is on its way while this one is worked on.
 func (t *task) pull(inlet int, typ codec.Type) step.Input {
 	return func(emit step.Emit) error {
+		defer t.await()
 		decode := typ.NewReader(t.process.BatchSize)
-		for {
-			if err := t.send(func(w *bufio.Writer) error { return writeFrame(w, framePull, []int{inlet}) }); err != nil {
-				return err
+		next, err := t.ask(inlet)
+		for err == nil {
+			if t.await(); next.kind == frameEnd {
+				break
 			}
-			f := <-t.frames
-			if f.kind == frameEnd {
-				return nil
-			}
-			if err := decode(f.block(), emit); err != nil {
-				return err
+			block := next.block()
+			if next, err = t.ask(inlet); err == nil {
+				err = decode(block, emit)
 			}
 		}
+		return err
+	}
+}
+
+// ask keeps at most one pull open. listen can always take that answer, so the host never waits to write while we do.
+func (t *task) ask(inlet int) (*frame, error) {
+	t.await()
+	t.asked = new(frame)
+	return t.asked, t.send(func(w *bufio.Writer) error { return writeFrame(w, framePull, []int{inlet}) })
+}
+
+func (t *task) await() {
+	if t.asked != nil {
+		*t.asked, t.asked = <-t.frames, nil
 	}
 }

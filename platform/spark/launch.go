@@ -107,9 +107,18 @@ func (l launcher) command(ctx context.Context, jar, dir string) (*exec.Cmd, erro
 	command := exec.Command(submit, "--properties-file", properties, "--class", "dalang.SparkBridge", jar)
 	// What the JVM unpacks then goes with the folder.
 	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(dir)
-	command.Env = append(os.Environ(), `SPARK_SUBMIT_OPTS="-Djava.io.tmpdir=`+quoted+`" `+os.Getenv("SPARK_SUBMIT_OPTS"))
+	options := `"-Djava.io.tmpdir=` + quoted + `" `
+	if localMaster.MatchString(l.master) {
+		options += patientCompiler
+	}
+	command.Env = append(os.Environ(), "SPARK_SUBMIT_OPTS="+options+os.Getenv("SPARK_SUBMIT_OPTS"))
 	return command, nil
 }
+
+// patientCompiler has the JVM optimize only what runs 20 times as often as it usually asks. Optimizing Spark's
+// scheduler would otherwise take a third of the processor time of a loop, on the cores that the workers need.
+const patientCompiler = "-XX:+IgnoreUnrecognizedVMOptions -XX:Tier4InvocationThreshold=100000 -XX:Tier4MinInvocationThreshold=12000 " +
+	"-XX:Tier4CompileThreshold=300000 -XX:Tier4BackEdgeThreshold=800000 "
 
 // defaults are what neither the installation nor the program has to say.
 func (l launcher) defaults(own, dir string) map[string]string {
