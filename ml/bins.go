@@ -22,17 +22,17 @@ type sampler struct{ settings }
 
 func (s sampler) Process(_ context.Context, all summary, blocks iter.Seq[block], emit func(lottery)) error {
 	const fewestRows, mostValues = 10_000, 1 << 23
-	draw, seed := lottery{places: min(max(s.bins*s.bins, fewestRows), mostValues/all.width())}, mix(s.seed)
-	var hashes [blockRows]uint64
-	for b := range blocks {
-		for i, hash := range hashRows(b, hashes[:]) {
-			if ticket := uniform(seed, hash); draw.mayWin(ticket) {
-				draw.enter(winner{ticket, hash, b.features(i), 1})
-			}
-		}
+	sample := lottery{places: min(max(s.bins*s.bins, fewestRows), mostValues/all.width())}
+	// The census says how low a ticket must be, so each run need not find that out by filling all the places.
+	if all.census.full {
+		const margin = 1.5 // eight standard errors
+		sample.full, sample.bar = true, margin*all.census.bar*float64(sample.places)/censusPlaces
 	}
-	if draw.settle(); len(draw.winners) > 0 {
-		emit(draw)
+	for b := range blocks {
+		sample.draw(b, mix(s.seed), true)
+	}
+	if sample.settle(); len(sample.winners) > 0 {
+		emit(sample)
 	}
 	return nil
 }

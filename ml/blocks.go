@@ -71,7 +71,7 @@ type packer struct {
 const blockRows = 500
 
 func pack(rows dalang.Data[Labeled], s settings, labels labelRule, mostWidth int) dalang.Data[block] {
-	return rows.Apply(packer{s.mistake, labels, mostWidth}).Selectivity(1.0/blockRows, 1.0/blockRows, 0.9).Named(string(s.kind) + ": read the rows")
+	return rows.Apply(packer{s.mistake, labels, mostWidth}).Selectivity(1.0/blockRows, 1.0/blockRows, 0.9).Named(s.kind + ": read the rows")
 }
 
 func (p packer) Process(_ context.Context, rows iter.Seq[Labeled], emit func(block)) error {

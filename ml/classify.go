@@ -28,10 +28,10 @@ func LinearSVC(rows dalang.Data[Labeled], opts ...Option) dalang.Data[Model] {
 
 const mostFeatures = 1 << 20
 
-func classify(kind Kind, rows dalang.Data[Labeled], opts []Option, usualPasses int) dalang.Data[Model] {
+func classify(kind string, rows dalang.Data[Labeled], opts []Option, usualPasses int) dalang.Data[Model] {
 	s := settings{kind: kind, intercept: true, iterations: 100, tolerance: 1e-6}.with(opts, "Regularization", "Intercept", "Iterations", "Tolerance")
 	blocks := pack(rows, s, twoClasses, mostFeatures)
-	start := summarize(blocks, kind, false).TryMap(needBothClasses).Named(string(kind)).MapWith(dalang.Const(s), newDescent)
+	start := summarize(blocks, kind, summarizer{}).TryMap(needBothClasses).Named(kind).MapWith(dalang.Const(s), newDescent)
 	return start.RepeatUntil(min(usualPasses, s.iterations), func(state dalang.Data[descent]) (dalang.Data[descent], dalang.Data[bool]) {
 		current := state.Broadcast(first[descent])
 		next := perRun(blocks.ApplyWith(current, evaluator{}), kind, "pass").Reduce(addSlopes).MapWith(current, descent.advance)

@@ -51,6 +51,21 @@ type winner struct {
 
 func (l *lottery) mayWin(ticket float64) bool { return !l.full || ticket <= l.bar }
 
+const censusPlaces = 256
+
+// draw enters the rows of a block that may win.
+func (l *lottery) draw(b block, seed uint64, withFeatures bool) {
+	var hashes [blockRows]uint64
+	for i, hash := range hashRows(b, hashes[:]) {
+		if w := (winner{ticket: uniform(seed, hash), hash: hash, copies: 1}); l.mayWin(w.ticket) {
+			if withFeatures {
+				w.features = b.features(i)
+			}
+			l.enter(w)
+		}
+	}
+}
+
 func (l *lottery) enter(w winner) {
 	if l.winners = append(l.winners, w); len(l.winners) >= 2*l.places {
 		l.settle()

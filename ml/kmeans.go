@@ -22,7 +22,7 @@ func KMeans(points dalang.Data[[]float64], opts ...Option) dalang.Data[Model] {
 		current := state.Broadcast(first[clustering])
 		return perRun(blocks.ApplyWith(current, assigner{}), kMeans, "assign").Reduce(addCells).MapWith(current, then)
 	}
-	start := summarize(blocks, kMeans, false).MapWith(dalang.Const(s), func(s settings, all summary) clustering {
+	start := summarize(blocks, kMeans, summarizer{}).MapWith(dalang.Const(s), func(s settings, all summary) clustering {
 		return clustering{settings: s, origin: make([]float64, all.width())}
 	})
 	candidates := start.Repeat(seedingRounds, func(state dalang.Data[clustering]) dalang.Data[clustering] {

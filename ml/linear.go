@@ -16,7 +16,7 @@ import (
 func LinearRegression(rows dalang.Data[Labeled], opts ...Option) dalang.Data[Model] {
 	const mostFeatures = 4096
 	s := settings{kind: linearRegression, intercept: true}.with(opts, "Regularization", "Intercept")
-	return summarize(pack(rows, s, anyLabel, mostFeatures), s.kind, true).MapWith(dalang.Const(s), leastSquares)
+	return summarize(pack(rows, s, anyLabel, mostFeatures), s.kind, summarizer{allProducts: true}).MapWith(dalang.Const(s), leastSquares)
 }
 
 // A scaling makes features standard, which keeps the solvers' equations well conditioned.
@@ -45,7 +45,7 @@ func newScaling(all summary, rows float64, intercept bool, regularization float6
 }
 
 // model is the one whose standard coefficients and intercept these are.
-func (s scaling) model(kind Kind, standard []float64, intercept float64) Model {
+func (s scaling) model(kind string, standard []float64, intercept float64) Model {
 	coefficients := floats.MulTo(make([]float64, len(s.scale)), standard, s.scale)
 	return Model{Kind: kind, Features: len(s.scale), Coefficients: coefficients, Intercept: intercept - floats.Dot(coefficients, s.center)}
 }

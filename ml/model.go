@@ -13,21 +13,19 @@ type Labeled struct {
 	Label    float64
 }
 
-// A Kind is the name of the trainer that made a Model.
-type Kind string
-
 const (
-	kMeans             Kind = "KMeans"
-	linearRegression   Kind = "LinearRegression"
-	logisticRegression Kind = "LogisticRegression"
-	linearSVC          Kind = "LinearSVC"
-	treeClassification Kind = "DecisionTreeClassification"
-	treeRegression     Kind = "DecisionTreeRegression"
+	kMeans             = "KMeans"
+	linearRegression   = "LinearRegression"
+	logisticRegression = "LogisticRegression"
+	linearSVC          = "LinearSVC"
+	treeClassification = "DecisionTreeClassification"
+	treeRegression     = "DecisionTreeRegression"
 )
 
 // A Model is plain data. Which of its parts are set depends on its Kind.
 type Model struct {
-	Kind Kind `json:"kind"`
+	// Kind is the name of the trainer that made it.
+	Kind string `json:"kind"`
 	// Features is the length of the vectors that it takes.
 	Features int `json:"features"`
 	// Converged is false if the solver ran out of iterations, or if no best model exists.

@@ -17,7 +17,7 @@ type Option struct {
 }
 
 type settings struct {
-	kind Kind
+	kind string
 	// mistake fails the job.
 	mistake string
 

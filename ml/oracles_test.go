@@ -95,7 +95,7 @@ func loss(m ml.Model, rows []ml.Labeled) float64 {
 			hits++
 		}
 	}
-	return map[ml.Kind]float64{"KMeans": squares, "DecisionTreeRegression": math.Sqrt(squares / float64(len(rows))), "DecisionTreeClassification": float64(len(rows)) / hits}[m.Kind]
+	return map[string]float64{"KMeans": squares, "DecisionTreeRegression": math.Sqrt(squares / float64(len(rows))), "DecisionTreeClassification": float64(len(rows)) / hits}[m.Kind]
 }
 
 func hingeObjective(coefficients []float64, intercept, regularization float64, rows []ml.Labeled) (sum float64) {

@@ -34,6 +34,6 @@ func (unchanged[T]) Process(_ context.Context, _ int64, in iter.Seq[T], emit fun
 func firstCount(all []int64) int64 { return all[0] }
 
 // perRun hints that an operator gives an element for each run of its input, and names it.
-func perRun[T any](d dalang.Data[T], kind Kind, what string) dalang.Data[T] {
-	return d.Cardinality(0.5, func(in []int64) int64 { return min(in[0], 16) }).Named(string(kind) + ": " + what)
+func perRun[T any](d dalang.Data[T], kind string, what string) dalang.Data[T] {
+	return d.Cardinality(0.5, func(in []int64) int64 { return min(in[0], 16) }).Named(kind + ": " + what)
 }

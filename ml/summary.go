@@ -21,6 +21,8 @@ type summary struct {
 	products [][]float64
 	// otherWidth is set if some rows have another number of features.
 	otherWidth int
+	// census, if asked for, tells how many different rows there are.
+	census lottery
 }
 
 func (s summary) width() int { return len(s.mean) - 1 }
@@ -37,8 +39,8 @@ func (s summary) deviation(j int, rows float64) float64 {
 }
 
 // summarize returns one element, or fails the job if the rows do not go together.
-func summarize(blocks dalang.Data[block], kind Kind, allProducts bool) dalang.Data[summary] {
-	return required(perRun(blocks.Apply(summarizer{allProducts}), kind, "sum up").Reduce(mergeSummaries), string(kind)).TryMap(checkSummary).Named(string(kind))
+func summarize(blocks dalang.Data[block], kind string, wanted summarizer) dalang.Data[summary] {
+	return required(perRun(blocks.Apply(wanted), kind, "sum up").Reduce(mergeSummaries), kind).TryMap(checkSummary).Named(kind)
 }
 
 func checkSummary(s summary) (summary, error) {
@@ -57,12 +59,16 @@ func checkSummary(s summary) (summary, error) {
 	return s, nil
 }
 
-type summarizer struct{ allProducts bool }
+type summarizer struct{ allProducts, census bool }
 
 func (p summarizer) Process(_ context.Context, blocks iter.Seq[block], emit func(summary)) error {
 	var total, one summary
 	var scratch []float64
+	census := lottery{places: censusPlaces}
 	for b := range blocks {
+		if p.census {
+			census.draw(b, 0, false)
+		}
 		if columns := b.width() + 1; len(one.mean) != columns {
 			one = p.empty(columns)
 		}
@@ -92,7 +98,8 @@ func (p summarizer) Process(_ context.Context, blocks iter.Seq[block], emit func
 			total = mergeSummaries(total, one)
 		}
 	}
-	if total.rows > 0 {
+	if census.settle(); total.rows > 0 {
+		total.census = census
 		emit(total)
 	}
 	return nil
@@ -126,6 +133,8 @@ func mergeSummaries(a, b summary) summary {
 		a.mean[i] += (b.mean[i] - a.mean[i]) * b.rows / rows
 		a.low[i], a.high[i] = min(a.low[i], b.low[i]), max(a.high[i], b.high[i])
 	}
-	a.rows, a.otherWidth = rows, max(a.otherWidth, b.otherWidth)
+	if a.rows, a.otherWidth = rows, max(a.otherWidth, b.otherWidth); b.census.winners != nil {
+		a.census = mergeLotteries(a.census, b.census)
+	}
 	return a
 }

@@ -25,14 +25,14 @@ func DecisionTreeRegression(rows dalang.Data[Labeled], opts ...Option) dalang.Da
 	return grow(treeRegression, anyLabel, rows, opts)
 }
 
-func grow(kind Kind, labels labelRule, rows dalang.Data[Labeled], opts []Option) dalang.Data[Model] {
+func grow(kind string, labels labelRule, rows dalang.Data[Labeled], opts []Option) dalang.Data[Model] {
 	const mostFeatures = 1 << 14
 	s := settings{kind: kind, depth: 5, leastRows: 1, bins: 32}.with(opts, "MaxDepth", "MinInstances", "Bins", "Seed")
 	blocks := pack(rows, s, labels, mostFeatures)
-	all := summarize(blocks, kind, false)
+	all := summarize(blocks, kind, summarizer{census: true})
 	cuts := findThresholds(blocks, s, all.Broadcast(first[summary]))
-	bins := blocks.MapWith(cuts, binBlock).Named(string(kind) + ": bin")
-	return all.MapWith(dalang.Const(s), newGrowth).TryMap(growth.checkSize).Named(string(kind)).RepeatUntil(s.depth, func(state dalang.Data[growth]) (dalang.Data[growth], dalang.Data[bool]) {
+	bins := blocks.MapWith(cuts, binBlock).Named(kind + ": bin")
+	return all.MapWith(dalang.Const(s), newGrowth).TryMap(growth.checkSize).Named(kind).RepeatUntil(s.depth, func(state dalang.Data[growth]) (dalang.Data[growth], dalang.Data[bool]) {
 		current := state.Broadcast(first[growth])
 		next := perRun(bins.ApplyWith(current, counter{}), kind, "count").Reduce(addHistograms).MapWith(current, growth.split)
 		return next, next.Map(func(g growth) bool { return len(g.open) == 0 })
