@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 
 	"github.com/dalang/dalang/internal/plan"
@@ -32,6 +33,8 @@ type cacheContent struct {
 	scope    *step.Scope
 	estimate plan.Estimate
 	columns  table.Schema
+	// committed, if set, is called when a job that has read it commits. caches.mu guards it.
+	committed func(context.Context) error
 }
 
 func newCaches() *caches { return &caches{entries: map[uint64]*cacheEntry{}} }
@@ -77,6 +80,20 @@ func (c *caches) entry(id *plan.Identity) *cacheEntry {
 		c.entries[id.ID] = &cacheEntry{filling: make(chan struct{}, 1), cleanup: runtime.AddCleanup(id, c.drop, id.ID)}
 	}
 	return c.entries[id.ID]
+}
+
+// await has the last cache of a graph keep the calls that its job has left out.
+func (c *caches) await(g *plan.Graph, committed func(context.Context) error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, o := range slices.Backward(g.Operators) {
+		if _, fills := o.Op.(plan.Cache); fills {
+			if entry := c.entries[o.Identity.ID]; entry != nil && entry.content != nil {
+				entry.content.committed = committed
+			}
+			return
+		}
+	}
 }
 
 func (c *caches) drop(id uint64) {
@@ -125,6 +142,11 @@ func (j *job) cache(ctx context.Context, o *plan.Operator, f *frame) (platform.C
 		entry.content = content
 		j.caches.mu.Unlock()
 	}
+	j.caches.mu.Lock()
+	if content.committed != nil {
+		step.At(ctx, step.AfterCommit, content.committed)
+	}
+	j.caches.mu.Unlock()
 	// Another job may have filled it elsewhere after this one was planned.
 	return j.move(ctx, f.scope, content.channel, content.platform, o.Platform, j.meters[o.Index])
 }

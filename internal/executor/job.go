@@ -25,6 +25,9 @@ type Request struct {
 	Err error
 	// Platforms, if not nil, limits the job to these of the session's.
 	Platforms []string
+	// Preliminary says that the job only prepares another, by filling the last of its caches. Whatever waits for
+	// a commit, as a topic's offsets do, then waits for that of the first other job to read the cache.
+	Preliminary bool
 	// Watch, if set, gets this job's reports: while it runs, and last when it has ended.
 	Watch func(*report.Report)
 }
@@ -36,6 +39,8 @@ type job struct {
 	started time.Time // zero for a job that is only explained
 	options optimizer.Options
 	past    *history.Job
+
+	preliminary bool
 
 	// mu keeps reports, which another goroutine may ask for, apart from changes to the plan.
 	mu     sync.Mutex
@@ -85,7 +90,7 @@ func (s *Session) Run(ctx context.Context, request Request) error {
 	if s.explainsOnly {
 		return s.explainAndExit(ctx, request)
 	}
-	j := &job{Session: s, name: request.Name, watch: request.Watch, started: time.Now()}
+	j := &job{Session: s, name: request.Name, watch: request.Watch, preliminary: request.Preliminary, started: time.Now()}
 	err := j.with(ctx, request, j.run)
 	if log := s.logger; err != nil {
 		log.Error("job failed", "job", j.name, "elapsed", time.Since(j.started), "error", err)
@@ -214,6 +219,10 @@ func (j *job) run(ctx context.Context) error {
 		if err := deliveries[i].Commit(ctx); err != nil {
 			return j.meters[o.Index].Blame(err)
 		}
+	}
+	if j.preliminary {
+		j.caches.await(j.graph, step.Postpone(ctx, step.AfterCommit))
+		return nil
 	}
 	return step.Reach(ctx, step.AfterCommit)
 }

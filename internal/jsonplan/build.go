@@ -67,7 +67,7 @@ func must[V any](value V, err error) V {
 
 // Build returns the request of a plan that Decode has checked. It may list files.
 func (b *Builder) Build(ctx context.Context, p *Plan, deliver Deliver) (executor.Request, error) {
-	request := executor.Request{Name: p.Name}
+	request := executor.Request{Name: p.Name, Preliminary: p.Preliminary}
 	for _, name := range p.Platforms {
 		if request.Platforms = p.Platforms; !slices.Contains(b.session.Platforms(), name) {
 			return request, fmt.Errorf("the plan names the platform %s, but the server has only %s", table.Quote(name), strings.Join(b.session.Platforms(), ", "))

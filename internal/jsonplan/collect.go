@@ -20,8 +20,10 @@ func collect(c *call, in []flow) flow {
 	op := results{number: c.collects, frames: c.Frames, stream: c.Stream, deliver: c.deliver}
 	c.collects++
 	switch f := in[0]; {
+	case f.isTable() && c.Explain && c.Frames:
+		return c.node(tableResults{op, func(r results) error { return r.sendHead(c.ctx) }}, rows, c.table(f))
 	case f.isTable():
-		return c.node(tableResults{op}, rows, c.table(f))
+		return c.node(tableResults{op, func(results) error { return nil }}, rows, c.table(f))
 	case c.Frames || f.node.Type == lines && len(f.steps) == 0:
 		from := c.whole(f)
 		return c.node(op, from.Type, from)
@@ -42,11 +44,15 @@ type results struct {
 	deliver Deliver
 }
 
-type tableResults struct{ results }
+type tableResults struct {
+	results
+	// planned is called once the columns are known.
+	planned func(results) error
+}
 
 func (t tableResults) For(columns table.Schema) (plan.Op, error) {
 	if t.columns = columns; t.frames {
-		return t.results, nil
+		return t.results, t.planned(t.results)
 	}
 	return t.results, format.CheckNames(columns)
 }
@@ -74,7 +80,7 @@ func (r results) Receive(ctx context.Context, p *step.Process, meter *step.Meter
 	})
 }
 
-func (r results) sendFrames(ctx context.Context, in step.Input) error {
+func (r results) sendHead(ctx context.Context) error {
 	first := python.AppendFrame(nil, python.OutputFrame, strconv.AppendInt(nil, int64(r.number), 10))
 	if r.columns != nil {
 		// A table has columns even if it has no rows.
@@ -83,7 +89,11 @@ func (r results) sendFrames(ctx context.Context, in step.Input) error {
 			return err
 		}
 	}
-	if err := r.deliver(ctx, first); err != nil {
+	return r.deliver(ctx, first)
+}
+
+func (r results) sendFrames(ctx context.Context, in step.Input) error {
+	if err := r.sendHead(ctx); err != nil {
 		return err
 	}
 	frames := python.Framer{Columns: r.columns, Send: func(kind byte, payload []byte) error { return r.deliver(ctx, python.AppendFrame(nil, kind, payload)) }}

@@ -22,9 +22,10 @@ const MostOperators = 2000
 
 // A Plan is one job. The server's OpenAPI file describes its fields.
 type Plan struct {
-	Name      string   `json:"name"`
-	Platforms []string `json:"platforms"`
-	Explain   bool     `json:"explain"`
+	Name        string   `json:"name"`
+	Platforms   []string `json:"platforms"`
+	Explain     bool     `json:"explain"`
+	Preliminary bool     `json:"preliminary"`
 	// Frames asks for results in the form that Python reads, and not as JSON.
 	Frames    bool          `json:"frames"`
 	Python    python.Client `json:"python"`

@@ -166,7 +166,8 @@ components:
       properties:
         name: {type: string}
         platforms: {type: array, items: {type: string}, description: Limits the job to these of the server's}
-        explain: {type: boolean, description: Makes only the report}
+        explain: {type: boolean, description: "Makes only the report, and with frames the columns of each table that is collected"}
+        preliminary: {type: boolean, description: "The job only fills its last cache for another. A Kafka group moves on when that one commits"}
         frames: {type: boolean, description: Asks for results in the form that the Python package reads}
         python:
           type: object

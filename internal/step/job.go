@@ -50,9 +50,21 @@ func At(ctx context.Context, m Moment, f func(context.Context) error) {
 }
 
 // Reach makes those calls.
-func Reach(ctx context.Context, m Moment) (err error) {
-	for _, f := range ctx.Value(jobKey{}).(*jobValues).calls[m] {
-		err = errors.Join(err, f(ctx))
+func Reach(ctx context.Context, m Moment) error { return Postpone(ctx, m)(ctx) }
+
+// Postpone returns what makes those calls, also in another job. Once they have all succeeded it does nothing.
+func Postpone(ctx context.Context, m Moment) func(context.Context) error {
+	var mu sync.Mutex
+	calls := ctx.Value(jobKey{}).(*jobValues).calls[m]
+	return func(ctx context.Context) (err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, f := range calls {
+			err = errors.Join(err, f(ctx))
+		}
+		if err == nil {
+			calls = nil
+		}
+		return err
 	}
-	return err
 }

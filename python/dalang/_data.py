@@ -287,7 +287,10 @@ class Data(Generic[T]):
         self._need_outside_loops()
         names = [schema] if isinstance(schema, str) else list(schema or ())
         source = (self.map(partial(tables.renamed, names)).named("to_table") if names else self).cache()
-        found = source.map_partitions(tables.schemas).named("to_table").collect()
+        frames = self._session._frames(
+            source.map_partitions(tables.schemas).named("to_table").into([]), preliminary=True
+        )
+        found = [element for _, kind, payload in frames for element in wire.elements(kind, payload)]
         return source._typed("to_table", tables.unify(found, names))
 
     def _typed(self, op: str, schema: Schema, *functions: Function) -> Table:
@@ -342,7 +345,11 @@ class Data(Generic[T]):
         try:
             table = rows._then("map_batches", f).to_table(schema)
         except tables.NoElements:
-            table = self._session.from_arrow(f(pyarrow.RecordBatch.from_pylist([], rows.schema)))
+            none = pyarrow.RecordBatch.from_pylist([], rows.schema)
+            try:
+                table = self._session.from_arrow(f(none))
+            except Exception as error:
+                raise ValueError("there are no rows to find the columns from; give map_batches a schema") from error
         table._has_run = True
         return table
 
@@ -433,10 +440,13 @@ class Table(Data[Row]):
 
     @property
     def schema(self) -> pyarrow.Schema:
-        """The columns' names and types. A job of no rows finds them."""
+        """The columns' names and types. Planning finds them, and nothing runs."""
         if self._like:
             return self._like.schema
         if self._schema is None:
+            from dalang_worker import tables
+
             self._need_outside_loops()
-            self._schema = self.limit(0).to_arrow().schema
+            ((_, _, empty),) = self._session._results(self._session._submit([self.into([])], explain=True))
+            self._schema = tables.decode(empty).schema
         return self._schema

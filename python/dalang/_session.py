@@ -180,24 +180,26 @@ class Session:
                 self._caches.discard(name)
                 self._engine.ask("DELETE", f"/v1/caches/{name}")
 
-    def _submit(self, outputs: Sequence[Output], name: str | None = None, explain: bool = False) -> str:
+    def _submit(self, outputs: Sequence[Output], name: str | None = None, **fields: bool) -> str:
         self._check_open()
         if not all(isinstance(output, Output) and output._session is self for output in outputs):
             raise TypeError("an output is what into or to returns, for data of this session")
         self._free_caches()
         operators = _plan.operators(output._node for output in outputs)
-        plan = {**self._fields, "explain": explain, "python": _shipping.environment(), "operators": operators}
+        plan = {**self._fields, **fields, "python": _shipping.environment(), "operators": operators}
         plan["name"] = name or plan["name"]
         status = self._engine.ask("POST", "/v1/jobs", json.dumps(plan, allow_nan=False, default=_number).encode())
         return f"/v1/jobs/{json.loads(status)['id']}"
 
-    def _frames(self, *outputs: Output, name: str | None = None) -> Generator[tuple[int, bytes, bytes], None, None]:
+    def _frames(
+        self, *outputs: Output, name: str | None = None, **fields: bool
+    ) -> Generator[tuple[int, bytes, bytes], None, None]:
         """Run a job, and yield each frame of its results after the number of its output."""
         # dalang submit --explain sets this. A private engine learns it from the configuration.
         if isinstance(self._engine, Server) and os.environ.get("DALANG_SUBMIT_EXPLAIN"):
             print(self.explain(*outputs), end="")
             raise SystemExit(0)
-        job = self._last_job = self._submit(outputs, name)
+        job = self._last_job = self._submit(outputs, name, **fields)
         return self._results(job)
 
     def _results(self, job: str) -> Generator[tuple[int, bytes, bytes], None, None]:

@@ -31,3 +31,21 @@ def test_rows_and_messages(s, kafka):
     first, second = s.read(kafka + "orders", messages=True).collect()
     assert (first.key, first.offset) == (b"7", 0)
     assert (second.key, second.value, second.headers) == (b"k", b"\xff", [{"key": "h", "value": b"1"}])
+
+
+def test_a_group_moves_only_with_the_job_that_was_asked_for(s, kafka, tmp_path):
+    s.from_iterable([{"n": 2}, {"n": 1}]).write(kafka + "numbers")
+    numbers, out = s.read(kafka + "numbers", group="g"), tmp_path / "out.csv"
+    out.write_text("old")
+    assert numbers.cache().schema.names == ["n"]
+    doubled = numbers.map(lambda row: {"m": 2 * row.n}).to_table().map(lambda row: {"k": row.m})
+    with pytest.raises(dalang.JobError, match="exists"):
+        doubled.write(out)
+    doubled.write(out, mode="overwrite")
+    assert out.read_text() == "k\n4\n2\n"
+    s.from_iterable([{"n": 4}, {"n": 3}]).write(kafka + "numbers", mode="append")
+    numbers.sort(lambda row: row.n).write(out, mode="overwrite")
+    assert out.read_text() == "n\n3\n4\n"
+    # The old cache must not move the group back.
+    doubled.write(out, mode="overwrite")
+    assert numbers.collect() == []
