@@ -55,7 +55,7 @@ FLINK_JAR := platform/flink/bridge.jar '$(OLD_FLINK)/pyflink/lib/*' $(wildcard i
 PEERS_JAR := $(TOOLS)/peers.jar '$(OLD_SPARK)/pyspark/jars/*:$(OLD_FLINK)/pyflink/lib/*' $(wildcard bench/peers/*.java)
 
 # The race detector would add many minutes to these, which have SQLite's translated C or a cloud's SDK, start hundreds of workers or do arithmetic.
-SLOW_TO_RACE := /(bench.*|cmd/dalang|connector/(iceberg|kafka)|stream|examples/.*|internal/(calibrate|cluster|database|testapi|testdocs|teststore|testkafka.*|topics)|ml|platform/sqlite|store.*)$$
+SLOW_TO_RACE := /(bench.*|cmd/dalang|connector/(iceberg|kafka)|stream|examples/.*|internal/(breakage|calibrate|cluster|database|testapi|testdocs|teststore|testkafka.*|topics)|ml|platform/sqlite|store.*)$$
 # Much of a first run is compiling. It goes faster without data for debuggers, and with fewer collections, which the tests must not inherit.
 test lint: export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -gcflags=all=-dwarf=false
 ROOMY := GOGC=800 GOMEMLIMIT=3GiB
@@ -126,13 +126,11 @@ lint: need-go need-gcc need-javac $(GOLANGCI_LINT) $(PYTHON_READY) $(OLD_ENGINES
 	$(MKJAR) -check $(FLINK_JAR)
 	$(MKJAR) $(PEERS_JAR)
 
+# Shrinking each new input would by default take a minute, in which nothing else is tried.
 fuzz: need-go
-	go test ./internal/codec -run '^$$' -fuzz '^FuzzDecode$$' -fuzztime $(FUZZTIME)
-	go test ./internal/codec -run '^$$' -fuzz '^FuzzRoundTrip$$' -fuzztime $(FUZZTIME)
-	go test ./internal/format -run '^$$' -fuzz '^FuzzLineSplitter$$' -fuzztime $(FUZZTIME)
-	go test ./internal/sql -run '^$$' -fuzz '^FuzzQuery$$' -fuzztime $(FUZZTIME)
-	go test ./internal/jsonplan -run '^$$' -fuzz '^FuzzDecode$$' -fuzztime $(FUZZTIME)
-	go test ./connector/csv -run '^$$' -fuzz '^FuzzRead$$' -fuzztime $(FUZZTIME)
+	git grep '^func Fuzz' '*_test.go' | sed 's|/[^/]*:func | |; s|(.*||' | while read -r package target; do \
+		go test ./$$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 50x || exit 1; \
+	done
 
 bench: need-go need-gcc need-g++ need-java need-javac $(ENGINES) $(OLD_ENGINES) $(POSTGRES)/installed $(SEAWEEDFS)/installed $(KAFKA) $(JDBC) $(SPARK_KAFKA) wheel-installed
 	$(MKJAR) $(PEERS_JAR)
