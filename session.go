@@ -49,6 +49,18 @@ type Report = report.Report
 // An OperatorReport describes one operator in a Report.
 type OperatorReport = report.Operator
 
+// These are the other parts of a Report.
+type (
+	// An Alternative is what a job would cost on another platform, or why it cannot run there.
+	Alternative = report.Alternative
+	// A HandOver is a result that goes from one platform to another.
+	HandOver = report.HandOver
+	// A Revision is a change to the plan of a running job.
+	Revision = report.Revision
+	// A Move is one operator's part in a Revision.
+	Move = report.Move
+)
+
 // Config is Java-style properties, such as "dalang.memory": "256MiB".
 type Config map[string]string
 
