@@ -23,6 +23,7 @@ import (
 	"github.com/dalang/dalang/internal/executor"
 	"github.com/dalang/dalang/internal/format"
 	"github.com/dalang/dalang/internal/plan"
+	"github.com/dalang/dalang/internal/platform"
 	"github.com/dalang/dalang/internal/report"
 	"github.com/dalang/dalang/internal/sql"
 	"github.com/dalang/dalang/internal/storage"
@@ -61,8 +62,8 @@ func sqlCommand(c *configFlags) *cobra.Command {
 	f.picture.addTo(command)
 	flags := command.Flags()
 	flags.StringVar(&f.format, "format", "", "`table`, csv or jsonl, or with --out parquet or iceberg (default: a table on a terminal, else csv, or by the ending of --out)")
-	flags.StringVar(&f.out, "out", "", "replace the file at `URL` with the result, or the folder if it ends in /, or with --format iceberg that table")
-	flags.StringVar(&f.mode, "mode", "overwrite", "what --out does to what exists: `overwrite`, append, or create to fail")
+	flags.StringVar(&f.out, "out", "", "write the result to the file at `URL`, the folder if it ends in /, NAME.TABLE of a --db, or with --format iceberg that table")
+	flags.StringVar(&f.mode, "mode", "", "what --out does to what exists: `overwrite`, append, or create to fail (default: create for a database's table, else overwrite)")
 	flags.StringVar(&f.partitionBy, "partition-by", "", "write Parquet into a key=value folder for each value of the `COLUMNS`, or partition a new Iceberg table by them")
 	flags.BoolVar(&f.rawFormulas, "raw-formulas", false, "in CSV, put no apostrophe before text that a spreadsheet would run")
 	flags.BoolVar(&f.explain, "explain", false, "print the plan, and run nothing")
@@ -72,12 +73,12 @@ func sqlCommand(c *configFlags) *cobra.Command {
 }
 
 func (f sqlFlags) run(command *cobra.Command, c *configFlags, query string) error {
-	sink, err := f.sink()
-	if err = cmp.Or(err, f.picture.check()); err != nil {
-		return err
-	}
 	databases, err := f.databases.open()
 	if err != nil {
+		return err
+	}
+	sink, err := f.sink(databases)
+	if err = cmp.Or(err, f.picture.check()); err != nil {
 		return err
 	}
 	if query == "-" {
@@ -123,7 +124,7 @@ func (f sqlFlags) run(command *cobra.Command, c *configFlags, query string) erro
 	return nil
 }
 
-func (f sqlFlags) sink() (plan.Op, error) {
+func (f sqlFlags) sink(databases []platform.Platform) (plan.Op, error) {
 	if f.out == "" {
 		if f.partitionBy != "" {
 			return nil, errors.New("--partition-by needs a folder for --out")
@@ -134,6 +135,14 @@ func (f sqlFlags) sink() (plan.Op, error) {
 		}
 		return printer{style: cmp.Or(f.format, "csv"), guardFormulas: !f.rawFormulas}, nil
 	}
+	var catalogs []format.Catalog
+	for _, db := range databases {
+		catalogs = append(catalogs, db.(format.Catalog))
+	}
+	if t := format.TableAt(f.out, catalogs); t != nil && f.partitionBy == "" && cmp.Or(f.format, "table") == "table" {
+		// Deleting the rows of a table must be asked for.
+		return f.writeOp(t, "create")
+	}
 	connector, err := format.ConnectorFor(f.out)
 	if f.format != "" || f.partitionBy != "" {
 		connector, err = format.ConnectorNamed(cmp.Or(f.format, "parquet"))
@@ -141,7 +150,7 @@ func (f sqlFlags) sink() (plan.Op, error) {
 	options := map[string]any{}
 	switch {
 	case err != nil:
-		return nil, errors.New("--out must end in .csv, .tsv, .jsonl or .parquet, or have --format csv, jsonl, parquet or iceberg")
+		return nil, errors.New("--out must end in .csv, .tsv, .jsonl or .parquet, be NAME.TABLE of a --db, or have --format csv, jsonl, parquet or iceberg")
 	case f.partitionBy != "" && connector.Name != "parquet" && connector.Name != "iceberg":
 		return nil, errors.New("--partition-by writes only Parquet and Iceberg")
 	case f.partitionBy != "":
@@ -153,7 +162,11 @@ func (f sqlFlags) sink() (plan.Op, error) {
 	if err != nil {
 		return nil, err
 	}
-	mode, known := storage.Modes[f.mode]
+	return f.writeOp(location, "overwrite")
+}
+
+func (f sqlFlags) writeOp(location format.Location, usualMode string) (plan.Op, error) {
+	mode, known := storage.Modes[cmp.Or(f.mode, usualMode)]
 	if !known {
 		return nil, fmt.Errorf("--mode is %q, but must be overwrite, append or create", f.mode)
 	}

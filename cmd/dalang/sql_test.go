@@ -64,7 +64,19 @@ func TestSQLWithIceberg(t *testing.T) {
 	check(t, 0, sql("SELECT sum(n) FROM lake.db.t"), "42")
 }
 
+func TestSQLReadsLines(t *testing.T) {
+	log := conformance.TempFile(t, "access.log", "GET /a, \"x\nGET /b\r\nGET /a, \"x\n")
+	top := "SELECT split_part(line, ' ', 2) AS url, count(*) FROM text('" + log + "') GROUP BY 1 ORDER BY 2 DESC"
+	check(t, 0, []string{"sql", "--analyze", top}, "out: url,count\n\"/a,\",2\n/b,1\n")
+	check(t, 0, []string{"sql", "--platforms", "duckdb", top}, "/b,1\n")
+	check(t, 0, []string{"sql", "SELECT count(*) FROM text('" + log + "')"}, "count\n3\n")
+	check(t, 1, []string{"sql", "SELECT * FROM '" + log + "*'"}, "csv('"+log+"*')", "text(")
+	check(t, 1, []string{"sql", "SELECT * FROM text('" + conformance.TempFile(t, "a.log", "K\xf6ln\n") + "')"}, "not UTF-8")
+}
+
 func TestSQLFails(t *testing.T) {
+	prices := conformance.TempFile(t, "a.csv", "id,price\n1,$12.50\n2,$3.00\n")
+	check(t, 1, []string{"sql", "--set", "memory=1GB", "SELECT sum(price) FROM '" + prices + "'"}, `note: column "price" is text because`, "nearest known one is dalang.memory")
 	check(t, 1, []string{"sql", salesQuery(t, "amont", "")}, "out: \nerr: dalang: SQL: line 1, column 8", `the nearest is "Amount"`)
 	check(t, 1, []string{"sql", "SELEC 1"}, "expected SELECT")
 	check(t, 1, []string{"sql", salesQuery(t, "1 / (amount - 3)", "")}, "out: \nerr", "division by zero")
@@ -85,6 +97,11 @@ func TestSQLWithDatabases(t *testing.T) {
 	query := salesQuery(t, "country, sum(amount)", "JOIN geo.cities USING (city) GROUP BY 1")
 	check(t, 0, []string{"sql", "--analyze", "--db", "geo=sqlite:" + path, query}, "out: Country,sum\nDE,4.5\n", "hand-over from geo")
 	check(t, 0, []string{"doctor", "--platforms", "geo", "--db", "geo=jdbc:sqlite:" + path}, "ready", "with 1 table")
+	write := []string{"sql", "--db", "geo=sqlite:" + path, "--out", "geo.totals", query}
+	check(t, 0, write)
+	check(t, 1, write, "geo.totals exists")
+	check(t, 0, append(write, "--mode", "append"))
+	check(t, 0, []string{"sql", "--db", "geo=sqlite:" + path, "SELECT * FROM geo.totals"}, "out: Country,sum\nDE,4.5\nDE,4.5\n")
 	check(t, 1, []string{"sql", query}, "geo.cities")
 	for _, scheme := range []string{"postgres", "jdbc:postgresql", "mysql"} {
 		check(t, 1, []string{"sql", "--db", "geo=" + scheme + "://ann:secret@127.0.0.1:1/geo", query}, "connecting to", "refused", "!secret")

@@ -26,9 +26,14 @@ type catalog interface {
 }
 
 var (
-	errNoTable = fmt.Errorf("the catalog has no such table: %w", fs.ErrNotExist)
+	errNoTable = error(noTable{})
 	errUnknown = errors.New("it is not known whether the commit was made")
 )
+
+type noTable struct{}
+
+func (noTable) Error() string        { return "the catalog has no such table" }
+func (noTable) Is(target error) bool { return target == fs.ErrNotExist }
 
 type identifier struct {
 	namespace []string

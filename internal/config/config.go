@@ -177,9 +177,14 @@ func (s *Settings) List(key string) []string {
 // Warnings names the dalang keys that nobody has asked for. Values are left out: they may be secrets.
 func (s *Settings) Warnings() []string {
 	var warnings []string
+	warn := func(key, nearest string) {
+		warnings = append(warnings, fmt.Sprintf("unknown configuration key %s; the nearest known one is %s", s.entries[key].spelling, nearest))
+	}
 	for _, key := range slices.Sorted(maps.Keys(s.entries)) {
 		if strings.HasPrefix(strings.ToLower(key), prefix) && !slices.Contains(s.asked, key) && !s.ofAbsentCluster(key) {
-			warnings = append(warnings, fmt.Sprintf("unknown configuration key %s; the nearest known one is %s", s.entries[key].spelling, Nearest(key, s.asked)))
+			warn(key, Nearest(key, s.asked))
+		} else if slices.Contains(s.asked, prefix+key) && !strings.HasPrefix(key, "spark.") && !strings.HasPrefix(key, "flink.") {
+			warn(key, prefix+key)
 		}
 	}
 	return warnings

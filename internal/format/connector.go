@@ -24,6 +24,8 @@ type Connector struct {
 // These connectors are not found by an ending alone.
 const Iceberg, Kafka = "iceberg", "kafka"
 
+const metadataEnding = ".metadata.json"
+
 // IsTopic reports whether a URL names one of Kafka's.
 func IsTopic(url string) bool { return strings.HasPrefix(url, Kafka+"://") }
 
@@ -49,7 +51,7 @@ func Ending(url string) string {
 
 // ConnectorFor returns the connector for the ending of a URL.
 func ConnectorFor(url string) (Connector, error) {
-	if strings.HasSuffix(url, ".metadata.json") && connectors[Iceberg].Locate != nil {
+	if strings.HasSuffix(url, metadataEnding) && connectors[Iceberg].Locate != nil {
 		return connectors[Iceberg], nil
 	} else if IsTopic(url) {
 		return ConnectorNamed(Kafka)
@@ -67,6 +69,17 @@ func ConnectorFor(url string) (Connector, error) {
 	return Connector{}, fmt.Errorf("the name does not end in one of %s", strings.Join(endings, ", "))
 }
 
+// TableAt returns the table that a name such as shop.orders stands for, or nil if it could as well be a file's.
+func TableAt(name string, catalogs []Catalog) Location {
+	_, unknown := ConnectorFor(name)
+	for _, c := range catalogs {
+		if rest, within := strings.CutPrefix(name, c.Name()+"."); within && unknown != nil && !strings.ContainsAny(rest, `/\*`) {
+			return c.Table(rest)
+		}
+	}
+	return nil
+}
+
 // FirstFile returns the URL if its ending shows a format, and else the first of its files. options are those of a query.
 func FirstFile(ctx context.Context, url string, options map[string]any) (string, error) {
 	if _, err := ConnectorFor(url); err == nil {
@@ -74,7 +87,9 @@ func FirstFile(ctx context.Context, url string, options map[string]any) (string,
 	}
 	credentials, _ := options[CredentialsOption].(string)
 	files, err := ListFiles(storage.WithCredentials(ctx, credentials), url)
-	if len(files) > 0 {
+	if i := slices.IndexFunc(files, func(f storage.File) bool { return strings.HasSuffix(f.URL, metadataEnding) }); i >= 0 && path.Base(path.Dir(files[i].URL)) == "metadata" {
+		return url, fmt.Errorf("%s holds an Iceberg table, whose files may be outdated; read it through its catalog, or by its latest %s file", storage.Redact(url), metadataEnding)
+	} else if len(files) > 0 {
 		url = files[0].URL
 	}
 	return url, err
@@ -82,13 +97,13 @@ func FirstFile(ctx context.Context, url string, options map[string]any) (string,
 
 // ConnectorOfFiles is ConnectorFor, but judges a folder or a pattern by its first file.
 func ConnectorOfFiles(ctx context.Context, url string, options map[string]any) (Connector, error) {
-	url, err := FirstFile(ctx, url, options)
+	first, err := FirstFile(ctx, url, options)
 	if err != nil {
 		return Connector{}, err
 	}
-	c, err := ConnectorFor(url)
+	c, err := ConnectorFor(first)
 	if err != nil {
-		return c, fmt.Errorf("%w; name the format, as in FROM csv('%s')", err, storage.Redact(url))
+		return c, fmt.Errorf("%w; name the format, as in FROM csv('%s'), or %s(…) for plain lines", err, storage.Redact(url), textFunction)
 	}
 	return c, nil
 }

@@ -31,6 +31,10 @@ func (c *call) location(telling func() string) (format.Location, codec.Type) {
 	if c.Format == "text" && format.IsTopic(c.URL) {
 		return must(must(format.ConnectorFor(c.URL)).Locate(c.URL, options)), lines
 	}
+	if c.Format == "" && format.TableAt(c.URL, c.session.Catalogs()) != nil {
+		need(len(options) == 0, `a table takes options only with the format "iceberg"`)
+		c.Format = "table"
+	}
 	switch c.Format {
 	case "text", "object":
 		err := format.SetOptions(options, map[string]any{format.CredentialsOption: &credentials})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/dalang/dalang/internal/columnar"
 	"github.com/dalang/dalang/internal/expr"
@@ -34,6 +35,7 @@ func (b *Builder) leaf(n Node, schema table.Schema, e plan.Estimate, bounds []fo
 // Scan reads a source. The rows that it rejects become another output of the job.
 func (b *Builder) Scan(source format.Table) Table {
 	t := b.leaf(Node{kind: scanNode, source: source}, source.Schema(), source.Profile().Rows(nil), source.Bounds())
+	b.scanned = append(b.scanned, source)
 	rejecter, mayReject := source.(format.Rejecter)
 	if !mayReject || rejecter.Rejects() == nil {
 		return t
@@ -45,6 +47,22 @@ func (b *Builder) Scan(source format.Table) Table {
 	bad.Node, bad.Columns = b.Filter(bad.Node, expr.Not(expr.IsNull(bad.Columns[width]))), bad.Columns[width:]
 	b.rejects = append(b.rejects, rejects{bad, rejecter.Rejects(), b.origin})
 	return good
+}
+
+// withDoubts adds the warnings of the sources to an error about text, since one may say why a column is that.
+func (b *Builder) withDoubts(err error) error {
+	if !strings.Contains(err.Error(), table.Text.String()) {
+		return err
+	}
+	for _, source := range b.scanned {
+		if remarker, remarks := source.(format.Remarker); remarks {
+			_, warnings := remarker.Remarks()
+			for _, warning := range warnings {
+				err = fmt.Errorf("%w\nnote: %s", err, warning)
+			}
+		}
+	}
+	return err
 }
 
 type rejects struct {

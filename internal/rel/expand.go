@@ -65,7 +65,7 @@ func Expand(ctx context.Context, g *plan.Graph, options Options) error {
 	for _, o := range g.Operators {
 		x.origin = o
 		if err := x.visit(o); err != nil {
-			return fmt.Errorf("%v: %w", o, err)
+			return fmt.Errorf("%v: %w", o, x.withDoubts(err))
 		}
 	}
 	rejected, err := x.writeRejects()

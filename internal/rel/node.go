@@ -191,6 +191,7 @@ type Builder struct {
 	nodes    int
 	facts    map[expr.ID]fact
 	rejects  []rejects
+	scanned  []format.Table
 }
 
 // Nodes counts the nodes made so far.

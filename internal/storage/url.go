@@ -43,6 +43,8 @@ func For(rawURL string) (Store, error) {
 		return nil, errors.New("the URL is empty")
 	case scheme == "":
 		return localStore{}, nil
+	case scheme == "kafka":
+		return nil, errors.New("a kafka:// URL names a topic, which holds no files; name no format for it")
 	case kind == "":
 		return nil, fmt.Errorf("no store handles %s:// URLs; there are paths, file://, s3://, gs://, azblob:// and hdfs://", scheme)
 	case stores[kind] == nil:

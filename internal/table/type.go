@@ -131,6 +131,8 @@ func (t Type) Advice() string {
 		return fmt.Sprintf(", which has %d places unless it is declared, as by the tag `dalang:\",decimal(38,12)\"`", t.Scale)
 	} else if t.Kind == Float && t.Bits > 0 {
 		return "; use a float64"
+	} else if t.Kind == Numeric {
+		return fmt.Sprintf(", which has %d digits before the point and %d after it; nothing is rounded unless you ask", t.Precision-t.Scale, t.Scale)
 	}
 	return ""
 }

@@ -175,3 +175,11 @@ def test_a_filters_sql_stands_for_it(s):
 def test_a_mistake_is_named(s, act, message):
     with pytest.raises((JobError, TypeError, ValueError), match=message):
         act(s)
+
+
+def test_a_table_is_written_by_its_name_alone(tmp_path):
+    with dalang.Session(databases={"shop": f"sqlite:{tmp_path}/shop.db"}) as s:
+        s.sql("SELECT 1 AS n").write("shop.totals")
+        assert s.table("shop.totals").collect() == [(1,)]
+        with pytest.raises(ValueError, match="give map_batches a schema"):
+            s.table("shop.totals").where("n > 1").map_batches(lambda batch: batch.column(0)[0])

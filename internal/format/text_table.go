@@ -1,0 +1,85 @@
+package format
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/dalang/dalang/internal/codec"
+	"github.com/dalang/dalang/internal/expr"
+	"github.com/dalang/dalang/internal/plan"
+	"github.com/dalang/dalang/internal/step"
+	"github.com/dalang/dalang/internal/storage"
+	"github.com/dalang/dalang/internal/table"
+)
+
+// textFunction gives a query the lines of any file, such as a log.
+const textFunction = "text"
+
+func init() {
+	Register(Connector{Name: textFunction, Locate: func(url string, options map[string]any) (Location, error) {
+		var credentials string
+		err := SetOptions(options, map[string]any{CredentialsOption: &credentials})
+		return WithCredentials(linesAt{url: url}, credentials), err
+	}})
+}
+
+type linesAt struct {
+	Sealed
+	url string
+}
+
+func (l linesAt) ReadOp(t codec.Type) (plan.Op, error) {
+	return ReadTable(l.url, t, func(ctx context.Context, _ table.Fields) (Table, error) {
+		bound, err := readText{url: l.url}.Bind(ctx)
+		text, _ := bound.(readText)
+		return lineTable{text, table.Schema{{Name: "line", Type: table.Of(table.Text)}}}, err
+	})
+}
+
+func (linesAt) WriteOp(codec.Type, storage.Mode) (plan.Op, error) {
+	return nil, errors.New("rows cannot be written as plain text; use csv or jsonl")
+}
+
+type lineTable struct {
+	text    readText
+	columns table.Schema
+}
+
+func (t lineTable) Schema() table.Schema { return t.columns }
+func (lineTable) Bounds() []Bounds       { return nil }
+func (lineTable) Rereadable() bool       { return false }
+
+func (t lineTable) Profile() plan.Profile {
+	p := t.text.Profile()
+	p.Kind, p.Leads = "Read", false
+	return p
+}
+
+func (t lineTable) Narrow(columns []int, _ *expr.Expr) Table {
+	t.columns = t.columns.Pick(columns)
+	return t
+}
+
+func (t lineTable) Lower(b *step.Builder, _ []step.Arg) *step.Step {
+	lines := t.text.Lower(b, nil)
+	lines.Type = codec.Of[string]()
+	return b.Pipe(lines, toColumns(len(t.columns)), b.Type)
+}
+
+// toColumns is the kernel that makes one column of lines, or none if they are only counted.
+type toColumns int
+
+func (n toColumns) Run(_ *step.Task, in []step.Input, emit step.Emit) error {
+	return in[0](func(batch codec.Batch) error {
+		lines := batch.([]string)
+		for _, line := range lines {
+			if n > 0 && !utf8.ValidString(line) {
+				return fmt.Errorf("the line %s is not UTF-8, which SQL's text must be; ReadText takes any bytes", table.Quote(line))
+			}
+		}
+		return emit(&table.Batch{Rows: len(lines), Columns: []table.Vector{table.VectorOf(slices.Clone(lines), nil)}[:n]})
+	})
+}
