@@ -32,7 +32,7 @@ func init() {
 	preparePipes(inDescriptor, outDescriptor)
 	leadGroup()
 	self = &server{
-		frames: make(chan frame), sides: map[uint64]*builtSide{},
+		frames: make(chan frame, 1), sides: map[uint64]*builtSide{},
 		out: bufio.NewWriterSize(os.NewFile(outDescriptor, "host"), bufferSize),
 	}
 	go self.listen(bufio.NewReaderSize(os.NewFile(inDescriptor, "host"), bufferSize))
@@ -65,7 +65,8 @@ func exit(err error) {
 }
 
 type server struct {
-	hello  Hello
+	hello Hello
+	// frames has room for a block that is pulled ahead, so that listen is always reading.
 	frames chan frame
 	// Sides have a budget of their own, so that those which earlier tasks left
 	// here cannot change when a task spills, and with that the order of its rows.
