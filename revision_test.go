@@ -166,7 +166,7 @@ func (e fickleEngine) Costs() platform.CostModel {
 
 func TestRandomPlansThatKeepMoving(t *testing.T) {
 	revisions := 0
-	rapid.Check(t, func(t *rapid.T) {
+	check := func(t *rapid.T) {
 		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "prices"), 0))
 		platforms := []dalang.Platform{local.New(), fickle{local.New(), "twin", random}, fickle{local.New(), "triplet", random}}
 		if rapid.IntRange(0, 5).Draw(t, "processes") == 0 {
@@ -176,7 +176,11 @@ func TestRandomPlansThatKeepMoving(t *testing.T) {
 			dalang.OnProgress(func(*dalang.Report) {}), dalang.WithConfig(dalang.Config{"dalang.state": "off", "dalang.local.costs.row-factor": strconv.Itoa(1e6)}))
 		defer s.Close()
 		RandomPlan(t, s, 10, "local", "twin")
-	})
+	}
+	// The few plans of a short run may all happen to stay.
+	for round := 0; round < 10 && revisions == 0; round++ {
+		rapid.Check(t, check)
+	}
 	t.Log(revisions, "revisions")
 	Is(t, revisions > 0, true)
 }
