@@ -76,7 +76,7 @@ func TestSQLReadsLines(t *testing.T) {
 
 func TestSQLFails(t *testing.T) {
 	prices := conformance.TempFile(t, "a.csv", "id,price\n1,$12.50\n2,$3.00\n")
-	check(t, 1, []string{"sql", "--set", "memory=1GB", "SELECT sum(price) FROM '" + prices + "'"}, `note: column "price" is text because`, "nearest known one is dalang.memory")
+	check(t, 1, []string{"sql", "--set", "memory=1GB", "SELECT sum(price) FROM '" + prices + "'"}, `a.csv: column "price" is text because`, "nearest known one is dalang.memory")
 	check(t, 1, []string{"sql", salesQuery(t, "amont", "")}, "out: \nerr: dalang: SQL: line 1, column 8", `the nearest is "Amount"`)
 	check(t, 1, []string{"sql", "SELEC 1"}, "expected SELECT")
 	check(t, 1, []string{"sql", salesQuery(t, "1 / (amount - 3)", "")}, "out: \nerr", "division by zero")

@@ -32,9 +32,9 @@ func (t Table) Rejects() format.Sink { return t.Sink }
 // Remarks implements format.Remarker.
 func (t Table) Remarks() (notes, warnings []string) {
 	warnings = slices.Clone(t.Warnings)
-	for _, i := range t.positions {
-		if i < len(t.Columns) && t.Columns[i].Doubt != "" {
-			warnings = append(warnings, t.Columns[i].Doubt)
+	for i, c := range t.Columns {
+		if c.Doubt != "" && (t.positions == nil || slices.Contains(t.positions, i)) {
+			warnings = append(warnings, c.Doubt)
 		}
 	}
 	for i, warning := range warnings {
