@@ -3,9 +3,11 @@ package breakage_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -104,9 +106,43 @@ func TestAKillAtRandom(t *testing.T) {
 			_ = writer.Wait()
 			Is(t, j.check() > 0, true)
 		}
-		j = target.open(t, j.dir)
-		j.check()
-		Must(t, errors.Join(j.advance(t.Context()), j.Close()))
-		j.wantNothingTemporary()
+		j.wantALaterRunToClear()
 	})
+}
+
+// The child ends at the first call that syncs or renames, the next child at the second, and so on through the commit.
+func TestAKillAtEachStepOfACommit(t *testing.T) {
+	eachTarget(t, func(t *testing.T, target target) {
+		if dir := os.Getenv(childVariable); dir != "" {
+			last, _ := strconv.ParseInt(flag.Arg(0), 10, 64)
+			j, calls := target.open(t, dir), new(atomic.Int64)
+			j.check()
+			Must(t, j.advance(storage.WithFaults(t.Context(), func(op, _ string) error {
+				if (op == "sync" || op == "rename") && calls.Add(1) == last {
+					self, _ := os.FindProcess(os.Getpid())
+					return self.Kill()
+				}
+				return nil
+			})))
+			return
+		}
+		for last, killed := 1, true; killed; last++ {
+			j := target.start(t, t.TempDir())
+			writer := again(t, j.dir)
+			writer.Args = append(writer.Args, strconv.Itoa(last))
+			err := writer.Run()
+			killed = writer.ProcessState.ExitCode() < 0
+			if steps := j.check(); steps > 1 || !killed && (err != nil || steps != 1) {
+				t.Fatalf("at step %d the output has advanced by %d, and the writer gave %v", last, steps, err)
+			}
+			j.wantALaterRunToClear()
+		}
+	})
+}
+
+func (j *job) wantALaterRunToClear() {
+	j = j.open(j.t, j.dir)
+	j.check()
+	Must(j.t, errors.Join(j.advance(j.t.Context()), j.Close()))
+	j.wantNothingTemporary()
 }

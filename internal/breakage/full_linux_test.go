@@ -1,7 +1,10 @@
 package breakage_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"strings"
 	"syscall"
@@ -12,7 +15,7 @@ import (
 
 // The child has a small disk of its own. It fills that, and frees a page after each failure.
 func TestAFullDisk(t *testing.T) {
-	const size, page = 4 << 20, 4096
+	const size, page, noMount = 4 << 20, 4096, "mounting the disk:"
 	disk := os.Getenv(childVariable)
 	if testing.Short() {
 		t.Skip("needs user namespaces")
@@ -22,12 +25,17 @@ func TestAFullDisk(t *testing.T) {
 			Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
 			UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
 		}
-		if printed, err := child.Output(); err != nil {
+		printed, err := child.Output()
+		if refused := errors.Is(err, fs.ErrPermission) || bytes.Contains(printed, []byte(noMount)); refused && os.Getenv("CI") == "" {
+			t.Skip("this system allows no mount in a user namespace")
+		} else if err != nil {
 			t.Fatalf("%v\n%s", err, printed)
 		}
 		return
 	}
-	Must(t, syscall.Mount("tmpfs", disk, "tmpfs", 0, fmt.Sprint("size=", size)))
+	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, fmt.Sprint("size=", size)); err != nil {
+		t.Fatal(noMount, err)
+	}
 	eachTarget(t, func(t *testing.T, target target) {
 		j, ballast := target.start(t, disk+"/"+target.name), disk+"/ballast"
 		defer os.Remove(ballast)

@@ -44,7 +44,7 @@ func startBridge(ctx context.Context, system System, tempDir string) (b *bridge,
 	if b.dir, b.removeDir, err = storage.TempFolder(tempDir, system.Name); err != nil {
 		return nil, err
 	}
-	b.binary, b.logPath = filepath.Join(b.dir, filepath.Base(b.dir)), b.dir+".log"
+	b.binary, b.logPath = filepath.Join(b.dir, filepath.Base(b.dir)), b.dir+storage.LogEnding
 	if err := b.launch(ctx, system); err != nil {
 		b.removeFiles()
 		return nil, err

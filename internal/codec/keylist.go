@@ -125,7 +125,7 @@ func (l *textList) allEqual(ids []int32, texts []string, rows []int32) bool {
 	for len(ids) > 0 {
 		some := ids[:min(len(ids), len(starts))]
 		for n, id := range some {
-			starts[n] = int32(l.start(id)) & math.MaxInt32 // if that cuts it, it is only no help
+			starts[n] = int32(max(min(l.start(id), len(l.bytes)-1), 0)) & math.MaxInt32 // if that cuts it, it is only no help
 		}
 		for n, id := range some {
 			if n%memory.Stride == 0 {

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"time"
 )
 
 // A claim is a locked file beside a temporary folder. A file, since NFS shares no locks on folders between machines.
@@ -13,39 +15,46 @@ const claimEnding = ".claim"
 
 const tempPrefix = "dalang-tmp-"
 
-// Claim has a later run remove path, and all whose name starts with it, if this process is killed before it calls release.
-// That removes path alone. If no claim can be written, it is left to the writes that follow to tell the cause.
+// LogEnding makes the name of a log beside a claimed folder. It stays after release, but not after a kill.
+const LogEnding = ".log"
+
+// claimPattern matches what follows the prefix of a claim's name.
+var claimPattern = regexp.MustCompile(`^([a-z]+-)?[A-Z2-7]{26}\.claim$`)
+
+// Claim has a later run remove path, if this process is killed before release does.
+// If no claim can be written, it is left to the writes that follow to tell the cause.
 func Claim(path string) (release func()) {
-	for {
-		unlock, state := tryLock(path+claimEnding, os.O_RDWR|os.O_CREATE)
-		if state != lockBusy {
-			return func() {
-				if os.RemoveAll(path) == nil {
-					_ = os.Remove(path + claimEnding)
-				}
-				unlock()
-			}
-		}
+	// Another run may take a new claim for an abandoned one, in the moment before it is locked.
+	const attempts = 100
+	unlock, state := tryLock(path+claimEnding, os.O_RDWR|os.O_CREATE)
+	for i := 0; i < attempts && state == lockBusy; i++ {
+		time.Sleep(10 * time.Millisecond)
+		unlock, state = tryLock(path+claimEnding, os.O_RDWR|os.O_CREATE)
+	}
+	return func() {
+		removeClaimed(path)
+		unlock()
+	}
+}
+
+func removeClaimed(path string) {
+	if os.RemoveAll(path) == nil {
+		_ = os.Remove(path + claimEnding)
 	}
 }
 
 // removeAbandoned clears what killed processes have claimed in a folder, since their locks died with them.
 func removeAbandoned(parent, prefix string) {
 	entries, _ := os.ReadDir(parent)
-	for _, claim := range entries {
-		name, isClaim := strings.CutSuffix(claim.Name(), claimEnding)
-		if !isClaim || !strings.HasPrefix(name, prefix) || len(name) < len(prefix)+len(rand.Text()) || !claim.Type().IsRegular() {
+	for _, entry := range entries {
+		if rest, ours := strings.CutPrefix(entry.Name(), prefix); !ours || !claimPattern.MatchString(rest) || !entry.Type().IsRegular() {
 			continue
 		}
-		unlock, state := tryLock(filepath.Join(parent, claim.Name()), os.O_RDWR)
-		gone := state == lockTaken
-		for _, entry := range entries {
-			if gone && entry.Name() != claim.Name() && strings.HasPrefix(entry.Name(), name) {
-				gone = os.RemoveAll(filepath.Join(parent, entry.Name())) == nil
-			}
-		}
-		if gone {
-			_ = os.Remove(filepath.Join(parent, claim.Name()))
+		path := filepath.Join(parent, strings.TrimSuffix(entry.Name(), claimEnding))
+		unlock, state := tryLock(path+claimEnding, os.O_RDWR)
+		if state == lockTaken {
+			_ = os.Remove(path + LogEnding)
+			removeClaimed(path)
 		}
 		unlock()
 	}

@@ -14,7 +14,7 @@ func TestOnlyWhatIsAbandonedIsCleared(t *testing.T) {
 	live, remove, err := TempFolder(dir, "live")
 	killed, keptLog := TempPath(dir, "killed"), TempPath(dir, "closed")+".log"
 	err = errors.Join(err, os.MkdirAll(killed+"/within", 0o777))
-	for _, file := range []string{killed + claimEnding, killed + ".log", keptLog, dir + "/" + tempPrefix + claimEnding, dir + "/insurance.claim"} {
+	for _, file := range []string{killed + claimEnding, killed + ".log", keptLog, live[:len(live)-2] + claimEnding, dir + "/insurance.claim"} {
 		err = errors.Join(err, os.WriteFile(file, nil, 0o666))
 	}
 	if err != nil {
@@ -22,7 +22,7 @@ func TestOnlyWhatIsAbandonedIsCleared(t *testing.T) {
 	}
 	want := func(paths ...string) {
 		t.Helper()
-		paths = append(paths, keptLog, dir+"/"+tempPrefix+claimEnding, dir+"/insurance.claim")
+		paths = append(paths, keptLog, live[:len(live)-2]+claimEnding, dir+"/insurance.claim")
 		if left, _ := filepath.Glob(dir + "/*"); !slices.Equal(left, slices.Sorted(slices.Values(paths))) {
 			t.Errorf("got %q, want %q", left, paths)
 		}

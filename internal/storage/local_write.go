@@ -147,7 +147,9 @@ func (s *localStaging) Commit(ctx context.Context, parts []string) error {
 	if err := replace(whole, s.path); err != nil {
 		return err
 	}
-	syncFolder(parent)
+	if fault(ctx, "sync", parent) == nil {
+		syncFolder(parent)
+	}
 	return nil
 }
 
@@ -182,13 +184,13 @@ func (s *localStaging) assembleFolder(ctx context.Context, old fs.FileInfo, part
 	}
 	for i, part := range parts {
 		within, name := filepath.Split(filepath.FromSlash(part))
-		if err := os.MkdirAll(filepath.Join(folder, within), 0o777); err != nil {
+		if err := errors.Join(fault(ctx, "rename", folder), os.MkdirAll(filepath.Join(folder, within), 0o777)); err != nil {
 			return "", err
 		} else if err := os.Rename(filepath.Join(s.attempts(), name), filepath.Join(folder, within, partName(first+i)+s.Ending)); err != nil {
 			return "", err
 		}
 	}
-	if err := os.WriteFile(filepath.Join(folder, SuccessMarker), nil, 0o666); err != nil {
+	if err := errors.Join(fault(ctx, "sync", folder), os.WriteFile(filepath.Join(folder, SuccessMarker), nil, 0o666)); err != nil {
 		return "", err
 	}
 	return folder, filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {

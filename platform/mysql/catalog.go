@@ -195,6 +195,7 @@ func claimDraft(ctx context.Context, c database.Conn, draft *database.Table) {
 	abandoned, _ := database.Select[database.Value[string]](ctx, c, "SELECT concat('DROP TABLE `', replace(table_schema, '`', '``'), '`.', table_name) FROM information_schema.tables WHERE table_schema = "+schemaOf(draft)+
 		" AND CASE WHEN table_name REGEXP '^"+database.DraftPrefix+"[a-z2-7]{26}$' THEN is_free_lock(table_name) END")
 	for _, drop := range abandoned {
-		_ = c.Exec(ctx, drop.V)
+		// A backup that reads an old draft must not hold up the job.
+		_, _, _ = c.Exec(ctx, "SET lock_wait_timeout = 1"), c.Exec(ctx, drop.V), c.Exec(ctx, "SET lock_wait_timeout = DEFAULT")
 	}
 }
