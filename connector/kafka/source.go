@@ -122,17 +122,7 @@ func sample(ctx context.Context, client *kgo.Client, ranges []topics.Range, want
 func (l location) findRanges(ctx context.Context, client *kgo.Client, loaded topics.Cluster) ([]topics.Range, error) {
 	ranges, err := topics.Ranges(ctx, client, l.topic, l.origin)
 	if err == nil && l.origin.Group != "" {
-		step.At(ctx, step.AfterCommit, func(ctx context.Context) error {
-			client, err := loaded.Connect()
-			if err == nil {
-				defer client.Close()
-				err = topics.Advance(ctx, client, l.origin.Group, ranges)
-			}
-			if err != nil {
-				return l.explain(fmt.Errorf("the outputs are committed, but group %q was not moved on, so the next job will read the same messages; has it running members? %w", l.origin.Group, err))
-			}
-			return nil
-		})
+		step.At(ctx, step.AfterCommit, consumed{l, loaded, ranges}.note)
 	}
 	return ranges, err
 }

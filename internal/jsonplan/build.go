@@ -24,7 +24,7 @@ func NewBuilder(session *executor.Session) *Builder {
 	return &Builder{session: session, caches: caches{byName: map[string]*namedCache{}}}
 }
 
-// Deliver takes the next bytes of a job's results, and may keep them.
+// Deliver takes the next bytes of a job's results, and may keep them. Given nil, it waits until the reader has confirmed all.
 type Deliver func(ctx context.Context, chunk []byte) error
 
 // A building is one plan on its way to a request.

@@ -71,6 +71,14 @@ func (results) Target() string                                          { return
 func (results) Commit(context.Context) error                            { return nil }
 func (results) Close()                                                  {}
 
+// Prepare keeps a topic's offsets in place until a reader that may stop early has dealt with every element.
+func (r results) Prepare(ctx context.Context) error {
+	if r.stream && r.frames && step.Awaits(ctx, step.AfterCommit) {
+		return r.deliver(ctx, nil)
+	}
+	return nil
+}
+
 func (r results) Receive(ctx context.Context, p *step.Process, meter *step.Meter, s step.Stream) error {
 	return p.Consume(ctx, meter, p.Gathered(ctx, s), func(_ *step.Task, in step.Input) error {
 		if r.frames {

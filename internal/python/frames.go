@@ -17,6 +17,8 @@ const (
 	taskFrame, pullFrame, failedFrame                = 'T', 'P', 'X'
 	// OutputFrame tells a client whose elements follow, and EndFrame that no more do.
 	OutputFrame, EndFrame = 'O', 'Z'
+	// ConfirmFrame asks a client to say that it has dealt with all before.
+	ConfirmFrame = 'C'
 )
 
 const headerBytes = 1 + 8

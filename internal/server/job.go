@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/dalang/dalang/internal/python"
 	"github.com/dalang/dalang/internal/report"
 )
 
@@ -42,6 +43,8 @@ type job struct {
 	results chan []byte
 	room    *semaphore.Weighted
 	unread  *time.Timer
+	// confirmed has room for one word from the reader.
+	confirmed chan struct{}
 
 	mu      sync.Mutex
 	status  status
@@ -66,6 +69,9 @@ var (
 func weight(chunk []byte) int64 { return int64(min(len(chunk), resultBytes)) }
 
 func (j *job) deliver(ctx context.Context, chunk []byte) error {
+	if chunk == nil {
+		return j.awaitConfirmation(ctx)
+	}
 	j.unread.Reset(unreadTime)
 	defer j.unread.Stop()
 	if err := j.room.Acquire(ctx, weight(chunk)); err != nil {
@@ -76,6 +82,25 @@ func (j *job) deliver(ctx context.Context, chunk []byte) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
+	}
+}
+
+func (j *job) awaitConfirmation(ctx context.Context) error {
+	if err := j.deliver(ctx, python.AppendFrame(nil, python.ConfirmFrame, nil)); err != nil {
+		return err
+	}
+	select {
+	case <-j.confirmed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (j *job) confirm() {
+	select {
+	case j.confirmed <- struct{}{}:
+	default:
 	}
 }
 

@@ -92,6 +92,14 @@ paths:
       responses:
         "202": {$ref: "#/components/responses/Status"}
         "404": {$ref: "#/components/responses/Error"}
+  /v1/jobs/{id}/confirm:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: confirm
+      summary: Answer a frame C, by which a job asks whether its reader has dealt with all the elements, before it moves a Kafka group on
+      responses:
+        "202": {$ref: "#/components/responses/Status"}
+        "404": {$ref: "#/components/responses/Error"}
   /v1/caches/{name}:
     delete:
       operationId: forget
@@ -167,7 +175,7 @@ components:
         name: {type: string}
         platforms: {type: array, items: {type: string}, description: Limits the job to these of the server's}
         explain: {type: boolean, description: "Makes only the report, and with frames the columns of each table that is collected"}
-        preliminary: {type: boolean, description: "The job only fills its last cache for another. A Kafka group moves on when that one commits"}
+        preliminary: {type: boolean, description: "The job only fills a cache for another. A Kafka group moves on when that one commits"}
         frames: {type: boolean, description: Asks for results in the form that the Python package reads}
         python:
           type: object

@@ -78,6 +78,10 @@ func (s *Server) handlers() map[string]http.Handler {
 			j.cancel(errCancelled)
 			return reply(w, http.StatusAccepted, j.current())
 		}),
+		"POST /v1/jobs/{id}/confirm": s.ofJob(func(w http.ResponseWriter, _ *http.Request, j *job) error {
+			j.confirm()
+			return reply(w, http.StatusAccepted, j.current())
+		}),
 		"GET /v1/jobs/{id}/results": s.ofJob(sendResults),
 		"GET /v1/jobs/{id}/report":  s.ofJob(sendReport),
 		"DELETE /v1/caches/{name}": handler(func(w http.ResponseWriter, r *http.Request) error {

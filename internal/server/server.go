@@ -105,7 +105,7 @@ func (s *Server) start(name string, frames bool, plan planner) (*job, error) {
 		return nil, errDraining
 	}
 	ctx, cancel := context.WithCancelCause(s.stopping)
-	j := &job{id: rand.Text(), frames: frames, cancel: cancel, results: make(chan []byte, resultChunks), room: semaphore.NewWeighted(resultBytes)}
+	j := &job{id: rand.Text(), frames: frames, cancel: cancel, confirmed: make(chan struct{}, 1), results: make(chan []byte, resultChunks), room: semaphore.NewWeighted(resultBytes)}
 	j.status, j.unread = status{ID: j.id, Name: name, State: queued, Submitted: time.Now().UTC()}, time.AfterFunc(unreadTime, j.abandon)
 	j.unread.Stop()
 	s.jobs = append(s.jobs, j)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 )
 
 type jobKey struct{}
@@ -49,21 +50,36 @@ func At(ctx context.Context, m Moment, f func(context.Context) error) {
 	job.calls[m] = append(job.calls[m], f)
 }
 
-// Reach makes those calls.
-func Reach(ctx context.Context, m Moment) error { return Postpone(ctx, m)(ctx) }
+// Awaits reports whether anything is to be called at a moment.
+func Awaits(ctx context.Context, m Moment) bool { return len(callsAt(ctx, m)) > 0 }
 
-// Postpone returns what makes those calls, also in another job. Once they have all succeeded it does nothing.
+func callsAt(ctx context.Context, m Moment) []func(context.Context) error {
+	job := ctx.Value(jobKey{}).(*jobValues)
+	job.mu.Lock()
+	defer job.mu.Unlock()
+	return job.calls[m]
+}
+
+// Reach makes those calls, and then any that they have added.
+func Reach(ctx context.Context, m Moment) (err error) {
+	for i := 0; i < len(callsAt(ctx, m)); i++ {
+		err = errors.Join(err, callsAt(ctx, m)[i](ctx))
+	}
+	return err
+}
+
+// Postpone returns what hands this job's calls to the first job that calls it at that moment, or nil if there are none.
 func Postpone(ctx context.Context, m Moment) func(context.Context) error {
-	var mu sync.Mutex
-	calls := ctx.Value(jobKey{}).(*jobValues).calls[m]
+	calls := callsAt(ctx, m)
+	if calls == nil {
+		return nil
+	}
+	var handed atomic.Bool
 	return func(ctx context.Context) (err error) {
-		mu.Lock()
-		defer mu.Unlock()
-		for _, f := range calls {
-			err = errors.Join(err, f(ctx))
-		}
-		if err == nil {
-			calls = nil
+		if !handed.Swap(true) {
+			for _, f := range calls {
+				err = errors.Join(err, f(ctx))
+			}
 		}
 		return err
 	}

@@ -40,12 +40,8 @@ func Ranges(ctx context.Context, client *kgo.Client, topic string, from Origin) 
 	}
 	var committed kadm.OffsetResponses
 	if from.Group != "" {
-		err := persist(ctx, func() (err error) {
-			committed, err = admin.FetchOffsets(kadm.RequireStable(ctx), from.Group)
-			return cmp.Or(ignoreNoGroup(err), committed.Error())
-		})
-		if err != nil {
-			return nil, fmt.Errorf("the offsets of group %q: %w", from.Group, err)
+		if committed, err = offsetsOf(ctx, client, from.Group); err != nil {
+			return nil, err
 		}
 	}
 	earliest, err := list(ctx, topic, admin.ListStartOffsets)
@@ -101,18 +97,29 @@ func list(ctx context.Context, topic string, request func(context.Context, ...st
 	})
 }
 
-func ignoreNoGroup(err error) error {
-	if errors.Is(err, kerr.GroupIDNotFound) {
-		return nil
+func offsetsOf(ctx context.Context, client *kgo.Client, group string) (committed kadm.OffsetResponses, _ error) {
+	err := persist(ctx, func() (err error) {
+		if committed, err = kadm.NewClient(client).FetchOffsets(kadm.RequireStable(ctx), group); errors.Is(err, kerr.GroupIDNotFound) {
+			return nil
+		}
+		return cmp.Or(err, committed.Error())
+	})
+	if err != nil {
+		return nil, fmt.Errorf("the offsets of group %q: %w", group, err)
 	}
-	return err
+	return committed, nil
 }
 
-// Advance moves a group to the ends of some ranges.
+// Advance moves a group to the ends of some ranges, where it is not further already.
 func Advance(ctx context.Context, client *kgo.Client, group string, ranges []Range) error {
+	committed, err := offsetsOf(ctx, client, group)
+	if err != nil {
+		return err
+	}
 	offsets := kadm.Offsets{}
 	for _, r := range ranges {
-		offsets.AddOffset(r.Topic, r.Partition, r.End, -1)
+		at, _ := committed.Lookup(r.Topic, r.Partition)
+		offsets.AddOffset(r.Topic, r.Partition, max(r.End, at.At), -1)
 	}
 	return persist(ctx, func() error {
 		answers, err := kadm.NewClient(client).CommitOffsets(ctx, group, offsets)

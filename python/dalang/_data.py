@@ -291,7 +291,11 @@ class Data(Generic[T]):
             source.map_partitions(tables.schemas).named("to_table").into([]), preliminary=True
         )
         found = [element for _, kind, payload in frames for element in wire.elements(kind, payload)]
-        return source._typed("to_table", tables.unify(found, names))
+        try:
+            return source._typed("to_table", tables.unify(found, names))
+        except tables.NoElements as error:
+            error.cache = source
+            raise
 
     def _typed(self, op: str, schema: Schema, *functions: Function) -> Table:
         import pyarrow
@@ -344,12 +348,13 @@ class Data(Generic[T]):
 
         try:
             table = rows._then("map_batches", f).to_table(schema)
-        except tables.NoElements:
+        except tables.NoElements as empty:
             none = pyarrow.RecordBatch.from_pylist([], rows.schema)
             try:
-                table = self._session.from_arrow(f(none))
+                found = self._session.from_arrow(f(none)).schema
             except Exception as error:
                 raise ValueError("there are no rows to find the columns from; give map_batches a schema") from error
+            table = empty.cache.to_table(found)
         table._has_run = True
         return table
 
@@ -385,7 +390,8 @@ class Data(Generic[T]):
 
         try:
             frames = self._session._frames(self.to_table().into([]))
-        except tables.NoElements:
+        except tables.NoElements as empty:
+            empty.cache.collect()
             return pyarrow.table({})
         return pyarrow.concat_tables([tables.decode(payload) for _, _, payload in frames])
 

@@ -209,6 +209,8 @@ class Session:
             while (frame := wire.read(response))[0] != wire.END:
                 if frame[0] == wire.OUTPUT:
                     number = int(frame[1])
+                elif frame[0] == wire.CONFIRM:
+                    self._engine.ask("POST", f"{job}/confirm")
                 else:
                     yield number, *frame
         status = json.loads(frame[1])

@@ -49,3 +49,33 @@ def test_a_group_moves_only_with_the_job_that_was_asked_for(s, kafka, tmp_path):
     # The old cache must not move the group back.
     doubled.write(out, mode="overwrite")
     assert numbers.collect() == []
+
+
+def test_a_group_never_passes_a_message_that_was_not_dealt_with(s, kafka, tmp_path):
+    def add(n):
+        s.from_iterable([{"n": n}]).write(kafka + "steps", mode="append" if n > 1 else "create")
+
+    def so_far():
+        return steps.map(lambda row: {"n": row.n}).to(tmp_path / f"{len(outputs)}.csv", mode="overwrite")
+
+    add(1)
+    steps, outputs = s.read(kafka + "steps", group="g"), []
+    for _ in steps:
+        break
+    for n in 2, 3:
+        outputs.append(so_far())
+        add(n)
+    outputs.append(so_far())
+    s.run(outputs[0], outputs[2])
+    assert (tmp_path / "0.csv").read_text() == "n\n1\n"
+    assert [row.n for row in steps] == [2, 3]
+    s.run(outputs[1])
+    assert steps.collect() == []
+
+    add(4)
+    assert steps.flat_map(lambda _: []).to_arrow().num_rows == 0
+    add(5)
+    assert steps.collect() == [(5,)]
+    add(6)
+    assert steps.where("n < 0").map_batches(lambda batch: batch).collect() == []
+    assert steps.collect() == []

@@ -140,6 +140,9 @@ def schemas(elements: Iterable[Any]) -> list[pa.Schema]:
 class NoElements(ValueError):
     """There is nothing to take the columns from."""
 
+    # The client's empty cache. Only a job that reads it moves on the group of a topic before it.
+    cache: Any
+
 
 def unify(found: Sequence[pa.Schema], names: Sequence[str] | None) -> pa.Schema:
     """Return the schema that holds the values of all the others."""

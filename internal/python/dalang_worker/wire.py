@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import IO, Any
 
 LINES, GROUPS, ARROW, PARTS = b"L", b"G", b"A", b"B"
-PULL, END, FAILED, OUTPUT = b"P", b"Z", b"X", b"O"
+PULL, END, FAILED, OUTPUT, CONFIRM = b"P", b"Z", b"X", b"O", b"C"
 
 # The last protocol whose pickles can be joined, as the engine does to make lists and tuples.
 PROTOCOL = 3
