@@ -62,7 +62,7 @@ func sqlCommand(c *configFlags) *cobra.Command {
 	f.picture.addTo(command)
 	flags := command.Flags()
 	flags.StringVar(&f.format, "format", "", "`table`, csv or jsonl, or with --out parquet or iceberg (default: a table on a terminal, else csv, or by the ending of --out)")
-	flags.StringVar(&f.out, "out", "", "write the result to the file at `URL`, the folder if it ends in /, NAME.TABLE of a --db, or with --format iceberg that table")
+	flags.StringVar(&f.out, "out", "", "write the result to the file at `URL`, the folder if it ends in /, or with --format table or iceberg that table of a --db or a catalog")
 	flags.StringVar(&f.mode, "mode", "", "what --out does to what exists: `overwrite`, append, or create to fail (default: create for a database's table, else overwrite)")
 	flags.StringVar(&f.partitionBy, "partition-by", "", "write Parquet into a key=value folder for each value of the `COLUMNS`, or partition a new Iceberg table by them")
 	flags.BoolVar(&f.rawFormulas, "raw-formulas", false, "in CSV, put no apostrophe before text that a spreadsheet would run")
@@ -135,13 +135,11 @@ func (f sqlFlags) sink(databases []platform.Platform) (plan.Op, error) {
 		}
 		return printer{style: cmp.Or(f.format, "csv"), guardFormulas: !f.rawFormulas}, nil
 	}
-	var catalogs []format.Catalog
 	for _, db := range databases {
-		catalogs = append(catalogs, db.(format.Catalog))
-	}
-	if t := format.TableAt(f.out, catalogs); t != nil && f.partitionBy == "" && cmp.Or(f.format, "table") == "table" {
-		// Deleting the rows of a table must be asked for.
-		return f.writeOp(t, "create")
+		if name, within := strings.CutPrefix(f.out, db.Name()+"."); within && f.format == "table" && f.partitionBy == "" {
+			// Deleting the rows of a table must be asked for.
+			return f.writeOp(db.(format.Catalog).Table(name), "create")
+		}
 	}
 	connector, err := format.ConnectorFor(f.out)
 	if f.format != "" || f.partitionBy != "" {
@@ -150,7 +148,7 @@ func (f sqlFlags) sink(databases []platform.Platform) (plan.Op, error) {
 	options := map[string]any{}
 	switch {
 	case err != nil:
-		return nil, errors.New("--out must end in .csv, .tsv, .jsonl or .parquet, be NAME.TABLE of a --db, or have --format csv, jsonl, parquet or iceberg")
+		return nil, errors.New("--out must end in .csv, .tsv, .jsonl or .parquet, or have --format csv, jsonl, parquet or iceberg; for NAME.TABLE of a --db, give --format table")
 	case f.partitionBy != "" && connector.Name != "parquet" && connector.Name != "iceberg":
 		return nil, errors.New("--partition-by writes only Parquet and Iceberg")
 	case f.partitionBy != "":

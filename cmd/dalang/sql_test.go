@@ -71,7 +71,9 @@ func TestSQLReadsLines(t *testing.T) {
 	check(t, 0, []string{"sql", "--platforms", "duckdb", top}, "/b,1\n")
 	check(t, 0, []string{"sql", "SELECT count(*) FROM text('" + log + "')"}, "count\n3\n")
 	check(t, 1, []string{"sql", "SELECT * FROM '" + log + "*'"}, "csv('"+log+"*')", "text(")
-	check(t, 1, []string{"sql", "SELECT * FROM text('" + conformance.TempFile(t, "a.log", "K\xf6ln\n") + "')"}, "not UTF-8")
+	latin := conformance.TempFile(t, "a.log", "K\xf6ln\n")
+	check(t, 1, []string{"sql", "SELECT * FROM text('" + latin + "')"}, latin, "not UTF-8", "replace_invalid")
+	check(t, 0, []string{"sql", "SELECT * FROM text('" + latin + "', replace_invalid => true)"}, "K\ufffdln")
 }
 
 func TestSQLFails(t *testing.T) {
@@ -97,7 +99,7 @@ func TestSQLWithDatabases(t *testing.T) {
 	query := salesQuery(t, "country, sum(amount)", "JOIN geo.cities USING (city) GROUP BY 1")
 	check(t, 0, []string{"sql", "--analyze", "--db", "geo=sqlite:" + path, query}, "out: Country,sum\nDE,4.5\n", "hand-over from geo")
 	check(t, 0, []string{"doctor", "--platforms", "geo", "--db", "geo=jdbc:sqlite:" + path}, "ready", "with 1 table")
-	write := []string{"sql", "--db", "geo=sqlite:" + path, "--out", "geo.totals", query}
+	write := []string{"sql", "--db", "geo=sqlite:" + path, "--format", "table", "--out", "geo.totals", query}
 	check(t, 0, write)
 	check(t, 1, write, "geo.totals exists")
 	check(t, 0, append(write, "--mode", "append"))

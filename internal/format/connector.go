@@ -69,17 +69,6 @@ func ConnectorFor(url string) (Connector, error) {
 	return Connector{}, fmt.Errorf("the name does not end in one of %s", strings.Join(endings, ", "))
 }
 
-// TableAt returns the table that a name such as shop.orders stands for, or nil if it could as well be a file's.
-func TableAt(name string, catalogs []Catalog) Location {
-	_, unknown := ConnectorFor(name)
-	for _, c := range catalogs {
-		if rest, within := strings.CutPrefix(name, c.Name()+"."); within && unknown != nil && !strings.ContainsAny(rest, `/\*`) {
-			return c.Table(rest)
-		}
-	}
-	return nil
-}
-
 // FirstFile returns the URL if its ending shows a format, and else the first of its files. options are those of a query.
 func FirstFile(ctx context.Context, url string, options map[string]any) (string, error) {
 	if _, err := ConnectorFor(url); err == nil {

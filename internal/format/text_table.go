@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/dalang/dalang/internal/codec"
@@ -20,22 +21,24 @@ const textFunction = "text"
 
 func init() {
 	Register(Connector{Name: textFunction, Locate: func(url string, options map[string]any) (Location, error) {
-		var credentials string
-		err := SetOptions(options, map[string]any{CredentialsOption: &credentials})
-		return WithCredentials(linesAt{url: url}, credentials), err
+		l, credentials := linesAt{url: url}, ""
+		err := SetOptions(options, map[string]any{"replace_invalid": &l.replaces, CredentialsOption: &credentials})
+		return WithCredentials(l, credentials), err
 	}})
 }
 
 type linesAt struct {
 	Sealed
 	url string
+	// replaces puts U+FFFD for what is not UTF-8.
+	replaces bool
 }
 
 func (l linesAt) ReadOp(t codec.Type) (plan.Op, error) {
 	return ReadTable(l.url, t, func(ctx context.Context, _ table.Fields) (Table, error) {
 		bound, err := readText{url: l.url}.Bind(ctx)
 		text, _ := bound.(readText)
-		return lineTable{text, table.Schema{{Name: "line", Type: table.Of(table.Text)}}}, err
+		return lineTable{text, l.replaces, table.Schema{{Name: "line", Type: table.Of(table.Text)}}}, err
 	})
 }
 
@@ -44,8 +47,9 @@ func (linesAt) WriteOp(codec.Type, storage.Mode) (plan.Op, error) {
 }
 
 type lineTable struct {
-	text    readText
-	columns table.Schema
+	text     readText
+	replaces bool
+	columns  table.Schema
 }
 
 func (t lineTable) Schema() table.Schema { return t.columns }
@@ -66,20 +70,26 @@ func (t lineTable) Narrow(columns []int, _ *expr.Expr) Table {
 func (t lineTable) Lower(b *step.Builder, _ []step.Arg) *step.Step {
 	lines := t.text.Lower(b, nil)
 	lines.Type = codec.Of[string]()
-	return b.Pipe(lines, toColumns(len(t.columns)), b.Type)
+	return b.Pipe(lines, toColumns{len(t.columns), t.replaces, storage.Redact(t.text.url)}, b.Type)
 }
 
 // toColumns is the kernel that makes one column of lines, or none if they are only counted.
-type toColumns int
+type toColumns struct {
+	columns  int
+	replaces bool
+	url      string
+}
 
-func (n toColumns) Run(_ *step.Task, in []step.Input, emit step.Emit) error {
+func (c toColumns) Run(_ *step.Task, in []step.Input, emit step.Emit) error {
 	return in[0](func(batch codec.Batch) error {
-		lines := batch.([]string)
-		for _, line := range lines {
-			if n > 0 && !utf8.ValidString(line) {
-				return fmt.Errorf("the line %s is not UTF-8, which SQL's text must be; ReadText takes any bytes", table.Quote(line))
+		lines := slices.Clone(batch.([]string))
+		for i, line := range lines {
+			if c.replaces {
+				lines[i] = strings.ToValidUTF8(line, string(utf8.RuneError))
+			} else if c.columns > 0 && !utf8.ValidString(line) {
+				return fmt.Errorf("in %s, the line %s is not UTF-8; to have such bytes replaced, give text the option replace_invalid => true", c.url, table.Quote(line))
 			}
 		}
-		return emit(&table.Batch{Rows: len(lines), Columns: []table.Vector{table.VectorOf(slices.Clone(lines), nil)}[:n]})
+		return emit(&table.Batch{Rows: len(lines), Columns: []table.Vector{table.VectorOf(lines, nil)}[:c.columns]})
 	})
 }

@@ -31,10 +31,6 @@ func (c *call) location(telling func() string) (format.Location, codec.Type) {
 	if c.Format == "text" && format.IsTopic(c.URL) {
 		return must(must(format.ConnectorFor(c.URL)).Locate(c.URL, options)), lines
 	}
-	if c.Format == "" && format.TableAt(c.URL, c.session.Catalogs()) != nil {
-		need(len(options) == 0, `a table takes options only with the format "iceberg"`)
-		c.Format = "table"
-	}
 	switch c.Format {
 	case "text", "object":
 		err := format.SetOptions(options, map[string]any{format.CredentialsOption: &credentials})
@@ -57,7 +53,7 @@ func (c *call) location(telling func() string) (format.Location, codec.Type) {
 		return must(lookUp(catalogs, "database", database)).Table(name, c.Columns...), rows
 	case "":
 		connector, err := format.ConnectorFor(telling())
-		need(err == nil, "%w; give the format", err)
+		need(err == nil, `%w; give the format, which for a table of a database or a catalog is "table"`, err)
 		return must(connector.Locate(c.URL, options)), rows
 	}
 	connector, err := format.ConnectorNamed(c.Format)

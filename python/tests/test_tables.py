@@ -177,9 +177,11 @@ def test_a_mistake_is_named(s, act, message):
         act(s)
 
 
-def test_a_table_is_written_by_its_name_alone(tmp_path):
+def test_a_table_is_written_and_may_be_empty(tmp_path):
     with dalang.Session(databases={"shop": f"sqlite:{tmp_path}/shop.db"}) as s:
-        s.sql("SELECT 1 AS n").write("shop.totals")
+        with pytest.raises(dalang.JobError, match='is "table"'):
+            s.sql("SELECT 1 AS n").write("shop.totals")
+        s.sql("SELECT 1 AS n").write("shop.totals", "table")
         assert s.table("shop.totals").collect() == [(1,)]
         with pytest.raises(ValueError, match="give map_batches a schema"):
             s.table("shop.totals").where("n > 1").map_batches(lambda batch: batch.column(0)[0])
