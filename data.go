@@ -35,6 +35,8 @@ type CoGrouped[K comparable, T, U any] struct {
 
 // A ref is a node of a session's plan, or the first mistake on the way to it.
 type ref struct {
+	// Programs cannot compare what holds one, so it may gain any field.
+	_       [0]func()
 	session *Session
 	node    *plan.Node
 	err     error

@@ -28,6 +28,7 @@ func Init() { worker.Init() }
 // A Session runs jobs. It owns a memory budget, caches and the engines it has
 // started, and is safe for concurrent use.
 type Session struct {
+	_        [0]func() // as in ref
 	executor *executor.Session
 	name     string
 }

@@ -36,15 +36,17 @@ func REST(uri string, options ...CatalogOption) Catalog { return newCatalog("", 
 func SQL(name, url string, options ...CatalogOption) Catalog { return newCatalog(name, url, options) }
 
 func newCatalog(name, uri string, options []CatalogOption) Catalog {
-	return format.Apply(Catalog{name, map[string]string{"uri": uri}}, options)
+	return Catalog{name, format.Apply(properties{"uri": uri}, options)}
 }
 
 // A CatalogOption says how a catalog is reached.
-type CatalogOption func(*Catalog)
+type CatalogOption func(*properties)
+
+type properties map[string]string
 
 // Property sets one by the name that Iceberg's own libraries give it, such as "token", "credential", "scope" or "header.X-Team".
 func Property(name, value string) CatalogOption {
-	return func(c *Catalog) { c.properties[name] = value }
+	return func(p *properties) { (*p)[name] = value }
 }
 
 // Warehouse is the one to ask a REST catalog for, or the folder in which a SQL catalog makes new tables.

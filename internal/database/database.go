@@ -103,17 +103,11 @@ type Address struct {
 	Password string
 }
 
-// An Option changes how a database is reached.
-type Option func(*Login)
-
 // A Login replaces the user and the password of a URL, where they are set.
 type Login struct{ User, Password string }
 
-// WithLogin returns the option that sets both.
-func WithLogin(user, password string) Option { return func(l *Login) { *l = Login{user, password} } }
-
 // LoginOf applies options.
-func LoginOf(options []Option) Login { return format.Apply(Login{}, options) }
+func LoginOf[O ~func(*Login)](options []O) Login { return format.Apply(Login{}, options) }
 
 // ConnectTimeout bounds the wait for a server, unless its URL says otherwise.
 const ConnectTimeout = 15 * time.Second

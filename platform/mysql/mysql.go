@@ -37,10 +37,12 @@ func New(name, dsn string, options ...Option) platform.Database {
 }
 
 // An Option changes how the database is reached.
-type Option = database.Option
+type Option func(*database.Login)
 
 // Login gives the user and the password apart from the URL, as JDBC's properties do.
-func Login(user, password string) Option { return database.WithLogin(user, password) }
+func Login(user, password string) Option {
+	return func(l *database.Login) { l.User, l.Password = user, password }
+}
 
 var jdbcProperties = map[string]string{
 	"usessl=false": "tls=false", "usessl=true": "tls=skip-verify", "connecttimeout": "timeout=%sms",

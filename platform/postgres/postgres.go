@@ -36,10 +36,12 @@ func New(name, dsn string, options ...Option) platform.Database {
 }
 
 // An Option changes how the database is reached.
-type Option = database.Option
+type Option func(*database.Login)
 
 // Login gives the user and the password apart from the URL, as JDBC's properties do.
-func Login(user, password string) Option { return database.WithLogin(user, password) }
+func Login(user, password string) Option {
+	return func(l *database.Login) { l.User, l.Password = user, password }
+}
 
 var jdbcProperties = map[string]string{
 	"ssl=true": "sslmode=verify-full", "ssl=": "sslmode=verify-full", "ssl=false": "", "sslmode": "sslmode=%s",
