@@ -23,7 +23,8 @@ def read(stream: IO[bytes]) -> tuple[bytes, bytes]:
     header = stream.read(_HEADER.size)
     if len(header) == _HEADER.size:
         kind, size = _HEADER.unpack(header)
-        if len(payload := stream.read(size)) == size:
+        # An HTTP response that is asked for nothing still waits for its next chunk.
+        if len(payload := stream.read(size) if size else b"") == size:
             return kind, payload
     raise EOFError
 
