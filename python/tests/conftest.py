@@ -15,6 +15,8 @@ QUICK_JVM = "-XX:TieredStopAtLevel=1"
 
 @pytest.fixture(scope="session", autouse=True)
 def no_history(tmp_path_factory):
+    # Go's cache would move too, and all would be compiled again.
+    os.environ["GOCACHE"] = output_of(["go", "env", "GOCACHE"]).strip()
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 

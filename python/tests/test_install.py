@@ -17,8 +17,6 @@ README = (ROOT / "README.md").read_text("utf-8")
 VERSION = importlib.metadata.version("dalang")
 QUERY = """dalang sql "SELECT city, sum(amount) AS total FROM 'sales.csv' GROUP BY city ORDER BY city\""""
 TOTALS = f"dalang version {VERSION}\ncity,total\nbogor,2\nsolo,5\n"
-# Go's build cache is worth minutes, and would move with the user's caches once conftest's fixture runs.
-os.environ["GOCACHE"] = output_of(["go", "env", "GOCACHE"]).strip()
 
 
 def follow(way: str, then: str, folder: Path, clone: Path = ROOT, **variables: str) -> str:
