@@ -189,7 +189,7 @@ func chooseBoolean(ctx context.Context, c database.Conn, t *database.Table, colu
 
 // claimDraft takes a lock of the draft's name. Nothing depends on it: a cluster may have no such locks, and a user no right to drop.
 func claimDraft(ctx context.Context, c database.Conn, draft *database.Table) {
-	if c.Exec(ctx, "DO get_lock("+text(draft.Name.Name)+", 0)") != nil {
+	if taken, _ := database.SelectOne[database.Value[int64]](ctx, c, "SELECT get_lock("+text(draft.Name.Name)+", 0)"); taken.V != 1 {
 		return
 	}
 	abandoned, _ := database.Select[database.Value[string]](ctx, c, "SELECT concat('DROP TABLE `', replace(table_schema, '`', '``'), '`.', table_name) FROM information_schema.tables WHERE table_schema = "+schemaOf(draft)+
