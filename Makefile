@@ -56,6 +56,8 @@ PEERS_JAR := $(TOOLS)/peers.jar '$(OLD_SPARK)/pyspark/jars/*:$(OLD_FLINK)/pyflin
 
 # The race detector would add many minutes to these, which have SQLite's translated C or a cloud's SDK, start hundreds of workers or do arithmetic.
 SLOW_TO_RACE := /(bench.*|cmd/dalang|connector/(iceberg|kafka)|stream|examples/.*|internal/(breakage|calibrate|cluster|database|testapi|testdocs|teststore|testkafka.*|topics)|ml|platform/sqlite|store.*)$$
+# These start first, so that none is left to run alone at the end.
+LONGEST := ./internal/cluster ./internal/database
 # Much of a first run is compiling. It goes faster without data for debuggers, and with fewer collections, which the tests must not inherit.
 test lint: export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -gcflags=all=-dwarf=false
 ROOMY := GOGC=800 GOMEMLIMIT=3GiB
@@ -102,7 +104,7 @@ test: need-go need-gcc need-g++ need-java need-javac need-mvn need-python3 need-
 	$(MAKE) lint
 	$(GO_TEST) -race $$(go list ./... | grep -Ev '$(SLOW_TO_RACE)')
 	$(GO_TEST) -race -run '^TestSpark$$/^(Conformance|DeadWorker|CancelStopsWorkers)$$' ./internal/cluster
-	$(GO_TEST) -p 3 $$(go list ./... | grep -E '$(SLOW_TO_RACE)')
+	$(GO_TEST) -p 3 $(LONGEST) $$(go list ./... | grep -E '$(SLOW_TO_RACE)')
 	$(MAKE) dist wheel-installed
 	$(MAKE) --jobs 2 --output-sync pytest pytest-install
 
