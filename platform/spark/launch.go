@@ -63,9 +63,9 @@ func (l launcher) describe(ctx context.Context) (string, error) {
 }
 
 type launcher struct {
-	master       string
-	given        map[string]string
-	workerMemory int64
+	master, datasets string
+	given            map[string]string
+	workerMemory     int64
 }
 
 func (l launcher) command(ctx context.Context, jar, dir string) (*exec.Cmd, error) {
@@ -108,7 +108,8 @@ func (l launcher) command(ctx context.Context, jar, dir string) (*exec.Cmd, erro
 	// What the JVM unpacks then goes with the folder.
 	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(dir)
 	options := `"-Djava.io.tmpdir=` + quoted + `" `
-	if localMaster.MatchString(l.master) {
+	// With Datasets the JVM does the work itself.
+	if localMaster.MatchString(l.master) && l.datasets != "always" {
 		options += patientCompiler
 	}
 	command.Env = append(os.Environ(), "SPARK_SUBMIT_OPTS="+options+os.Getenv("SPARK_SUBMIT_OPTS"))
