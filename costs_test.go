@@ -15,16 +15,16 @@ func TestConfigurationWinsOverCalibrationAndThatOverDefaults(t *testing.T) {
 	seconds := func(keysAndValues ...string) int {
 		h := newHarness(t, append([]string{"dalang.state", folder, "dalang.parallelism", "2"}, keysAndValues...)...)
 		plan, err := h.FromSlice(Range(60)).Map(same).Cost(time.Second).Explain(t.Context())
-		must(t, err)
+		Must(t, err)
 		return int(plan.Cost.Round(time.Second).Seconds())
 	}
 	Is(t, seconds(), 30)
-	must(t, state.SaveCalibration(folder, state.Calibration{"the local engine on 2 cores": {"speed": 1.5, "row-factor": -1}}))
+	Must(t, state.SaveCalibration(folder, state.Calibration{"the local engine on 2 cores": {"speed": 1.5, "row-factor": -1}}))
 	Is(t, seconds(), 40)
 	Is(t, seconds("dalang.local.costs.speed", "6"), 10)
 	Is(t, seconds("dalang.parallelism", "3"), 20)
 	for _, damaged := range []string{"", "null", `{"Version": 1, "Setups": {"the local engine on 2 cores": {"speed": 0}}}`, `{"Version": 1, "Set`} {
-		must(t, os.WriteFile(filepath.Join(folder, state.CalibrationFile), []byte(damaged), 0o666))
+		Must(t, os.WriteFile(filepath.Join(folder, state.CalibrationFile), []byte(damaged), 0o666))
 		Is(t, seconds(), 30)
 	}
 	WantError(t, ErrorOf(t, newHarness(t, "dalang.local.costs.speed", "0").FromSlice(Range(1))), "dalang.local.costs.speed")

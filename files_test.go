@@ -30,14 +30,14 @@ func gzipped(text string) string {
 func readFile(t testing.TB, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(path)
-	must(t, err)
+	Must(t, err)
 	return string(content)
 }
 
 func names(t testing.TB, dir string) (list []string) {
 	t.Helper()
 	entries, err := os.ReadDir(dir)
-	must(t, err)
+	Must(t, err)
 	for _, entry := range entries {
 		list = append(list, entry.Name())
 	}
@@ -73,8 +73,8 @@ func TestEndlessLineIsRefused(t *testing.T) {
 		t.Skip("reads 256 MiB")
 	}
 	path := writeFile(t, t.TempDir()+"/in.txt", "a\n")
-	must(t, os.Truncate(path, 100<<30))
-	WantError(t, failure(t, newHarness(t).ReadText(path)), "in.txt", "at byte 2", "256 MiB")
+	Must(t, os.Truncate(path, 100<<30))
+	WantError(t, ErrorOf(t, newHarness(t).ReadText(path)), "in.txt", "at byte 2", "256 MiB")
 }
 
 func TestFoldersAndGlobs(t *testing.T) {
@@ -91,12 +91,12 @@ func TestFoldersAndGlobs(t *testing.T) {
 	Want(t, h.ReadText(dir+"/f%20 #?.log"), "f%20 #?.log")
 	Want(t, h.ReadText("file://"+dir+"/e%20[1].log"), "e [1].log")
 	for _, missing := range []string{dir + "/nothing.txt", dir + "/*.csv", t.TempDir()} {
-		err := failure(t, h.ReadText(missing))
+		err := ErrorOf(t, h.ReadText(missing))
 		if WantError(t, err, "ReadText at files_test.go:", missing); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("%v is not fs.ErrNotExist", err)
 		}
 	}
-	err := failure(t, h.ReadText("ftp://me:hunter2@host/x?token=hunter2"))
+	err := ErrorOf(t, h.ReadText("ftp://me:hunter2@host/x?token=hunter2"))
 	if WantError(t, err, "ftp://"); strings.Contains(fmt.Sprint(err, h.Report()), "hunter2") {
 		t.Errorf("a password shows in %v\n%v", err, h.Report())
 	}
@@ -108,17 +108,17 @@ func TestCompression(t *testing.T) {
 	// These come from the zstd and bzip2 commands.
 	Want(t, h.ReadText(writeFile(t, dir+"/theirs.zst", "\x28\xb5\x2f\xfd\x04\x58\x21\x00\x00\x61\x0a\x62\x0a\x25\x50\xb3\x23")), "a", "b")
 	Want(t, h.ReadText(writeFile(t, dir+"/theirs.bz2", "\x42\x5a\x68\x39\x31\x41\x59\x26\x53\x59\x3c\x85\x41\x12\x00\x00\x01\x41\x00\x00\x10\x30\x00\x20\x00\x30\xcc\x0c\x7a\x82\x71\x77\x24\x53\x85\x09\x03\xc8\x54\x11\x20")), "a", "b")
-	WantError(t, failure(t, h.ReadText(writeFile(t, dir+"/plain.gz", "this is not gzip\n"))), "plain.gz", "invalid header")
+	WantError(t, ErrorOf(t, h.ReadText(writeFile(t, dir+"/plain.gz", "this is not gzip\n"))), "plain.gz", "invalid header")
 
 	for _, ending := range []string{".gz", ".zst", ".bz2"} {
 		path := dir + "/out" + ending
 		for _, n := range []int{0, 30_000} {
-			must(t, h.FromSlice(Range(n)).WriteText(t.Context(), path, strconv.Itoa))
+			Must(t, h.FromSlice(Range(n)).WriteText(t.Context(), path, strconv.Itoa))
 			Want(t, h.ReadText(path).TryMap(strconv.Atoi), Range(n)...)
 		}
 		whole := readFile(t, path)
 		for _, length := range []int{0, 5, len(whole) / 3, len(whole) - 1} {
-			WantError(t, failure(t, h.ReadText(writeFile(t, dir+"/cut"+ending, whole[:length]))), "cut"+ending, "truncated")
+			WantError(t, ErrorOf(t, h.ReadText(writeFile(t, dir+"/cut"+ending, whole[:length]))), "cut"+ending, "truncated")
 		}
 	}
 }
@@ -132,19 +132,19 @@ func TestModes(t *testing.T) {
 	if err := write(file, dalang.Create); !errors.Is(err, fs.ErrExist) {
 		t.Errorf("Create gave %v", err)
 	}
-	must(t, os.Chmod(file, 0o600))
-	must(t, os.Symlink(file, dir+"/link"))
-	must(t, write(dir+"/link", dalang.Append))
+	Must(t, os.Chmod(file, 0o600))
+	Must(t, os.Symlink(file, dir+"/link"))
+	Must(t, write(dir+"/link", dalang.Append))
 	if info, _ := os.Stat(file); readFile(t, file) != "old\nnew\n" || info.Mode().Perm() != 0o600 {
 		t.Errorf("the file is %q, with mode %v", readFile(t, file), info.Mode())
 	}
-	must(t, write(writeFile(t, dir+"/unended.gz", gzipped("old")), dalang.Append))
+	Must(t, write(writeFile(t, dir+"/unended.gz", gzipped("old")), dalang.Append))
 	Want(t, h.ReadText(dir+"/unended.gz"), "old", "new")
 
-	must(t, write(dir+"/parts/", dalang.Create))
-	must(t, write(dir+"/parts/", dalang.Append))
+	Must(t, write(dir+"/parts/", dalang.Create))
+	Must(t, write(dir+"/parts/", dalang.Append))
 	Equal(t, names(t, dir+"/parts"), []string{"_SUCCESS", "part-00000.txt", "part-00001.txt"})
-	must(t, write(dir+"/parts/", dalang.Overwrite))
+	Must(t, write(dir+"/parts/", dalang.Overwrite))
 	Equal(t, names(t, dir+"/parts"), []string{"_SUCCESS", "part-00000.txt"})
 
 	writeFile(t, dir+"/parts/thesis.doc", "years of work")
@@ -203,26 +203,26 @@ func TestObjectFileNamesWhatDiffers(t *testing.T) {
 	}
 	h, path := newHarness(t), t.TempDir()+"/orders"
 	file := dalang.ObjectFile(path)
-	must(t, h.FromSlice([]order{{1, []item{{2.5}}}}).Write(t.Context(), file, dalang.Create))
+	Must(t, h.FromSlice([]order{{1, []item{{2.5}}}}).Write(t.Context(), file, dalang.Create))
 	Want(t, h.Read[renamed](file), renamed{1, []item{{2.5}}})
-	WantError(t, failure(t, h.Read[retyped](file)), path, "field Items[].Price is float64 in the file and float32")
+	WantError(t, ErrorOf(t, h.Read[retyped](file)), path, "field Items[].Price is float64 in the file and float32")
 	WantError(t, h.FromSlice([]int{1}).Write(t.Context(), file, dalang.Append), "the element is struct in the file")
 	WantError(t, h.FromSlice([]any{1}).Write(t.Context(), file, dalang.Overwrite), "Write at files_test.go:", "another build")
-	WantError(t, failure(t, h.Read[int](dalang.TextFile(path))), "holds strings")
-	WantError(t, failure(t, h.Read[int](dalang.ObjectFile(writeFile(t, path, "some text\n")))), "not a dalang object file")
+	WantError(t, ErrorOf(t, h.Read[int](dalang.TextFile(path))), "holds strings")
+	WantError(t, ErrorOf(t, h.Read[int](dalang.ObjectFile(writeFile(t, path, "some text\n")))), "not a dalang object file")
 }
 
 func TestDamagedObjectFileIsNeverRead(t *testing.T) {
 	h, path := newHarness(t), t.TempDir()+"/numbers"
-	must(t, h.FromSlice([]string{"one", "two"}).Write(t.Context(), dalang.ObjectFile(path), dalang.Create))
+	Must(t, h.FromSlice([]string{"one", "two"}).Write(t.Context(), dalang.ObjectFile(path), dalang.Create))
 	whole := readFile(t, path)
 	for i := range whole {
 		for _, damaged := range []string{whole[:i], whole[:i] + string([]byte{whole[i] ^ 4}) + whole[i+1:]} {
-			WantError(t, failure(t, h.Read[string](dalang.ObjectFile(writeFile(t, path, damaged)))), path)
+			WantError(t, ErrorOf(t, h.Read[string](dalang.ObjectFile(writeFile(t, path, damaged)))), path)
 		}
 	}
 	writeFile(t, path, whole[:8]+"\x02"+whole[9:])
-	WantError(t, failure(t, h.Read[string](dalang.ObjectFile(path))), "format version 2")
+	WantError(t, ErrorOf(t, h.Read[string](dalang.ObjectFile(path))), "format version 2")
 }
 
 func TestCancelledWriteLeavesNothing(t *testing.T) {
@@ -244,7 +244,7 @@ func TestTextIsNotAppendedToObjects(t *testing.T) {
 	h := newHarness(t)
 	words := h.FromSlice([]string{"a"})
 	for _, url := range []string{t.TempDir() + "/out", t.TempDir() + "/out/"} {
-		must(t, words.Write(t.Context(), dalang.ObjectFile(url), dalang.Create))
+		Must(t, words.Write(t.Context(), dalang.ObjectFile(url), dalang.Create))
 		WantError(t, words.Write(t.Context(), dalang.TextFile(url), dalang.Append), "is an object file")
 		Want(t, h.Read[string](dalang.ObjectFile(url)), "a")
 	}
@@ -252,22 +252,22 @@ func TestTextIsNotAppendedToObjects(t *testing.T) {
 
 func TestNewTargetIsNotAPattern(t *testing.T) {
 	h, path := newHarness(t), t.TempDir()+"/x[.txt"
-	must(t, h.FromSlice([]string{"a"}).Write(t.Context(), dalang.TextFile(path), dalang.Append))
+	Must(t, h.FromSlice([]string{"a"}).Write(t.Context(), dalang.TextFile(path), dalang.Append))
 	Want(t, h.ReadText(path), "a")
 }
 
 func TestAnotherProgramsLockDoesNotStopAWrite(t *testing.T) {
 	h, dir := newHarness(t), t.TempDir()
 	folder, err := os.Open(dir)
-	must(t, errors.Join(err, syscall.Flock(int(folder.Fd()), syscall.LOCK_EX)))
+	Must(t, errors.Join(err, syscall.Flock(int(folder.Fd()), syscall.LOCK_EX)))
 	defer folder.Close()
-	must(t, h.FromSlice([]int{1}).WriteText(t.Context(), dir+"/out.txt", strconv.Itoa))
+	Must(t, h.FromSlice([]int{1}).WriteText(t.Context(), dir+"/out.txt", strconv.Itoa))
 	Equal(t, names(t, dir), []string{"out.txt"})
 }
 
 func TestCancelEndsTheWaitForAPipesWriter(t *testing.T) {
 	path := t.TempDir() + "/pipe"
-	must(t, syscall.Mkfifo(path, 0o666))
+	Must(t, syscall.Mkfifo(path, 0o666))
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	if _, err := newHarness(t).ReadText(path).Collect(ctx); !errors.Is(err, context.DeadlineExceeded) {

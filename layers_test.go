@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	. "github.com/dalang/dalang/internal/conformance"
 )
 
 const module = "github.com/dalang/dalang"
@@ -59,7 +61,7 @@ func TestImportsPointDown(t *testing.T) {
 	list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
 	list.Stderr = os.Stderr
 	listed, err := list.Output()
-	must(t, err)
+	Must(t, err)
 	for line := range strings.Lines(string(listed)) {
 		fields := strings.Fields(line)
 		name := relative(fields[0])

@@ -9,7 +9,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/dalang/dalang"
-	"github.com/dalang/dalang/internal/conformance"
+	. "github.com/dalang/dalang/internal/conformance"
 )
 
 // childVariable names a function of children that this binary runs instead of its tests.
@@ -37,29 +37,17 @@ type ints = dalang.Data[int]
 func same(x int) int    { return x }
 func plus(a, b int) int { return a + b }
 
-func newHarness(t testing.TB, keysAndValues ...string) *conformance.Harness {
+func newHarness(t testing.TB, keysAndValues ...string) *Harness {
 	config := dalang.Config{}
 	for i := 0; i < len(keysAndValues); i += 2 {
 		config[keysAndValues[i]] = keysAndValues[i+1]
 	}
-	return conformance.NewHarness(t, config)
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func failure[T any](t testing.TB, d dalang.Data[T]) error {
-	_, err := d.Collect(t.Context())
-	return err
+	return NewHarness(t, config)
 }
 
 func writeFile(t testing.TB, path, content string) string {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(path), 0o777))
-	must(t, os.WriteFile(path, []byte(content), 0o666))
+	Must(t, os.MkdirAll(filepath.Dir(path), 0o777))
+	Must(t, os.WriteFile(path, []byte(content), 0o666))
 	return path
 }

@@ -50,11 +50,11 @@ func TestMistakesAreReturnedWithTheirLine(t *testing.T) {
 			return nil
 		}),
 	} {
-		if err := failure(t, data); err == nil || !regexp.MustCompile("^dalang: .*"+want).MatchString(err.Error()) {
+		if err := ErrorOf(t, data); err == nil || !regexp.MustCompile("^dalang: .*"+want).MatchString(err.Error()) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
-	WantError(t, failure(t, ints{}), "zero Data")
+	WantError(t, ErrorOf(t, ints{}), "zero Data")
 	WantError(t, h.Run(t.Context(), dalang.Output{}), "output 1")
 	WantError(t, h.Run(t.Context(), d.Into(nil)), "destination is nil")
 }
@@ -67,7 +67,7 @@ func TestUsersErrorIsKept(t *testing.T) {
 		d.Map(func(int) int { panic(mine) }),
 		d.MapGroups(same, nil, func(int, iter.Seq[int], func(int)) error { return mine }),
 	} {
-		if err := failure(t, failing.Distinct().Limit(3)); !errors.Is(err, mine) {
+		if err := ErrorOf(t, failing.Distinct().Limit(3)); !errors.Is(err, mine) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -75,11 +75,11 @@ func TestUsersErrorIsKept(t *testing.T) {
 
 func TestConfiguration(t *testing.T) {
 	for key, value := range map[string]string{"dalang.memory": "1,5GB", "wayang.parallelism": "0", "dalang.tmp": " ", "dalang.platforms": "spark"} {
-		WantError(t, failure(t, newHarness(t, key, value).FromSlice(Range(1))), key)
+		WantError(t, ErrorOf(t, newHarness(t, key, value).FromSlice(Range(1))), key)
 	}
 	path := writeFile(t, t.TempDir()+"/job.properties", "\ufeff# saved on Windows\r\nwayang.memory : 1KiB \r\ndalang.paralelism=${x}\r\nspark.other=1")
 	loaded, err := dalang.LoadConfig(path)
-	if must(t, err); len(loaded) != 3 || loaded["dalang.paralelism"] != "${x}" {
+	if Must(t, err); len(loaded) != 3 || loaded["dalang.paralelism"] != "${x}" {
 		t.Errorf("loaded %q", loaded)
 	}
 
@@ -90,7 +90,7 @@ func TestConfiguration(t *testing.T) {
 	}
 	Equal(t, h.Report().Warnings, []string{"unknown configuration key dalang.paralelism; the nearest known one is dalang.parallelism"})
 	t.Setenv("DALANG_CONFIG", path+".missing")
-	WantError(t, failure(t, newHarness(t).FromSlice(Range(1))), "DALANG_CONFIG", ".missing")
+	WantError(t, ErrorOf(t, newHarness(t).FromSlice(Range(1))), "DALANG_CONFIG", ".missing")
 }
 
 func TestReportAndLogs(t *testing.T) {
@@ -109,18 +109,18 @@ func TestReportAndLogs(t *testing.T) {
 	}).Named("small\n").Selectivity(0.05, 0.2, 0.9)
 
 	planned, err := d.Explain(t.Context())
-	must(t, err)
+	Must(t, err)
 	if o := planned.Operators[1]; o.Name != "small\n" || o.Rows != -1 || o.RowsLow != 5 || o.RowsHigh != 20 || final != nil || planned.Job != "default" {
 		t.Errorf("Explain gave %+v", o)
 	}
 	_, err = d.Collect(dalang.JobName(t.Context(), "mine"))
-	must(t, err)
+	Must(t, err)
 	if !regexp.MustCompile(`(?m)^Filter "small\\n" +session_test.go:\d+ +local +5 to 20 +7 `).MatchString(final.String()) {
 		t.Errorf("the report is\n%v", final)
 	}
 	encoded, err := json.Marshal(final)
 	var decoded dalang.Report
-	must(t, errors.Join(err, json.Unmarshal(encoded, &decoded)))
+	Must(t, errors.Join(err, json.Unmarshal(encoded, &decoded)))
 	Equal(t, []dalang.Report{decoded}, []dalang.Report{*final})
 	if !strings.Contains(logs.String(), `msg="job finished" job=mine`) {
 		t.Errorf("the log is %s", &logs)
@@ -186,7 +186,7 @@ func TestCloseStopsSlowFunctionsAtOnce(t *testing.T) {
 	var calls atomic.Int64
 	failed := make(chan error)
 	go func() {
-		failed <- failure(t, s.FromSlice(Range(1e6)).Filter(func(int) bool {
+		failed <- ErrorOf(t, s.FromSlice(Range(1e6)).Filter(func(int) bool {
 			calls.Add(1)
 			time.Sleep(10 * time.Millisecond)
 			return true
@@ -195,12 +195,12 @@ func TestCloseStopsSlowFunctionsAtOnce(t *testing.T) {
 	for calls.Load() == 0 {
 		time.Sleep(time.Millisecond)
 	}
-	must(t, s.Close())
+	Must(t, s.Close())
 	if WantError(t, <-failed, "session is closed"); calls.Load() > 500 {
 		t.Errorf("the function was called %d times", calls.Load())
 	}
-	WantError(t, failure(t, s.FromSlice(Range(1))), "session is closed")
-	must(t, s.Close())
+	WantError(t, ErrorOf(t, s.FromSlice(Range(1))), "session is closed")
+	Must(t, s.Close())
 }
 
 func TestHandOversAreReported(t *testing.T) {
@@ -221,7 +221,7 @@ func TestOutputGivenTwiceRunsOnce(t *testing.T) {
 	h := newHarness(t)
 	var got []int
 	output := h.FromSlice([]int{2, 1, 2}).Distinct().SortBy(same).Into(&got)
-	must(t, h.Run(t.Context(), output, output))
+	Must(t, h.Run(t.Context(), output, output))
 	Equal(t, got, []int{1, 2})
 }
 

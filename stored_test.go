@@ -33,7 +33,7 @@ type everyKind struct {
 
 func everyKindOfValue(t *testing.T) []everyKind {
 	amount, err := dalang.ParseDecimal("-12345678901234567890.125")
-	must(t, err)
+	Must(t, err)
 	at := time.Date(2026, 3, 1, 12, 0, 0, 5, time.UTC)
 	return []everyKind{{}, {
 		true, -8, 1 << 40, 0.25, "Köln\x00", []byte{}, [2]uint16{1, 65535}, map[string][]int32{"a": {1, -1}}, &everyKind{Text: strings.Repeat("x", 200)},
@@ -51,9 +51,9 @@ func TestStoredObjects(t *testing.T) {
 		B int64
 	}
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(storedV1)))
+	Must(t, os.CopyFS(dir, os.DirFS(storedV1)))
 	for _, name := range []string{"/flat", "/folder/"} {
-		must(t, h.FromSlice([]flat{{5, 6}}).Write(t.Context(), dalang.ObjectFile(dir+name), dalang.Append))
+		Must(t, h.FromSlice([]flat{{5, 6}}).Write(t.Context(), dalang.ObjectFile(dir+name), dalang.Append))
 		Want(t, h.Read[flat](dalang.ObjectFile(dir+name)), flat{1, 2}, flat{3, 4}, flat{5, 6})
 	}
 }
@@ -64,14 +64,14 @@ func TestStoredModels(t *testing.T) {
 		"KMeans": 1, "LinearRegression": 7.5, "LogisticRegression": 1, "LinearSVC": 1, "DecisionTreeClassification": 2, "DecisionTreeRegression": 0.75,
 	} {
 		m, err := ml.Load(t.Context(), h.Session, storedV1+"models/"+kind+".json")
-		must(t, err)
+		Must(t, err)
 		Equal(t, []any{m.Kind, m.Predict([]float64{2, 3})}, []any{kind, want})
 	}
 }
 
 func TestStoredState(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(storedV1+"state")))
+	Must(t, os.CopyFS(dir, os.DirFS(storedV1+"state")))
 	h := newHarness(t, "dalang.state", dir, "dalang.parallelism", "2")
 
 	// The history says that each line has 50 words.
@@ -80,6 +80,6 @@ func TestStoredState(t *testing.T) {
 
 	// The calibration says that the two cores do the work of one and a half.
 	plan, err := h.FromSlice(Range(60)).Map(same).Cost(time.Second).Explain(t.Context())
-	must(t, err)
+	Must(t, err)
 	Is(t, plan.Cost.Round(time.Second), 40*time.Second)
 }

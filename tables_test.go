@@ -36,7 +36,7 @@ func ExampleSession_SQL() {
 
 func TestRecord(t *testing.T) {
 	r, err := dalang.NewRecord([]string{"a", "A", "Tags"}, 1, nil, []string{"x"})
-	must(t, err)
+	Must(t, err)
 	_, found := r.Lookup("b")
 	Equal(t, []any{r.Get("a"), r.Get("A"), r.Get("tags"), r.At(0), r.Columns(), found}, []any{int64(1), nil, []any{"x"}, int64(1), []string{"a", "A", "Tags"}, false})
 	_, err = dalang.NewRecord([]string{"a"})
@@ -65,7 +65,7 @@ func TestUndeclaredDecimalsMultiply(t *testing.T) {
 
 func TestWithSQLUsesWhicheverSuits(t *testing.T) {
 	h, path := newHarness(t), t.TempDir()+"/orders.parquet"
-	must(t, h.FromSlice(orders).Write(t.Context(), parquet.File(path), dalang.Create))
+	Must(t, h.FromSlice(orders).Write(t.Context(), parquet.File(path), dalang.Create))
 	large := func(d dalang.Data[order]) dalang.Data[order] {
 		return d.Filter(func(o order) bool { return o.Amount < 10 }).Named("small").WithSQL("amount < $1", 10)
 	}
@@ -81,7 +81,7 @@ func TestSharedTableIsReadOnce(t *testing.T) {
 	rows := h.Read[dalang.Record](csv.File(writeFile(t, t.TempDir()+"/t.csv", text)))
 	var a, b []dalang.Record
 	var n []int64
-	must(t, h.Run(t.Context(), rows.Select("a").Named("first").Into(&a), rows.Where("b > 2").Select("b").Into(&b), rows.Union(rows).Limit(3).Count().Into(&n)))
+	Must(t, h.Run(t.Context(), rows.Select("a").Named("first").Into(&a), rows.Where("b > 2").Select("b").Into(&b), rows.Union(rows).Limit(3).Count().Into(&n)))
 	Is(t, fmt.Sprint(a, b, n), `[{"a":1} {"a":4}] [{"b":5}] [3]`)
 	read := h.Operator(t, "Read")
 	Equal(t, []any{read.ReadBytes, read.Notes, h.Operator(t, "first").Rows}, []any{int64(len(text)), []string{"reads 2 of 3 columns: a, b"}, int64(2)})
@@ -93,23 +93,23 @@ func TestTableMistakes(t *testing.T) {
 	made := rows.Map(func(order) dalang.Record { return dalang.Record{} })
 	type narrow struct{ Amount int8 }
 	for parts, err := range map[string]error{
-		`Where at tables_test.go|no column "amont"; the nearest is "Amount"|^`: failure(t, rows.Where("amont > 1")),
-		"Select at tables_test.go|line 1, column 9|the text ends":              failure(t, rows.Select("amount +")),
-		"Where at|int has no columns":                                          failure(t, h.FromSlice([]int{1}).Where("true")),
-		"Select at|Records of Map at|make a struct":                            failure(t, made.Select("*")),
+		`Where at tables_test.go|no column "amont"; the nearest is "Amount"|^`: ErrorOf(t, rows.Where("amont > 1")),
+		"Select at tables_test.go|line 1, column 9|the text ends":              ErrorOf(t, rows.Select("amount +")),
+		"Where at|int has no columns":                                          ErrorOf(t, h.FromSlice([]int{1}).Where("true")),
+		"Select at|Records of Map at|make a struct":                            ErrorOf(t, made.Select("*")),
 		"Write at|Records of Map at|make a struct":                             made.Write(t.Context(), csv.File(t.TempDir()+"/x.csv"), dalang.Create),
-		`column "Amount"|does not fit in int8`:                                 failure(t, rows.As[narrow]()),
-		`column "Amount"|250.5 does not fit`:                                   failure(t, rows.As[struct{ Amount int }]()),
-		`column "Note"|NULL|*string`:                                           failure(t, rows.As[struct{ Note string }]()),
-		`As at|field Nope|the nearest is "Note"`:                               failure(t, rows.As[struct{ Nope string }]()),
-		"Union at|do not all have the columns (ID bigint":                      failure(t, rows.Select("order_id AS ID").Union(rows.Select("note")).Select("*")),
-		"WithSQL at|must follow Filter":                                        failure(t, rows.WithSQL("true")),
-		"no value for $2":                                                      failure(t, rows.Where("amount > $2", 1)),
-		"nothing uses $2":                                                      failure(t, rows.Where("amount > $1", 1, 2)),
-		"SQL at|pass data.View":                                                failure(t, h.SQL("SELECT 1", rows)),
-		`two views are named "t"`:                                              failure(t, h.SQL("SELECT 1", rows.View("t"), rows.View("t"))),
-		"different sessions":                                                   failure(t, newHarness(t).SQL("SELECT 1", rows.View("t"))),
-		"Repeat at|each turn must give the columns":                            failure(t, h.SQL("SELECT 1 AS a").Repeat(2, func(d dalang.Table) dalang.Table { return d.Select("'x' AS a") })),
+		`column "Amount"|does not fit in int8`:                                 ErrorOf(t, rows.As[narrow]()),
+		`column "Amount"|250.5 does not fit`:                                   ErrorOf(t, rows.As[struct{ Amount int }]()),
+		`column "Note"|NULL|*string`:                                           ErrorOf(t, rows.As[struct{ Note string }]()),
+		`As at|field Nope|the nearest is "Note"`:                               ErrorOf(t, rows.As[struct{ Nope string }]()),
+		"Union at|do not all have the columns (ID bigint":                      ErrorOf(t, rows.Select("order_id AS ID").Union(rows.Select("note")).Select("*")),
+		"WithSQL at|must follow Filter":                                        ErrorOf(t, rows.WithSQL("true")),
+		"no value for $2":                                                      ErrorOf(t, rows.Where("amount > $2", 1)),
+		"nothing uses $2":                                                      ErrorOf(t, rows.Where("amount > $1", 1, 2)),
+		"SQL at|pass data.View":                                                ErrorOf(t, h.SQL("SELECT 1", rows)),
+		`two views are named "t"`:                                              ErrorOf(t, h.SQL("SELECT 1", rows.View("t"), rows.View("t"))),
+		"different sessions":                                                   ErrorOf(t, newHarness(t).SQL("SELECT 1", rows.View("t"))),
+		"Repeat at|each turn must give the columns":                            ErrorOf(t, h.SQL("SELECT 1 AS a").Repeat(2, func(d dalang.Table) dalang.Table { return d.Select("'x' AS a") })),
 	} {
 		WantError(t, err, strings.Split(parts, "|")...)
 	}

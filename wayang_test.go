@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/dalang/dalang"
-	"github.com/dalang/dalang/internal/conformance"
+	. "github.com/dalang/dalang/internal/conformance"
 	"github.com/dalang/dalang/platform/flink"
 	"github.com/dalang/dalang/platform/local"
 	"github.com/dalang/dalang/platform/spark"
@@ -23,7 +23,7 @@ import (
 // wayangColumn returns the code in one column of the table for Wayang's users, without arguments.
 func wayangColumn(t *testing.T, column int) (spans []string) {
 	page, err := os.ReadFile("docs/from-wayang.md")
-	must(t, err)
+	Must(t, err)
 	code := regexp.MustCompile("`([^`(]+)[^`]*`")
 	for line := range strings.Lines(string(page)) {
 		if row, is := strings.CutPrefix(line, "|"); is {
@@ -48,7 +48,7 @@ func declaredNames(t *testing.T) map[string]bool {
 		paths, _ := filepath.Glob(folder + "/*.go")
 		for _, path := range paths {
 			file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
-			must(t, err)
+			Must(t, err)
 			ast.Inspect(file, func(node ast.Node) bool {
 				switch node := node.(type) {
 				case *ast.FuncDecl:
@@ -89,19 +89,19 @@ func TestWayangCounterpartsExist(t *testing.T) {
 
 func TestWayangKeysAreAccepted(t *testing.T) {
 	config, err := dalang.LoadConfig("testdata/wayang.properties")
-	must(t, err)
+	Must(t, err)
 	isKey := regexp.MustCompile(`^(wayang\.\w+|spark)\.`).MatchString
 	listed := slices.DeleteFunc(wayangColumn(t, 0), func(code string) bool { return !isKey(code) })
-	conformance.Equal(t, slices.Sorted(slices.Values(listed)), slices.Sorted(maps.Keys(config)))
+	Equal(t, slices.Sorted(slices.Values(listed)), slices.Sorted(maps.Keys(config)))
 
 	warnings := func(platforms ...dalang.Platform) []string {
-		report, err := conformance.NewHarness(t, config, platforms...).FromSlice([]int{1}).Explain(t.Context())
-		must(t, err)
+		report, err := NewHarness(t, config, platforms...).FromSlice([]int{1}).Explain(t.Context())
+		Must(t, err)
 		return report.Warnings
 	}
-	conformance.Equal(t, warnings(local.New(), spark.New(), flink.New()), nil)
+	Equal(t, warnings(local.New(), spark.New(), flink.New()), nil)
 	config["wayang.spark.machine"] = "2"
-	conformance.Equal(t, warnings(local.New()), nil)
-	conformance.Equal(t, warnings(local.New(), spark.New()),
+	Equal(t, warnings(local.New()), nil)
+	Equal(t, warnings(local.New(), spark.New()),
 		[]string{"unknown configuration key wayang.spark.machine; the nearest known one is dalang.spark.machines"})
 }

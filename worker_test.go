@@ -28,13 +28,13 @@ func TestClosuresStayInTheDriver(t *testing.T) {
 	if o := h.Operator(t, "Filter"); o.Platform != "local" || !strings.Contains(fmt.Sprint(o.Notes), "captures variables") {
 		t.Errorf("got %+v", o)
 	}
-	WantError(t, failure(t, elsewhere.On(subprocess.Name)), "Filter at worker_test.go:", "func2 (worker_test.go:", "dalang.Const(")
+	WantError(t, ErrorOf(t, elsewhere.On(subprocess.Name)), "Filter at worker_test.go:", "func2 (worker_test.go:", "dalang.Const(")
 }
 
 func TestWorkerThatDiesFailsOnlyItsJob(t *testing.T) {
 	h := NewHarness(t, nil, subprocess.New())
 	one := h.FromSlice([]int{1})
-	WantError(t, failure(t, one.Map(func(int) int { syscall.Exit(3); return 0 })), "Map at worker_test.go:", "exit status 3")
+	WantError(t, ErrorOf(t, one.Map(func(int) int { syscall.Exit(3); return 0 })), "Map at worker_test.go:", "exit status 3")
 	Want(t, one.Map(same), 1)
 }
 
@@ -73,7 +73,7 @@ func TestWorkersSeeFlagsParsedBeforeInit(t *testing.T) {
 	command := child("flags", "-factor", "6")
 	command.Stderr = nil
 	printed, err := command.Output()
-	must(t, err)
+	Must(t, err)
 	Equal(t, []string{string(printed)}, []string{"[42] <nil>\n"})
 }
 
@@ -81,7 +81,7 @@ func TestProgramWithoutInitNeverRunsTwice(t *testing.T) {
 	command := child("no Init")
 	command.Stderr = nil
 	printed, err := command.CombinedOutput()
-	if must(t, err); !strings.Contains(string(printed), "has not called dalang.Init") || !strings.HasPrefix(string(printed), "main\n[] dalang: ") {
+	if Must(t, err); !strings.Contains(string(printed), "has not called dalang.Init") || !strings.HasPrefix(string(printed), "main\n[] dalang: ") {
 		t.Errorf("printed %s", printed)
 	}
 }
@@ -90,13 +90,13 @@ func TestWorkersEndWithTheirDriver(t *testing.T) {
 	driver := child("stuck")
 	driver.Stderr = nil
 	pipe, err := driver.StderrPipe()
-	must(t, errors.Join(err, driver.Start()))
+	Must(t, errors.Join(err, driver.Start()))
 	printed := bufio.NewReader(pipe)
 	line, err := printed.ReadString('\n')
-	must(t, errors.Join(err, driver.Process.Kill()))
+	Must(t, errors.Join(err, driver.Process.Kill()))
 	// The pipe ends only when the worker, which shares it, has ended too.
 	rest, err := io.ReadAll(printed)
-	must(t, err)
+	Must(t, err)
 	Equal(t, []string{line, string(rest)}, []string{"working\n", ""})
 	_ = driver.Wait()
 }

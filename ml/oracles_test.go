@@ -71,7 +71,7 @@ func askOracles(t *testing.T, sets map[string][]ml.Labeled, cases []oracleCase) 
 	}
 	text, _ := json.Marshal(cases)
 	script, _ := filepath.Abs("testdata/oracles.py")
-	command := exec.Command(spark+"/bin/spark-submit", "--master", "local[1]", "--driver-java-options", "-XX:TieredStopAtLevel=1", "-c", "spark.ui.enabled=false",
+	command := exec.Command(spark+"/bin/spark-submit", "--master", "local[1]", "--driver-java-options", QuickJVM, "-c", "spark.ui.enabled=false",
 		"-c", "spark.driver.host=127.0.0.1", "-c", "spark.pyspark.python="+python, "-c", "spark.log.level=ERROR", "-c", "spark.sql.shuffle.partitions=1",
 		script, TempFile(t, "cases.json", string(text)), "answers.json")
 	command.Dir, command.Env = dir, append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1")

@@ -71,15 +71,10 @@ type note struct {
 func noteOf(i int) note { return note{i, fmt.Sprint("two\nlines ", i%3)} }
 
 func TestOnClusters(t *testing.T) {
-	if testing.Short() {
-		t.Skip("needs a JVM")
-	}
-	const quickJVM = "-XX:TieredStopAtLevel=1"
 	for _, platform := range []dalang.Platform{spark.New(), flink.New()} {
 		t.Run(platform.Name(), func(t *testing.T) {
-			config := dalang.Config{
-				"dalang.tmp": t.TempDir(), "dalang.shared-disk": "false", "spark.master": "local[2]", "spark.driver.extraJavaOptions": quickJVM, "flink.env.java.opts.client": quickJVM,
-			}
+			config := SmallClusters(t)
+			config["dalang.shared-disk"] = "false"
 			store := startStore(t, config)
 			testOnCluster(t, NewHarness(t, config, platform), store)
 		})

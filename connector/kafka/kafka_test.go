@@ -50,11 +50,10 @@ func TestOnABroker(t *testing.T) {
 	}
 	t.Run("Compacted", func(t *testing.T) { testCompacted(t, clusterAt(t, []string{broker.Address}), func() {}) })
 	t.Run("Security", func(t *testing.T) { testSecurity(t, broker) })
-	const quickJVM = "-XX:TieredStopAtLevel=1"
 	for _, platform := range []dalang.Platform{spark.New(), flink.New()} {
 		t.Run(platform.Name(), func(t *testing.T) {
 			c := clusterAt(t, []string{broker.Address})
-			c.Harness = NewHarness(t, dalang.Config{"dalang.tmp": t.TempDir(), "spark.master": "local[2]", "spark.driver.extraJavaOptions": quickJVM, "flink.env.java.opts.client": quickJVM}, platform)
+			c.Harness = NewHarness(t, SmallClusters(t), platform)
 			copyOnWorkers(t, c)
 		})
 	}

@@ -23,12 +23,12 @@ import (
 )
 
 func flinkConfig(t *testing.T, keysAndValues ...string) dalang.Config {
-	return configOf(t, append([]string{"wayang.flink.paralelism", "2", "flink.env.java.opts.client", quickJVM}, keysAndValues...))
+	return configOf(t, append([]string{"wayang.flink.paralelism", "2", "flink.env.java.opts.client", QuickJVM}, keysAndValues...))
 }
 
 func rest(t *testing.T, port, path string, answer any) bool {
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://127.0.0.1:"+port+path, nil)
-	must(t, err)
+	Must(t, err)
 	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
 	if err != nil {
 		return false
@@ -119,9 +119,9 @@ func startFlink(t *testing.T) (restPort, rpcPort string, addTaskManager func()) 
 	} {
 		fmt.Fprintf(&yaml, "%s: %s\n", key, value)
 	}
-	must(t, os.WriteFile(conf+"/config.yaml", []byte(yaml.String()), 0o666))
+	Must(t, os.WriteFile(conf+"/config.yaml", []byte(yaml.String()), 0o666))
 	launch := func(class string) {
-		serve(t, exec.Command("java", quickJVM, "-Djava.io.tmpdir="+conf, "-cp", lib, "org.apache.flink.runtime."+class, "--configDir", conf))
+		serve(t, exec.Command("java", QuickJVM, "-Djava.io.tmpdir="+conf, "-cp", lib, "org.apache.flink.runtime."+class, "--configDir", conf))
 	}
 	launch("entrypoint.StandaloneSessionClusterEntrypoint")
 	addTaskManager = func() {
@@ -135,13 +135,13 @@ func startFlink(t *testing.T) (restPort, rpcPort string, addTaskManager func()) 
 }
 
 func distribution(t *testing.T, port string) dalang.Config {
-	return configOf(t, []string{"wayang.flink.mode.run", "distribution", "wayang.flink.master", "127.0.0.1", "wayang.flink.port", port, "flink.env.java.opts.client", quickJVM})
+	return configOf(t, []string{"wayang.flink.mode.run", "distribution", "wayang.flink.master", "127.0.0.1", "wayang.flink.port", port, "flink.env.java.opts.client", QuickJVM})
 }
 
 func TestFlinkCluster(t *testing.T) {
 	port, rpcPort, addTaskManager := startFlink(t)
 	t.Run("WrongPort", func(t *testing.T) {
-		WantError(t, failure(t, NewHarness(t, distribution(t, rpcPort), flink.New()).FromSlice([]int{1})), rpcPort, "REST port")
+		WantError(t, ErrorOf(t, NewHarness(t, distribution(t, rpcPort), flink.New()).FromSlice([]int{1})), rpcPort, "REST port")
 	})
 	t.Run("Jobs", func(t *testing.T) {
 		h := NewHarness(t, distribution(t, port), flink.New())
@@ -157,8 +157,8 @@ func TestFlinkCluster(t *testing.T) {
 
 func fakeFlink(t *testing.T, version string) {
 	dir := fakeSpark(t)
-	must(t, os.Mkdir(dir+"/lib", 0o777))
-	must(t, os.WriteFile(dir+"/lib/flink-dist-"+version+".jar", nil, 0o666))
+	Must(t, os.Mkdir(dir+"/lib", 0o777))
+	Must(t, os.WriteFile(dir+"/lib/flink-dist-"+version+".jar", nil, 0o666))
 	t.Setenv("FLINK_HOME", dir)
 }
 
@@ -183,7 +183,7 @@ func TestMissingPartsOfFlinkAreNamed(t *testing.T) {
 	} {
 		fakeFlink(t, c.version)
 		t.Setenv(c.variable, c.value)
-		err := failure(t, NewHarness(t, c.config, flink.New()).FromSlice([]int{1}))
+		err := ErrorOf(t, NewHarness(t, c.config, flink.New()).FromSlice([]int{1}))
 		if WantError(t, err, want); strings.Contains(err.Error(), "\n") {
 			t.Errorf("more than a line: %v", err)
 		}
@@ -202,11 +202,11 @@ func TestPlacementAmongThreePlatforms(t *testing.T) {
 			"wayang.flink.mode.execution", "batch_forced", "wayang.flink.maxExpanded", "5", "wayang.flink.platforms.useDataStreams", "false")), local.New(), spark.New(), flink.New())
 		Want(t, h.FromSlice(Range(10)).Reduce(plus), 45)
 		report, err := h.ReadText(path).FlatMap(strings.Fields).Count().Explain(t.Context())
-		if must(t, err); report.Operators[0].Platform != want || len(report.Warnings) > 0 {
+		if Must(t, err); report.Operators[0].Platform != want || len(report.Warnings) > 0 {
 			t.Errorf("want %s:\n%v", want, report)
 		}
 	}
 	offset := 1
 	captures := NewHarness(t, nil, flink.New()).FromSlice([]int{1}).Map(func(x int) int { return x + offset })
-	WantError(t, failure(t, captures), "Map at flink_test.go:", "flink", "captures variables", "dalang.Const(")
+	WantError(t, ErrorOf(t, captures), "Map at flink_test.go:", "flink", "captures variables", "dalang.Const(")
 }

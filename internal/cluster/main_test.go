@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/dalang/dalang"
+	. "github.com/dalang/dalang/internal/conformance"
 )
 
 // childVariable holds the platform that this binary gets stuck on, instead of running its tests.
@@ -33,18 +34,6 @@ type ints = dalang.Data[int]
 func same(x int) int      { return x }
 func increment(x int) int { return x + 1 }
 func plus(a, b int) int   { return a + b }
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func failure[T any](t testing.TB, d dalang.Data[T]) error {
-	_, err := d.Collect(t.Context())
-	return err
-}
 
 // home returns the installation that a variable names. make test sets them all.
 func home(t *testing.T, variable string) string {
@@ -69,7 +58,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 
 func freePort(t *testing.T) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	Must(t, err)
 	defer listener.Close()
 	return fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
 }
@@ -77,11 +66,11 @@ func freePort(t *testing.T) string {
 // serve runs a server until the test ends, and returns a function that tells whether its log has some text.
 func serve(t *testing.T, command *exec.Cmd) (logged func(text string) bool) {
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	must(t, err)
+	Must(t, err)
 	defer log.Close()
 	command.Stdout, command.Stderr = log, log
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	must(t, command.Start())
+	Must(t, command.Start())
 	t.Cleanup(func() {
 		_ = syscall.Kill(-command.Process.Pid, syscall.SIGKILL)
 		_ = command.Wait()
@@ -103,9 +92,6 @@ func running(variable string) (n int) {
 	return n
 }
 
-// A short-lived JVM gains nothing from its slower compiler.
-const quickJVM = "-XX:TieredStopAtLevel=1"
-
 func configOf(t *testing.T, keysAndValues []string) dalang.Config {
 	config := dalang.Config{"dalang.tmp": t.TempDir(), "dalang.memory": "64MiB"}
 	for pair := range slices.Chunk(keysAndValues, 2) {
@@ -117,7 +103,7 @@ func configOf(t *testing.T, keysAndValues []string) dalang.Config {
 // largeFile seems to have 200 GiB of text, and takes no room.
 func largeFile(t *testing.T) string {
 	path := t.TempDir() + "/large.txt"
-	must(t, os.WriteFile(path, []byte(strings.Repeat("a few words to a line\n", 2000)), 0o666))
-	must(t, os.Truncate(path, 200<<30))
+	Must(t, os.WriteFile(path, []byte(strings.Repeat("a few words to a line\n", 2000)), 0o666))
+	Must(t, os.Truncate(path, 200<<30))
 	return path
 }

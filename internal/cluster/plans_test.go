@@ -32,7 +32,7 @@ func extend(t *testing.T, d lines, calls []string) lines {
 			d = d.FlatMap(strings.Fields)
 		case "map":
 			each, err := time.ParseDuration(argument)
-			must(t, err)
+			Must(t, err)
 			d = d.Map(sameLine).Cost(each)
 		case "closure":
 			d = d.Map(func(line string) string { return line + argument })
@@ -64,12 +64,12 @@ func TestGoldenPlans(t *testing.T) {
 			config["dalang."+arg.Key] = arg.Vals[0]
 		}
 		size, err := humanize.ParseBytes(d.CmdArgs[0].Key)
-		must(t, err)
+		Must(t, err)
 		path := largeFile(t)
-		must(t, os.Truncate(path, int64(size)))
+		Must(t, os.Truncate(path, int64(size)))
 		h := NewHarness(t, config, local.New(), spark.New(), flink.New())
 		report, err := extend(t, h.ReadText(path), strings.Split(d.Input, "\n")).Explain(t.Context())
-		must(t, err)
+		Must(t, err)
 		var out strings.Builder
 		for i, o := range report.Operators {
 			if i == 0 || o.Platform != report.Operators[i-1].Platform {

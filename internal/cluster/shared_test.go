@@ -35,7 +35,7 @@ func TestRandomPlansOnEveryPlatform(t *testing.T) {
 	maps.Copy(config, Vast("spark"))
 	h := NewHarness(t, config, local.New(), spark.New(), flink.New())
 	RunRevisions(t, h, "spark")
-	must(t, flag.Set("rapid.checks", strconv.Itoa(*plans)))
+	Must(t, flag.Set("rapid.checks", strconv.Itoa(*plans)))
 	for _, pins := range [][]string{{"local", "spark", "spark"}, {"local", "spark", "flink", "flink"}} {
 		rapid.Check(t, func(t *rapid.T) { RandomPlan(t, h.Session, 6, pins...) })
 	}
@@ -47,7 +47,7 @@ func testLargeData(t *testing.T, h *Harness) {
 	const size, n = 10 << 20, 20
 	blobs := h.FromSlice(Range(n)).Map(func(x int) []byte { return slices.Repeat([]byte{byte(x)}, size) }).Repartition(3)
 	var seen []int
-	must(t, blobs.ForEach(t.Context(), func(blob []byte) error {
+	Must(t, blobs.ForEach(t.Context(), func(blob []byte) error {
 		if seen = append(seen, int(blob[size-1])); len(blob) != size {
 			return fmt.Errorf("got %d bytes", len(blob))
 		}
@@ -59,7 +59,7 @@ func testLargeData(t *testing.T, h *Harness) {
 // The outer job's tasks hold every slot, and wait for the reader that starts the inner one.
 func testJobInsideForEach(t *testing.T, h *Harness) {
 	var inner []int
-	must(t, h.FromSlice(Range(8)).FlatMap(func(int) []int { return make([]int, 1<<20) }).ForEach(t.Context(), func(int) (err error) {
+	Must(t, h.FromSlice(Range(8)).FlatMap(func(int) []int { return make([]int, 1<<20) }).ForEach(t.Context(), func(int) (err error) {
 		if inner == nil {
 			inner, err = h.FromSlice([]int{1, 1}).Distinct().Collect(t.Context())
 		}
@@ -81,7 +81,7 @@ func testLimitStopsEarly(t *testing.T, h *Harness) {
 
 func testDeadWorker(t *testing.T, h *Harness) {
 	one := h.FromSlice([]int{1})
-	WantError(t, failure(t, one.Map(func(int) int { syscall.Exit(3); return 0 })), "Map at shared_test.go:", "exit status 3", ".log")
+	WantError(t, ErrorOf(t, one.Map(func(int) int { syscall.Exit(3); return 0 })), "Map at shared_test.go:", "exit status 3", ".log")
 	Want(t, one.Map(func(x int) int {
 		fmt.Print("printing harms nothing")
 		return x
@@ -112,7 +112,7 @@ type numbered = dalang.Pair[int64, int]
 func testKill(t *testing.T, h *Harness, parent bool, after func()) {
 	const n = 200_000
 	dir := t.TempDir()
-	must(t, h.FromSlice(Range(n)).WriteText(t.Context(), dir+"/in/", strconv.Itoa))
+	Must(t, h.FromSlice(Range(n)).WriteText(t.Context(), dir+"/in/", strconv.Itoa))
 	s := sabotage{dir + "/struck", n - 1000, parent}
 	ids := h.ReadText(dir+"/in/").TryMap(strconv.Atoi).Distinct().ZipWithID().
 		MapWith(dalang.Const(s), func(s sabotage, p numbered) numbered {
@@ -120,11 +120,11 @@ func testKill(t *testing.T, h *Harness, parent bool, after func()) {
 			return p
 		})
 	var positions, values []int
-	must(t, ids.ForEach(t.Context(), func(p numbered) error {
+	Must(t, ids.ForEach(t.Context(), func(p numbered) error {
 		positions, values = append(positions, int(p.Left)), append(values, p.Right)
 		return nil
 	}))
-	must(t, os.Remove(s.marker))
+	Must(t, os.Remove(s.marker))
 	after()
 	Equal(t, slices.Sorted(slices.Values(positions)), Range(n))
 	Equal(t, slices.Sorted(slices.Values(values)), Range(n))
@@ -133,8 +133,8 @@ func testKill(t *testing.T, h *Harness, parent bool, after func()) {
 	}
 
 	right := func(p numbered) int { return p.Right }
-	must(t, ids.Repartition(3).Map(right).Sample(n, 1).Limit(n).WriteText(t.Context(), dir+"/out/", strconv.Itoa))
-	must(t, os.Remove(s.marker))
+	Must(t, ids.Repartition(3).Map(right).Sample(n, 1).Limit(n).WriteText(t.Context(), dir+"/out/", strconv.Itoa))
+	Must(t, os.Remove(s.marker))
 	after()
 	Want(t, h.ReadText(dir+"/out/").TryMap(strconv.Atoi).SortBy(same), Range(n)...)
 }
@@ -146,7 +146,7 @@ func testImpureRetryIsRefused(t *testing.T, h *Harness) {
 		s.strike(int64(x))
 		return os.Getpid()
 	})
-	WantError(t, failure(t, random), "gave other rows", "must be pure")
+	WantError(t, ErrorOf(t, random), "gave other rows", "must be pure")
 }
 
 func announceAndSleep(marker string, _ int) int {
@@ -192,12 +192,12 @@ func testKilledDriver(t *testing.T, name string, config dalang.Config) {
 	for key, value := range config {
 		properties += "\n" + key + "=" + value
 	}
-	must(t, os.WriteFile(dir+"/config", []byte(properties), 0o666))
+	Must(t, os.WriteFile(dir+"/config", []byte(properties), 0o666))
 	driver := exec.Command(os.Args[0], dir+"/pid")
 	driver.Env, driver.Stderr = append(os.Environ(), childVariable+"="+name, "DALANG_CONFIG="+dir+"/config"), os.Stderr
-	must(t, driver.Start())
+	Must(t, driver.Start())
 	pid := stuckWorker(t, dir+"/pid")
-	must(t, driver.Process.Kill())
+	Must(t, driver.Process.Kill())
 	_ = driver.Wait()
 	eventually(t, "the JVM and the worker have ended", func() bool {
 		state, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
@@ -205,7 +205,7 @@ func testKilledDriver(t *testing.T, name string, config dalang.Config) {
 	})
 	left, _ := filepath.Glob(temp + "/*/*")
 	Equal(t, left, nil)
-	must(t, dalang.New(dalang.WithConfig(dalang.Config{"dalang.tmp": temp})).Close())
+	Must(t, dalang.New(dalang.WithConfig(dalang.Config{"dalang.tmp": temp})).Close())
 	left, _ = filepath.Glob(temp + "/*")
 	Equal(t, left, nil) // not even the log
 }
@@ -262,9 +262,9 @@ func runOnCluster(t *testing.T, h *Harness, replace func()) {
 				return x + 1
 			})
 		}).SortBy(same), 30, 130)
-		must(t, os.Remove(s.marker))
+		Must(t, os.Remove(s.marker))
 	})
 	t.Run("Panic", func(t *testing.T) {
-		WantError(t, failure(t, h.FromSlice([]int{0}).Map(func(x int) int { return 1 / x })), "Map at shared_test.go:", ": panic", "runOnCluster.func")
+		WantError(t, ErrorOf(t, h.FromSlice([]int{0}).Map(func(x int) int { return 1 / x })), "Map at shared_test.go:", ": panic", "runOnCluster.func")
 	})
 }

@@ -21,7 +21,7 @@ import (
 )
 
 func sparkConfig(t *testing.T, keysAndValues ...string) dalang.Config {
-	return configOf(t, append([]string{"spark.master", "local[2,2]", "spark.driver.extraJavaOptions", quickJVM, "spark.executor.extraJavaOptions", quickJVM}, keysAndValues...))
+	return configOf(t, append([]string{"spark.master", "local[2,2]", "spark.driver.extraJavaOptions", QuickJVM, "spark.executor.extraJavaOptions", QuickJVM}, keysAndValues...))
 }
 
 func TestSpark(t *testing.T) {
@@ -33,10 +33,18 @@ func TestSpark(t *testing.T) {
 	if own, _ := filepath.Glob(config["dalang.tmp"] + "/dalang-tmp-spark-*/spark-*"); own == nil {
 		t.Error("Spark's temporary files are not in dalang.tmp")
 	}
+	// Past 200, Spark sorts a shuffle's records as bytes.
+	t.Run("ManyBuckets", func(t *testing.T) { Want(t, h.FromSlice(Range(1000)).Repartition(201).Reduce(plus), 499_500) })
+	t.Run("LoopsReadTheirOwnData", func(t *testing.T) {
+		for _, last := range []int{10, 20} {
+			points := h.FromSlice(Range(last)).Map(increment)
+			Want(t, h.FromSlice([]int{0}).Repeat(5, func(d ints) ints { return points.Union(d).Reduce(plus) }), 5*last*(last+1)/2)
+		}
+	})
 	t.Run("CacheOutlivesTheJVM", func(t *testing.T) {
 		cached := h.FromSlice(Range(10)).Map(increment).Cache()
 		Want(t, cached.Reduce(plus), 55)
-		WantError(t, failure(t, h.FromSlice([]int{0}).Map(func(int) int {
+		WantError(t, ErrorOf(t, h.FromSlice([]int{0}).Map(func(int) int {
 			_ = syscall.Kill(os.Getppid(), syscall.SIGKILL)
 			select {}
 		})), "JVM ended")
@@ -47,7 +55,8 @@ func TestSpark(t *testing.T) {
 func TestOldSpark(t *testing.T) {
 	t.Setenv("SPARK_HOME", "")
 	t.Setenv("PATH", home(t, "DALANG_TEST_OLD_SPARK")+"/bin:"+os.Getenv("PATH"))
-	h := NewHarness(t, sparkConfig(t, "dalang.shared-disk", "false", "spark.serializer", "org.apache.spark.serializer.KryoSerializer"), spark.New())
+	h := NewHarness(t, sparkConfig(t, "dalang.shared-disk", "false", "spark.serializer", "org.apache.spark.serializer.KryoSerializer",
+		"spark.shuffle.spill.numElementsForceSpillThreshold", "1"), spark.New())
 	Run(t, h)
 	Want(t, h.FromSlice([]int{0}).Repeat(40, func(d ints) ints { return d.Map(increment) }), 40)
 }
@@ -57,7 +66,7 @@ func startSpark(t *testing.T) (master string) {
 	launch := func(class string, args ...string) func(string) bool {
 		args = append([]string{"org.apache.spark.deploy." + class, "--host", "127.0.0.1", "--webui-port", "0"}, args...)
 		command := exec.Command(home(t, "SPARK_HOME")+"/bin/spark-class", args...)
-		command.Env = append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1", "SPARK_LOCAL_DIRS="+t.TempDir(), "SPARK_DAEMON_JAVA_OPTS=-Dspark.master.rest.enabled=false "+quickJVM)
+		command.Env = append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1", "SPARK_LOCAL_DIRS="+t.TempDir(), "SPARK_DAEMON_JAVA_OPTS=-Dspark.master.rest.enabled=false "+QuickJVM)
 		return serve(t, command)
 	}
 	port := freePort(t)
@@ -81,13 +90,13 @@ func TestSparkCluster(t *testing.T) {
 func TestSparkOnAnotherArchitecture(t *testing.T) {
 	home(t, "SPARK_HOME")
 	h := NewHarness(t, sparkConfig(t, "dalang.testing.architecture", "riscv64"), spark.New())
-	WantError(t, failure(t, h.FromSlice([]int{1}).Map(same)), "built for linux/riscv64, but a node is linux/", "build and start it on")
+	WantError(t, ErrorOf(t, h.FromSlice([]int{1}).Map(same)), "built for linux/riscv64, but a node is linux/", "build and start it on")
 }
 
 func TestSparkRefusesItsConfiguration(t *testing.T) {
 	home(t, "SPARK_HOME")
 	config := sparkConfig(t, "spark.driver.memory", "lots")
-	err := failure(t, NewHarness(t, config, spark.New()).FromSlice([]int{1}))
+	err := ErrorOf(t, NewHarness(t, config, spark.New()).FromSlice([]int{1}))
 	WantError(t, err, "starting Spark", "lots", config["dalang.tmp"])
 	if left, _ := filepath.Glob(config["dalang.tmp"] + "/*"); len(left) != 1 || !strings.HasSuffix(err.Error(), left[0]) {
 		t.Errorf("%v are left after %v", left, err)
@@ -97,9 +106,9 @@ func TestSparkRefusesItsConfiguration(t *testing.T) {
 // fakeSpark makes the variables lead to commands that exist, for tests that never run them.
 func fakeSpark(t *testing.T) string {
 	dir := t.TempDir()
-	must(t, os.Mkdir(dir+"/bin", 0o777))
+	Must(t, os.Mkdir(dir+"/bin", 0o777))
 	for _, name := range []string{"spark-submit", "java"} {
-		must(t, os.WriteFile(dir+"/bin/"+name, []byte("#!/bin/sh\nexit 9\n"), 0o777))
+		Must(t, os.WriteFile(dir+"/bin/"+name, []byte("#!/bin/sh\nexit 9\n"), 0o777))
 	}
 	t.Setenv("SPARK_HOME", dir)
 	t.Setenv("JAVA_HOME", dir)
@@ -123,7 +132,7 @@ func TestMissingPartsOfSparkAreNamed(t *testing.T) {
 	} {
 		fakeSpark(t)
 		t.Setenv(c.variable, c.value)
-		err := failure(t, NewHarness(t, sparkConfig(t, "spark.master", c.master), spark.New()).FromSlice([]int{1}))
+		err := ErrorOf(t, NewHarness(t, sparkConfig(t, "spark.master", c.master), spark.New()).FromSlice([]int{1}))
 		if WantError(t, err, want); strings.Contains(err.Error(), "\n") {
 			t.Errorf("more than a line: %v", err)
 		}
@@ -133,9 +142,9 @@ func TestMissingPartsOfSparkAreNamed(t *testing.T) {
 func TestInstalledMasterIsTheDefault(t *testing.T) {
 	closed, conf := "spark://127.0.0.1:"+freePort(t), fakeSpark(t)+"/conf"
 	t.Setenv("SPARK_CONF_DIR", "")
-	must(t, os.Mkdir(conf, 0o777))
-	must(t, os.WriteFile(conf+"/spark-defaults.conf", []byte("spark.master "+closed+"\n"), 0o666))
-	WantError(t, failure(t, NewHarness(t, configOf(t, nil), spark.New()).FromSlice([]int{1})), closed)
+	Must(t, os.Mkdir(conf, 0o777))
+	Must(t, os.WriteFile(conf+"/spark-defaults.conf", []byte("spark.master "+closed+"\n"), 0o666))
+	WantError(t, ErrorOf(t, NewHarness(t, configOf(t, nil), spark.New()).FromSlice([]int{1})), closed)
 }
 
 func TestAnEngineThatCannotStartIsDropped(t *testing.T) {
@@ -151,7 +160,7 @@ func TestAnEngineThatCannotStartIsDropped(t *testing.T) {
 	WantError(t, fmt.Errorf("%q", h.Report().Warnings), "placed again without spark: starting Spark", "without flink")
 	h.WantMove(t, "Map", "flink", "local", "it did not start")
 	Want(t, dear.On("spark", "local").Count(), 1000)
-	WantError(t, failure(t, dear.On("spark")), "starting Spark", "exit status 9")
+	WantError(t, ErrorOf(t, dear.On("spark")), "starting Spark", "exit status 9")
 }
 
 func TestPlacementBetweenLocalAndSpark(t *testing.T) {
@@ -161,7 +170,7 @@ func TestPlacementBetweenLocalAndSpark(t *testing.T) {
 	place := func(h *Harness, offset int) *dalang.Report {
 		top := h.ReadText(path).FlatMap(strings.Fields).Map(func(w string) int { return len(w) }).ReduceByKey(same, plus).SortBy(same).Limit(10)
 		report, err := top.Map(increment).Named("tail").Filter(func(x int) bool { return x > offset }).Explain(t.Context())
-		must(t, err)
+		Must(t, err)
 		return report
 	}
 	placed := func(r *dalang.Report) (on []string) {

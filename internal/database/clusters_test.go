@@ -18,12 +18,7 @@ import (
 func onClusters() int { return *draws / 10 }
 
 func onCluster(t *testing.T, platforms ...dalang.Platform) *Harness {
-	if testing.Short() {
-		t.Skip("needs a JVM")
-	}
-	// A short-lived JVM gains nothing from its slower compiler.
-	const quickJVM = "-XX:TieredStopAtLevel=1"
-	return NewHarness(t, dalang.Config{"dalang.tmp": t.TempDir(), "spark.master": "local[2]", "spark.driver.extraJavaOptions": quickJVM, "flink.env.java.opts.client": quickJVM}, platforms...)
+	return NewHarness(t, SmallClusters(t), platforms...)
 }
 
 // testKernels has a cluster read a file and a table, and write a table.

@@ -1,0 +1,66 @@
+package conformance
+
+import (
+	"sync"
+	"testing"
+
+	"github.com/dalang/dalang"
+)
+
+// A Harness is a session whose only platform is the one under test.
+type Harness struct {
+	*dalang.Session
+
+	mu   sync.Mutex
+	last *dalang.Report
+}
+
+// NewHarness returns a harness that is closed when the test ends.
+func NewHarness(t testing.TB, config dalang.Config, platforms ...dalang.Platform) *Harness {
+	h := new(Harness)
+	options := []dalang.Option{dalang.WithConfig(dalang.Config{"dalang.state": "off"}), dalang.WithConfig(config), dalang.OnReport(func(r *dalang.Report) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.last = r
+	})}
+	if len(platforms) > 0 {
+		options = append(options, dalang.WithPlatforms(platforms...))
+	}
+	h.Session = dalang.New(options...)
+	t.Cleanup(func() {
+		if err := h.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return h
+}
+
+// Report returns the report of the latest job.
+func (h *Harness) Report() *dalang.Report {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.last
+}
+
+// Operator returns the report of the latest job's operator of this name.
+func (h *Harness) Operator(t testing.TB, name string) dalang.OperatorReport {
+	t.Helper()
+	for _, o := range h.Report().Operators {
+		if o.Name == name {
+			return o
+		}
+	}
+	t.Fatalf("no operator is named %q in\n%v", name, h.Report())
+	return dalang.OperatorReport{}
+}
+
+// QuickJVM is the option for a JVM that ends too soon to gain from its slower compiler.
+const QuickJVM = "-XX:TieredStopAtLevel=1"
+
+// SmallClusters configures a Spark and a Flink that start quickly on this machine. It skips a short test.
+func SmallClusters(t testing.TB) dalang.Config {
+	if testing.Short() {
+		t.Skip("needs a JVM")
+	}
+	return dalang.Config{"dalang.tmp": t.TempDir(), "spark.master": "local[2]", "spark.driver.extraJavaOptions": QuickJVM, "flink.env.java.opts.client": QuickJVM}
+}

@@ -1,0 +1,31 @@
+package conformance
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// Range returns the numbers from 0 to n-1.
+func Range(n int) []int {
+	numbers := make([]int, n)
+	for i := range numbers {
+		numbers[i] = i
+	}
+	return numbers
+}
+
+// TempFile returns the path of a new file, in a folder of its own.
+func TempFile(t testing.TB, name, text string) string {
+	path := filepath.Join(t.TempDir(), name)
+	Must(t, os.WriteFile(path, []byte(text), 0o666))
+	return path
+}
+
+// PublicData returns the folder of public test data, or skips the test.
+func PublicData(t testing.TB) string {
+	if os.Getenv("DALANG_TEST_DATA") == "" {
+		t.Skip("DALANG_TEST_DATA does not name the folder of public data")
+	}
+	return os.Getenv("DALANG_TEST_DATA")
+}
