@@ -153,3 +153,39 @@ func TestBatchShrinksWhenElementsGrow(t *testing.T) {
 	}).Map(func(s string) int { return len(s) })
 	Want(t, sizes.Reduce(plus), large*100_000)
 }
+
+// One element in 16 is large, as in interleaved data, and they add up to 100 MB.
+func TestUnevenElementsStayInTheBudget(t *testing.T) {
+	text := func(i int) string {
+		if i%16 == 5 {
+			return strings.Repeat("x", 400_000)
+		}
+		return "x"
+	}
+	t.Run("strings", func(t *testing.T) { testUnevenElements(t, text) })
+	t.Run("bytes", func(t *testing.T) { testUnevenElements(t, func(i int) []byte { return []byte(text(i)) }) })
+	t.Run("lists", func(t *testing.T) { testUnevenElements(t, func(i int) []string { return []string{text(i)} }) })
+	t.Run("pointers", func(t *testing.T) { testUnevenElements(t, func(i int) *string { return new(text(i)) }) })
+	t.Run("interfaces", func(t *testing.T) { testUnevenElements(t, func(i int) any { return text(i) }) })
+}
+
+func testUnevenElements[V any](t *testing.T, value func(int) V) {
+	const n, allowed = 4000, 20 << 20
+	type row = dalang.Pair[int, V]
+	h := newHarness(t, "dalang.memory", "8MiB", "dalang.parallelism", "2")
+	rows := h.FromSlice([]int{n}).FlatMap(Range).Map(func(i int) row { return row{Left: i, Right: value(i)} })
+	for name, data := range map[string]dalang.Data[row]{
+		"map":  rows,
+		"sort": rows.SortBy(func(r row) int { return -r.Left }),
+	} {
+		before := liveHeap()
+		Want(t, data.Filter(func(r row) bool {
+			if r.Left%1000 != 990 {
+				return false
+			} else if grown := liveHeap() - before; grown > allowed {
+				t.Errorf("after %s, %d MiB are live", name, grown>>20)
+			}
+			return true
+		}).Count(), n/1000)
+	}
+}

@@ -83,12 +83,6 @@ func (d *decoder) value(p *program, base unsafe.Pointer) {
 			d.sequence(o.elem, at, o.size)
 		case opTime:
 			*(*time.Time)(at) = d.time()
-		case opSlice:
-			if o.elem.dense && o.elem.size > 0 {
-				*(*sliceHeader)(at) = d.denseSlice(o.elem)
-				continue
-			}
-			fallthrough
 		default:
 			// Each reference that the encoder counts may take an interface with it.
 			if d.depth++; d.depth > 2*MaxDepth+2 {
@@ -169,20 +163,6 @@ func (d *decoder) slice(o *op) sliceHeader {
 	}
 	d.sequence(o.elem, s.data, n)
 	return s
-}
-
-// denseSlice is a short cut for the commonest slices, those of numbers and bytes.
-func (d *decoder) denseSlice(elem *program) sliceHeader {
-	n := d.count() - 1
-	if n < 0 {
-		return sliceHeader{}
-	} else if n == 0 {
-		return sliceHeader{data: emptySlice}
-	}
-	d.checkLength(n, elem)
-	data := d.arena.bytes(n*elem.size, wordSize)
-	copy(data, d.take(len(data)))
-	return sliceHeader{unsafe.Pointer(&data[0]), n, n}
 }
 
 func (d *decoder) pointer(elem *program) unsafe.Pointer {

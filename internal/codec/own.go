@@ -21,9 +21,6 @@ func (o *Owner[T]) Own(rows []T) (int, error) {
 	return o.own(unsafe.Pointer(unsafe.SliceData(rows)), len(rows))
 }
 
-// Size estimates the bytes that *row occupies, with all that it refers to.
-func (o *Owner[T]) Size(row *T) int { return o.size(unsafe.Pointer(row)) }
-
 // Flat reports that values of T refer to nothing.
 func (o *Owner[T]) Flat() bool { return o.program.flat }
 
@@ -38,6 +35,9 @@ type owner struct {
 	program *program
 	encoder encoder
 	decoder decoder
+	// How size samples.
+	phase  uint64
+	stride int
 }
 
 func (o *owner) encode(row unsafe.Pointer) {
@@ -60,28 +60,6 @@ func (o *owner) own(first unsafe.Pointer, n int) (bytes int, err error) {
 		bytes += o.encoder.heap
 	}
 	return bytes, nil
-}
-
-func (o *owner) size(row unsafe.Pointer) (bytes int) {
-	bytes = o.program.size
-	if o.program.shallow {
-		for i := range o.program.ops {
-			if field := &o.program.ops[i]; field.code == opString {
-				bytes += len(*(*string)(unsafe.Add(row, field.offset)))
-			}
-		}
-		return bytes
-	}
-	return o.deepSize(row)
-}
-
-func (o *owner) deepSize(row unsafe.Pointer) (bytes int) {
-	bytes = o.program.size
-	// A value that cannot be encoded is an error only where it must be.
-	var unencodable error
-	defer catch(&unencodable)
-	o.encode(row)
-	return bytes + o.encoder.heap
 }
 
 func (o *owner) checksum(first unsafe.Pointer, n int) (sum uintptr) {

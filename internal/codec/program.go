@@ -7,6 +7,7 @@ package codec
 import (
 	"net/netip"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -53,6 +54,8 @@ type program struct {
 	flat bool
 	// shallow says that the only references are strings and immutable values, directly in the value.
 	shallow bool
+	// bounded says that the type is not recursive and has no map or interface, so a plain walk covers a value.
+	bounded bool
 }
 
 // A purpose selects between a type's two encodings.
@@ -100,7 +103,17 @@ func (c *compiler) compile(t reflect.Type) *program {
 			p.shallow = p.flat
 		}
 	}
+	p.bounded = !slices.ContainsFunc(p.ops, op.unbounded)
 	return p
+}
+
+// unbounded holds for an element whose program is still being compiled, which is one that refers to itself.
+func (o op) unbounded() bool {
+	switch o.code {
+	case opArray, opSlice, opPointer:
+		return !o.elem.bounded
+	}
+	return o.code == opMap || o.code == opInterface
 }
 
 func (c *compiler) add(p *program, t reflect.Type, offset uintptr) {

@@ -77,7 +77,7 @@ func (sliceType[T]) Slice(b Batch, n int) Batch { return b.([]T)[:n] }
 // A Sizer is a Type that can tell about how much memory one element of a batch takes.
 type Sizer interface{ SizeOf(b Batch, i int) int }
 
-func (sliceType[T]) SizeOf(b Batch, i int) int { return NewOwner[T]().Size(&b.([]T)[i]) }
+func (sliceType[T]) SizeOf(b Batch, i int) int { return NewOwner[T]().Size(b.([]T)[i : i+1]) }
 
 func (sliceType[T]) Retain(b Batch) (Batch, int) {
 	rows := slices.Clone(b.([]T))
@@ -90,7 +90,7 @@ func (sliceType[T]) Retain(b Batch) (Batch, int) {
 	if len(rows) < sparseRows {
 		owner.Detach(rows)
 	}
-	return rows, batchOverhead + len(rows)*owner.Size(&rows[len(rows)/2])
+	return rows, batchOverhead + owner.sizeOfBatch(unsafe.Pointer(&rows[0]), len(rows))
 }
 
 func (t sliceType[T]) NewReader(batchSize int) BlockReader {

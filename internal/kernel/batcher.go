@@ -23,6 +23,8 @@ type batcher[T any] struct {
 	rows   []T // full at its capacity
 	review int // the length at which it is next looked at
 	most   int
+	sized  int // how many of the rows are counted in bytes
+	bytes  int
 	sizer  *codec.Owner[T]
 }
 
@@ -35,9 +37,20 @@ func newBatcher[T any](t *step.Task) *batcher[T] {
 // scratchBatcher is the batcher of a kernel that keeps nothing else between partitions.
 func scratchBatcher[T any](t *step.Task) *batcher[T] {
 	out := step.Scratch(t, func() *batcher[T] { return newBatcher[T](t) })
-	out.rows = out.rows[:0] // an earlier partition may have been stopped
-	out.planReview()
+	out.start(out.rows[:0]) // an earlier partition may have been stopped
 	return out
+}
+
+func (b *batcher[T]) start(empty []T) {
+	b.rows, b.sized, b.bytes = empty, 0, 0
+	b.planReview()
+}
+
+// size returns the bytes of the rows so far.
+func (b *batcher[T]) size() int {
+	b.bytes += b.sizer.Size(b.rows[b.sized:])
+	b.sized = len(b.rows)
+	return b.bytes
 }
 
 func (b *batcher[T]) planReview() {
@@ -55,7 +68,7 @@ func (b *batcher[T]) filled(n int, emit step.Emit) error {
 		return nil
 	}
 	// The rows may have grown since the batch was sized.
-	if n := len(b.rows); n == cap(b.rows) || n*b.sizer.Size(&b.rows[n-1]) > 4*batchBytes {
+	if len(b.rows) == cap(b.rows) || b.size() > 4*batchBytes {
 		return b.flush(emit)
 	}
 	b.planReview()
@@ -84,16 +97,15 @@ func (b *batcher[T]) flush(emit step.Emit) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	fit := min(max(batchBytes/(b.sizer.Size(&rows[len(rows)-1])+1), 1), b.most)
+	fit := min(max(batchBytes/(b.size()/len(rows)+1), 1), b.most)
 	switch {
 	case fit < cap(rows)/growth:
-		b.rows = make([]T, 0, fit)
+		b.start(make([]T, 0, fit))
 	case len(rows) == cap(rows) && (fit >= 2*cap(rows) || fit == b.most && fit > cap(rows)):
-		b.rows = make([]T, 0, min(growth*cap(rows), fit))
+		b.start(make([]T, 0, min(growth*cap(rows), fit)))
 	default:
-		b.rows = rows[:0]
+		b.start(rows[:0])
 	}
-	b.planReview()
 	return emit(rows)
 }
 
@@ -171,22 +183,9 @@ type pile[T any] struct {
 
 func newPile[T any]() *pile[T] { return &pile[T]{sizer: codec.NewOwner[T]()} }
 
-// add appends rows. Their size is judged from a sample, unless they look large.
 func (p *pile[T]) add(rows []T) {
-	const stride, smallRow = 16, 1 << 10
 	p.rows = append(memory.Grow(p.rows, len(rows)), rows...)
-	if p.sizer.Flat() {
-		p.bytes += int64(len(rows)) * int64(p.sizer.Size(&rows[0]))
-		return
-	}
-	for i := 0; i < len(rows); {
-		size, stands := p.sizer.Size(&rows[i]), 1
-		if size < smallRow {
-			stands = min(stride, len(rows)-i)
-		}
-		p.bytes += int64(size * stands)
-		i += stands
-	}
+	p.bytes += int64(p.sizer.SizeClosely(rows))
 }
 
 // reset empties the pile and keeps its array.

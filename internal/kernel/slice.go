@@ -16,7 +16,7 @@ func (f FromSlice[T]) rowBytes() int {
 	sizer := codec.NewOwner[T]()
 	n, total := min(samples, len(f.Rows)), 0
 	for i := range n {
-		total += sizer.Size(&f.Rows[i*(len(f.Rows)/n)])
+		total += sizer.Size(f.Rows[i*(len(f.Rows)/n):][:1])
 	}
 	return total / max(n, 1)
 }
