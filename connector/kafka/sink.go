@@ -168,28 +168,33 @@ func (s sink) Run(t *step.Task, in []step.Input, _ step.Emit) error {
 func (s sink) send(ctx context.Context, client *kgo.Client, in step.Input) error {
 	var inputErr error
 	err := topics.Produce(ctx, client, func(send func([]kgo.Record) error) error {
-		inputErr = in(func(b codec.Batch) error { return s.explain(send(s.recordsOf(b))) })
+		var records []kgo.Record
+		inputErr = in(func(b codec.Batch) error {
+			records = s.appendRecords(records[:0], b)
+			return s.explain(send(records))
+		})
 		return inputErr
 	})
 	return cmp.Or(inputErr, s.explain(err))
 }
 
-// recordsOf shares the bytes of the elements, which never change.
-func (s sink) recordsOf(b codec.Batch) (records []kgo.Record) {
+// appendRecords shares the bytes of the elements, which never change.
+func (s sink) appendRecords(records []kgo.Record, b codec.Batch) []kgo.Record {
 	texts, _ := b.([]string)
-	all, _ := b.([]Message)
-	records = make([]kgo.Record, len(texts)+len(all))
-	for i, text := range texts {
-		if records[i].Topic, records[i].Value = s.topic, kgo.StringRecord(text).Value; text == "" {
-			records[i].Value = []byte{} // nil would delete
+	for _, text := range texts {
+		value := []byte{} // nil would delete
+		if text != "" {
+			value = kgo.StringRecord(text).Value
 		}
+		records = append(records, kgo.Record{Topic: s.topic, Value: value})
 	}
-	for i, m := range all {
-		r := &records[i]
-		r.Topic, r.Key, r.Value, r.Timestamp = s.topic, m.Key, m.Value, m.Time
+	all, _ := b.([]Message)
+	for _, m := range all {
+		r := kgo.Record{Topic: s.topic, Key: m.Key, Value: m.Value, Timestamp: m.Time}
 		for _, h := range m.Headers {
 			r.Headers = append(r.Headers, kgo.RecordHeader(h))
 		}
+		records = append(records, r)
 	}
 	return records
 }

@@ -47,25 +47,41 @@ func ProducerOptions(limit func(topic string) int32, more ...kgo.Opt) []kgo.Opt 
 	return append(more, kgo.MaxBufferedRecords(bufferedRecords), kgo.MaxBufferedBytes(bufferedBytes), kgo.ProducerBatchMaxBytesFn(limit))
 }
 
-// Produce sends the records that feed gives it, which it keeps, and returns once all are acknowledged.
+// A flight is records on their way. It is used again once all are settled, since making them costs as much as sending them.
+type flight struct {
+	records   []kgo.Record
+	unsettled atomic.Int64
+}
+
+// Produce sends copies of the records that feed gives it, and returns once all are acknowledged.
 func Produce(parent context.Context, client *kgo.Client, feed func(send func([]kgo.Record) error) error) error {
 	ctx, stop := context.WithCancelCause(parent)
 	defer stop(nil)
 	var sent, settled atomic.Int64
 	// The client's own timeout goes by a record's time, which may be long past, and never ends a request that is on its way.
 	go watch(ctx, &sent, &settled, stop)
-	settle := func(r *kgo.Record, err error) {
-		if errors.Is(err, kerr.MessageTooLarge) {
-			stop(fmt.Errorf("a message of %d bytes is larger than the topic takes: %w", len(r.Key)+len(r.Value), err))
-		} else if err != nil {
-			stop(err)
-		}
-		settled.Add(1)
-	}
+	spare := sync.Pool{New: func() any { return new(flight) }}
 	err := feed(func(records []kgo.Record) error {
+		f, now := spare.Get().(*flight), time.Now()
+		f.records = append(f.records[:0], records...)
+		f.unsettled.Store(int64(len(records)))
 		sent.Add(int64(len(records)))
+		settle := func(r *kgo.Record, err error) {
+			if errors.Is(err, kerr.MessageTooLarge) {
+				stop(fmt.Errorf("a message of %d bytes is larger than the topic takes: %w", len(r.Key)+len(r.Value), err))
+			} else if err != nil {
+				stop(err)
+			} else if f.unsettled.Add(-1) == 0 {
+				spare.Put(f)
+			}
+			settled.Add(1)
+		}
 		for i := 0; i < len(records) && ctx.Err() == nil; i++ {
-			client.Produce(ctx, &records[i], settle)
+			r := &f.records[i]
+			if r.Timestamp.IsZero() {
+				r.Timestamp = now // or the client reads the clock for each
+			}
+			client.Produce(ctx, r, settle)
 		}
 		return context.Cause(ctx)
 	})
