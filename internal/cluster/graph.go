@@ -30,6 +30,9 @@ type node struct {
 	users      atomic.Int64
 	scope      step.Scope // closes with the last user
 	fragment   *worker.Fragment
+	// copyID is set for what an eager engine has stored, and readers counts the stages that read it.
+	copyID  uint64
+	readers atomic.Int64
 
 	mu     sync.Mutex
 	inputs []*node
@@ -39,6 +42,14 @@ type node struct {
 
 // Partitions implements step.Stored.
 func (n *node) Partitions() int { return n.partitions }
+
+// CopyID implements worker.Repeated. Most data is read once, so copies start with the second reader.
+func (n *node) CopyID() uint64 {
+	if n.readers.Add(1) == 1 {
+		return 0
+	}
+	return n.copyID
+}
 
 func (n *node) acquire() *node {
 	n.users.Add(1)

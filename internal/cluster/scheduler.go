@@ -111,6 +111,9 @@ func (s *scheduler) Keep(ctx context.Context, scope *step.Scope, st *step.Step) 
 	n := s.define(s.newNode(input.partitions), keepNode, []*node{input})
 	kept.Data = n
 	scope.Defer(n.release)
+	if !s.Lazy {
+		n.copyID = s.cutter.NewID(scope)
+	}
 	if !s.Lazy && n.depth > longestLineage {
 		// What later turns make from this must be able to fall back on it, so only "forget" frees it.
 		kept.Size, err = s.store(ctx, n, "checkpoint")

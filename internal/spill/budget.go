@@ -15,6 +15,9 @@ const gcHeadroom = 2
 
 // A Budget is shared by all the jobs of a session.
 type Budget struct {
+	// OnGrowth, if set, is called when Used may have risen.
+	OnGrowth func()
+
 	limit   int64
 	workers int64
 	dir     string
@@ -59,6 +62,9 @@ func (b *Budget) BlockSizeUpTo(largest int64, buckets int) int {
 
 // relieve spills the fullest buffers until the budget holds or nothing is left to spill.
 func (b *Budget) relieve(ctx context.Context) error {
+	if b.OnGrowth != nil {
+		b.OnGrowth()
+	}
 	for b.used.Load() > b.limit {
 		var fullest *Buffer
 		var most int64

@@ -46,10 +46,12 @@ type program struct {
 	sides    []sideSpec
 	meters   int
 	reporter Reporter
-	// A worker frees the sides up to newestSide that are not among liveSides.
-	liveSides  []uint64
-	newestSide uint64
+	// live has the IDs up to newest whose sides and copies are still needed.
+	live   []uint64
+	newest uint64
 }
+
+func (p program) ended(id uint64) bool { return id <= p.newest && !slices.Contains(p.live, id) }
 
 type node struct {
 	kind    step.Kind // Scan, Pipe, or Feed for an inlet
@@ -58,6 +60,7 @@ type node struct {
 	tally   []int
 	inputs  []*node
 	inlet   int
+	copyID  uint64
 	kernel  step.Kernel
 	sides   []int
 	buckets int
@@ -73,26 +76,31 @@ type sideSpec struct {
 
 // A Cutter cuts the steps of one engine into fragments. It is safe for concurrent use.
 type Cutter struct {
-	mu         sync.Mutex
-	liveSides  map[uint64]bool
-	newestSide uint64
+	mu     sync.Mutex
+	live   map[uint64]bool
+	newest uint64
 }
 
-// NewSide returns a side that workers keep until scope closes.
-func (c *Cutter) NewSide(scope *step.Scope, build step.SideBuilder, t codec.Type, meter *step.Meter, blocks any) *step.Side {
+// NewID names something that workers may keep until scope closes.
+func (c *Cutter) NewID(scope *step.Scope) uint64 {
 	c.mu.Lock()
-	if c.newestSide++; c.liveSides == nil {
-		c.liveSides = map[uint64]bool{}
+	if c.newest++; c.live == nil {
+		c.live = map[uint64]bool{}
 	}
-	id := c.newestSide
-	c.liveSides[id] = true
+	id := c.newest
+	c.live[id] = true
 	c.mu.Unlock()
 	scope.Defer(func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		delete(c.liveSides, id)
+		delete(c.live, id)
 	})
-	return &step.Side{Value: &Side{id: id, build: build, typ: t, meter: meter, Blocks: blocks}}
+	return id
+}
+
+// NewSide returns a side that workers keep until scope closes.
+func (c *Cutter) NewSide(scope *step.Scope, build step.SideBuilder, t codec.Type, meter *step.Meter, blocks any) *step.Side {
+	return &step.Side{Value: &Side{id: c.NewID(scope), build: build, typ: t, meter: meter, Blocks: blocks}}
 }
 
 // Cut returns the longest chain that ends in s. A step that is neither a Scan
@@ -109,7 +117,7 @@ func (c *Cutter) Cut(s *step.Step, reporter Reporter) (*Fragment, error) {
 	}
 	p.meters = len(f.meters)
 	c.mu.Lock()
-	p.liveSides, p.newestSide = slices.Collect(maps.Keys(c.liveSides)), c.newestSide
+	p.live, p.newest = slices.Collect(maps.Keys(c.live)), c.newest
 	c.mu.Unlock()
 	f.Program, _, err = codec.Pack(p)
 	return f, err
@@ -150,6 +158,9 @@ func (f *Fragment) add(s *step.Step) (*node, error) {
 		}
 	default:
 		n.kind, n.inlet = step.Feed, len(f.Inlets)
+		if repeated, ok := s.Data.(Repeated); ok {
+			n.copyID = repeated.CopyID()
+		}
 		f.Inlets = append(f.Inlets, s.With(func(s *step.Step) { s.Tally = nil }))
 	}
 	return n, nil

@@ -65,6 +65,7 @@ func (t *task) run(ctx context.Context, split, packed []byte) error {
 	for range p.meters {
 		t.meters = append(t.meters, &step.Meter{Label: func() string { return "an operator" }})
 	}
+	t.copies.drop(p.ended)
 	if err := t.prepareSides(ctx, p); err != nil {
 		return err
 	}
@@ -79,7 +80,7 @@ func (t *task) run(ctx context.Context, split, packed []byte) error {
 // prepareSides frees the sides that the driver is done with, and builds those that are new here.
 func (t *task) prepareSides(ctx context.Context, p program) error {
 	for id, side := range t.sides {
-		if id <= p.newestSide && !slices.Contains(p.liveSides, id) {
+		if p.ended(id) {
 			side.scope.Close()
 			delete(t.sides, id)
 		}
@@ -119,7 +120,12 @@ func (t *task) step(n *node) *step.Step {
 		s.Splits[t.partition] = t.split
 	case step.Feed:
 		s.Stream.Open = func(context.Context) step.Reader {
-			return func(_ int, emit step.Emit) error { return t.pull(n.inlet, n.typ)(emit) }
+			return func(_ int, emit step.Emit) error {
+				if n.copyID != 0 {
+					return t.copies.read(n.copyID, t.partition, n.typ, n.typ.NewReader(t.process.BatchSize), t.pull(n.inlet, codec.Opaque), emit)
+				}
+				return t.pull(n.inlet, n.typ)(emit)
+			}
 		}
 	}
 	return s

@@ -72,6 +72,7 @@ type server struct {
 	// here cannot change when a task spills, and with that the order of its rows.
 	process, sideProcess *step.Process
 	sides                map[uint64]*builtSide
+	copies               copies
 	ballast              []byte
 
 	// A user's function may read and emit on different goroutines.
@@ -104,6 +105,9 @@ func (s *server) serve() {
 		return &step.Process{Budget: spill.NewBudget(s.hello.Memory, 1, cmp.Or(s.hello.TempDir, os.TempDir())), Workers: 1, BatchSize: s.hello.BatchSize}
 	}
 	s.process, s.sideProcess = newProcess(), newProcess()
+	tasks, sides := s.process.Budget, s.sideProcess.Budget
+	s.copies.idle = func() int64 { return tasks.Limit() - tasks.Used() - sides.Used() }
+	tasks.OnGrowth, sides.OnGrowth = s.copies.makeRoom, s.copies.makeRoom
 	// A small heap would be collected after every few blocks. These pages are never touched.
 	const ballastPart = 16
 	s.ballast = make([]byte, min(s.hello.Memory/ballastPart, 64*largestBlock))

@@ -21,14 +21,11 @@ type engine struct {
 	when string
 }
 
-func readDatasetsKey(env platform.Env) string {
-	return env.Settings.Get("dalang.spark.datasets", "auto", "auto, always or never", func(text string) (string, bool) {
+func newEngine(env platform.Env, below cluster.Engine) *engine {
+	e := &engine{cluster: below}
+	e.when = env.Settings.Get("dalang.spark.datasets", "auto", "auto, always or never", func(text string) (string, bool) {
 		return text, slices.Contains([]string{"auto", "always", "never"}, text)
 	})
-}
-
-func newEngine(when string, below cluster.Engine) *engine {
-	e := &engine{cluster: below, when: when}
 	e.Engine = sqlstage.Engine{Below: below, Backend: datasets{below}, Beside: "ran as kernels"}
 	return e
 }

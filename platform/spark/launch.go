@@ -63,9 +63,9 @@ func (l launcher) describe(ctx context.Context) (string, error) {
 }
 
 type launcher struct {
-	master, datasets string
-	given            map[string]string
-	workerMemory     int64
+	master       string
+	given        map[string]string
+	workerMemory int64
 }
 
 func (l launcher) command(ctx context.Context, jar, dir string) (*exec.Cmd, error) {
@@ -107,19 +107,9 @@ func (l launcher) command(ctx context.Context, jar, dir string) (*exec.Cmd, erro
 	command := exec.Command(submit, "--properties-file", properties, "--class", "dalang.SparkBridge", jar)
 	// What the JVM unpacks then goes with the folder.
 	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(dir)
-	options := `"-Djava.io.tmpdir=` + quoted + `" `
-	// With Datasets the JVM does the work itself.
-	if localMaster.MatchString(l.master) && l.datasets != "always" {
-		options += patientCompiler
-	}
-	command.Env = append(os.Environ(), "SPARK_SUBMIT_OPTS="+options+os.Getenv("SPARK_SUBMIT_OPTS"))
+	command.Env = append(os.Environ(), `SPARK_SUBMIT_OPTS="-Djava.io.tmpdir=`+quoted+`" `+os.Getenv("SPARK_SUBMIT_OPTS"))
 	return command, nil
 }
-
-// patientCompiler has the JVM optimize only what runs 20 times as often as it usually asks. Optimizing Spark's
-// scheduler would otherwise take a third of the processor time of a loop, on the cores that the workers need.
-const patientCompiler = "-XX:+IgnoreUnrecognizedVMOptions -XX:Tier4InvocationThreshold=100000 -XX:Tier4MinInvocationThreshold=12000 " +
-	"-XX:Tier4CompileThreshold=300000 -XX:Tier4BackEdgeThreshold=800000 "
 
 // defaults are what neither the installation nor the program has to say.
 func (l launcher) defaults(own, dir string) map[string]string {

@@ -33,7 +33,7 @@ var localMaster = regexp.MustCompile(`^local(?:\[(\d+|\*)(\s*,\s*\d+)?\])?$`)
 
 func (p sparkPlatform) Open(env platform.Env) platform.Engine {
 	l := launcher{
-		given: env.Settings.Foreign("spark."), workerMemory: cluster.WorkerMemory(env), datasets: readDatasetsKey(env),
+		given: env.Settings.Foreign("spark."), workerMemory: cluster.WorkerMemory(env),
 		master: env.Settings.Get("spark.master", installedMaster(), "local[N], local[*], spark://HOST:PORT, yarn or k8s://URL", parseMaster),
 	}
 	system := cluster.System{
@@ -49,7 +49,7 @@ func (p sparkPlatform) Open(env platform.Env) platform.Engine {
 			system.Cores = min(max(threads, 1), system.Cores)
 		}
 	}
-	return newEngine(l.datasets, cluster.NewEngine(env, system))
+	return newEngine(env, cluster.NewEngine(env, system))
 }
 
 // advise knows the ways in which Spark says that its heap is too small.

@@ -19,6 +19,8 @@ final class Workers implements AutoCloseable {
     private final File binary;
     private final String tempDir;
     private final Deque<Worker> idle = new ConcurrentLinkedDeque<>();
+    /** The worker that last ran each partition, and so may have a copy of its input. */
+    private final Map<Integer, Worker> last = new ConcurrentHashMap<>();
     private final Map<Lease, BooleanSupplier> busy = new ConcurrentHashMap<>();
     private final ScheduledExecutorService watcher = Executors.newSingleThreadScheduledExecutor(Bridge::daemon);
 
@@ -36,19 +38,25 @@ final class Workers implements AutoCloseable {
     /** The use of a worker by one task. Closing it before the task is done kills the worker. */
     final class Lease implements AutoCloseable {
         private final Fragment fragment;
+        private final int partition;
         private final Worker worker;
 
-        Lease(Fragment fragment, BooleanSupplier cancelled) {
+        Lease(Fragment fragment, int partition, BooleanSupplier cancelled) {
             this.fragment = fragment;
-            Worker found = idle.poll();
+            this.partition = partition;
+            Worker found = last.get(partition);
+            if (found == null || !idle.remove(found)) {
+                found = idle.poll();
+            }
             while (found != null && !found.isAlive()) {
                 found = idle.poll();
             }
             worker = found != null ? found : new Worker(fragment, binary, tempDir);
+            last.put(partition, worker);
             busy.put(this, cancelled);
         }
 
-        Iterator<byte[]> run(int partition, byte[] split, List<Iterator<byte[]>> inlets) {
+        Iterator<byte[]> run(byte[] split, List<Iterator<byte[]>> inlets) {
             return worker.new Task(fragment, partition, split, inlets, () -> {
                 if (busy.remove(this) != null) {
                     idle.push(worker);

@@ -72,8 +72,8 @@ final class FlinkStage extends AbstractStreamOperator<Tuple2<int[], byte[]>>
         for (int inlet = 0; inlet < inputs + sides; inlet++) {
             inlets.add(spool.read(inlet, inlet < inputs ? partition : 0));
         }
-        try (Workers.Lease lease = workers().new Lease(fragment, getContainingTask()::isCanceled)) {
-            Iterator<byte[]> blocks = lease.run(partition, inputs == 0 ? splits[partition] : new byte[0], inlets);
+        try (Workers.Lease lease = workers().new Lease(fragment, partition, getContainingTask()::isCanceled)) {
+            Iterator<byte[]> blocks = lease.run(inputs == 0 ? splits[partition] : new byte[0], inlets);
             for (int count = 0; blocks.hasNext(); count = Math.incrementExact(count)) {
                 output.collect(new StreamRecord<>(Tuple2.of(new int[] {partition, count}, blocks.next())));
             }

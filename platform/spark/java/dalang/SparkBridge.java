@@ -81,7 +81,7 @@ public final class SparkBridge extends Bridge {
                 return inputs.get(0);
             default:
                 // An RDD of its own, since its input may be stored for longer.
-                return inputs.get(0).mapPartitions(blocks -> blocks);
+                return SparkPartitions.map(inputs.get(0), (partition, blocks) -> blocks);
         }
     }
 
@@ -114,7 +114,7 @@ public final class SparkBridge extends Bridge {
                 rdd.persist(StorageLevel.MEMORY_AND_DISK());
             }
             long room = request.equals("collect") ? COLLECTED_BYTES / Math.max(node.partitions, 1) : 0;
-            await(rdd.mapPartitions(blocks -> Collections.singleton(new Summary(blocks, room)).iterator()).collectAsync()).forEach(whole::add);
+            await(SparkPartitions.map(rdd, (partition, blocks) -> Collections.singleton(new Summary(blocks, room)).iterator()).collectAsync()).forEach(whole::add);
             if (request.equals("checkpoint")) {
                 rdd.rdd().doCheckpoint();
             } else if (room > 0 && whole.blocks != null) {

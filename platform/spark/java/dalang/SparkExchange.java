@@ -1,9 +1,14 @@
 package dalang;
 
 import java.util.Iterator;
+import java.util.Spliterator;
+import java.util.Spliterators;
+import java.util.stream.StreamSupport;
 import org.apache.spark.Partitioner;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.rdd.ShuffledRDD;
 import scala.Tuple2;
 
 /**
@@ -24,7 +29,13 @@ final class SparkExchange extends Partitioner {
 
     static JavaRDD<byte[]> of(JavaRDD<byte[]> input, int buckets) {
         SparkExchange exchange = new SparkExchange(buckets);
-        return JavaPairRDD.fromJavaRDD(input.mapPartitionsWithIndex(exchange::keyed, false)).repartitionAndSortWithinPartitions(exchange).values();
+        RDD<Tuple2<Long, byte[]>> sorted = JavaPairRDD.fromJavaRDD(SparkPartitions.map(input, exchange::keyed)).repartitionAndSortWithinPartitions(exchange).rdd();
+        ((ShuffledRDD<?, ?, ?>) (RDD<?>) sorted).setSerializer(new SparkShuffleFormat());
+        return SparkPartitions.map(sorted.toJavaRDD(), SparkExchange::blocks);
+    }
+
+    private static Iterator<byte[]> blocks(int bucket, Iterator<Tuple2<Long, byte[]>> keyed) {
+        return StreamSupport.stream(Spliterators.spliteratorUnknownSize(keyed, Spliterator.ORDERED), false).map(Tuple2::_2).iterator();
     }
 
     private Iterator<Tuple2<Long, byte[]>> keyed(int partition, Iterator<byte[]> blocks) {

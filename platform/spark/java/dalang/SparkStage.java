@@ -32,19 +32,19 @@ final class SparkStage implements Serializable {
     }
 
     JavaRDD<byte[]> scan(JavaRDD<byte[]> splits) {
-        return splits.mapPartitionsWithIndex((partition, split) -> run(partition, split.next(), new ArrayList<>()), false);
+        return SparkPartitions.map(splits, (partition, split) -> run(partition, split.next(), new ArrayList<>()));
     }
 
     /** Each partition of the zipped RDD is one element: the iterators of that partition of every input. */
     JavaRDD<byte[]> pipe(List<JavaRDD<byte[]>> inputs) {
         if (inputs.size() == 1) {
-            return inputs.get(0).mapPartitionsWithIndex((partition, blocks) -> run(partition, new byte[0], with(new ArrayList<>(), blocks).next()), false);
+            return SparkPartitions.map(inputs.get(0), (partition, blocks) -> run(partition, new byte[0], with(new ArrayList<>(), blocks).next()));
         }
-        JavaRDD<List<Iterator<byte[]>>> zipped = inputs.get(0).mapPartitions(blocks -> with(new ArrayList<>(), blocks));
+        JavaRDD<List<Iterator<byte[]>>> zipped = SparkPartitions.map(inputs.get(0), (partition, blocks) -> with(new ArrayList<>(), blocks));
         for (JavaRDD<byte[]> input : inputs.subList(1, inputs.size())) {
             zipped = zipped.zipPartitions(input, (inlets, blocks) -> with(inlets.next(), blocks));
         }
-        return zipped.mapPartitionsWithIndex((partition, inlets) -> run(partition, new byte[0], inlets.next()), false);
+        return SparkPartitions.map(zipped, (partition, inlets) -> run(partition, new byte[0], inlets.next()));
     }
 
     private static Iterator<List<Iterator<byte[]>>> with(List<Iterator<byte[]>> inlets, Iterator<byte[]> blocks) {
@@ -57,9 +57,9 @@ final class SparkStage implements Serializable {
         Workers workers = WORKERS.computeIfAbsent(fragment.program.binary.getName(),
                 name -> new Workers(new File(SparkFiles.get(name)), localDir()));
         TaskContext task = TaskContext.get();
-        Workers.Lease lease = workers.new Lease(fragment, task::isInterrupted);
+        Workers.Lease lease = workers.new Lease(fragment, partition, task::isInterrupted);
         task.addTaskCompletionListener((TaskCompletionListener) ended -> lease.close());
-        return lease.run(partition, split, inlets);
+        return lease.run(split, inlets);
     }
 
     /** Where this executor spills: as YARN, a standalone worker or Kubernetes has said, or else as configured. */
