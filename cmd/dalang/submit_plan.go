@@ -64,10 +64,7 @@ func (f planFile) run(ctx context.Context, s *executor.Session, text []byte) err
 	if err != nil {
 		return err
 	}
-	request, err := builder.Build(ctx, p, func(_ context.Context, chunk []byte) error {
-		_, err := os.Stdout.Write(chunk)
-		return err
-	})
+	request, err := builder.Build(ctx, p, standardOutput{})
 	if err != nil {
 		return err
 	}
@@ -81,4 +78,14 @@ func (f planFile) run(ctx context.Context, s *executor.Session, text []byte) err
 		return err
 	}
 	return errors.Join(err, f.picture.write(*last))
+}
+
+// standardOutput has dealt with results once it has written them.
+type standardOutput struct{}
+
+func (standardOutput) AwaitConfirmation(context.Context) error { return nil }
+
+func (standardOutput) Deliver(_ context.Context, chunk []byte) error {
+	_, err := os.Stdout.Write(chunk)
+	return err
 }

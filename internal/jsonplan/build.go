@@ -24,8 +24,13 @@ func NewBuilder(session *executor.Session) *Builder {
 	return &Builder{session: session, caches: caches{byName: map[string]*namedCache{}}}
 }
 
-// Deliver takes the next bytes of a job's results, and may keep them. Given nil, it waits until the reader has confirmed all.
-type Deliver func(ctx context.Context, chunk []byte) error
+// A Client is where a job's results go.
+type Client interface {
+	// Deliver takes the next bytes, and may keep them.
+	Deliver(ctx context.Context, chunk []byte) error
+	// AwaitConfirmation waits until the reader says that it has dealt with all so far.
+	AwaitConfirmation(ctx context.Context) error
+}
 
 // A building is one plan on its way to a request.
 type building struct {
@@ -33,7 +38,7 @@ type building struct {
 	*Plan
 	ctx         context.Context
 	environment python.Environment
-	deliver     Deliver
+	client      Client
 
 	flows      []flow
 	broadcasts map[int]*plan.Node
@@ -66,7 +71,7 @@ func must[V any](value V, err error) V {
 }
 
 // Build returns the request of a plan that Decode has checked. It may list files.
-func (b *Builder) Build(ctx context.Context, p *Plan, deliver Deliver) (executor.Request, error) {
+func (b *Builder) Build(ctx context.Context, p *Plan, client Client) (executor.Request, error) {
 	request := executor.Request{Name: p.Name, Preliminary: p.Preliminary}
 	for _, name := range p.Platforms {
 		if request.Platforms = p.Platforms; !slices.Contains(b.session.Platforms(), name) {
@@ -74,7 +79,7 @@ func (b *Builder) Build(ctx context.Context, p *Plan, deliver Deliver) (executor
 		}
 	}
 	x := &building{
-		Builder: b, Plan: p, ctx: ctx, environment: python.NewEnvironment(b.session.Python(), p.Python), deliver: deliver,
+		Builder: b, Plan: p, ctx: ctx, environment: python.NewEnvironment(b.session.Python(), p.Python), client: client,
 		broadcasts: map[int]*plan.Node{}, closed: map[*plan.Node]bool{}, readers: make([]int, len(p.Operators)),
 	}
 	alone := make([]bool, len(p.Operators))

@@ -17,13 +17,11 @@ import (
 )
 
 func collect(c *call, in []flow) flow {
-	op := results{number: c.collects, frames: c.Frames, stream: c.Stream, deliver: c.deliver}
+	op := results{number: c.collects, frames: c.Frames, stream: c.Stream, client: c.client}
 	c.collects++
 	switch f := in[0]; {
-	case f.isTable() && c.Explain && c.Frames:
-		return c.node(tableResults{op, func(r results) error { return r.sendHead(c.ctx) }}, rows, c.table(f))
 	case f.isTable():
-		return c.node(tableResults{op, func(results) error { return nil }}, rows, c.table(f))
+		return c.node(tableResults{op, c}, rows, c.table(f))
 	case c.Frames || f.node.Type == lines && len(f.steps) == 0:
 		from := c.whole(f)
 		return c.node(op, from.Type, from)
@@ -41,20 +39,21 @@ type results struct {
 	// isJSON says that each string is an element's JSON.
 	isJSON  bool
 	columns table.Schema
-	deliver Deliver
+	client  Client
 }
 
 type tableResults struct {
 	results
-	// planned is called once the columns are known.
-	planned func(results) error
+	call *call
 }
 
-func (t tableResults) For(columns table.Schema) (plan.Op, error) {
-	if t.columns = columns; t.frames {
-		return t.results, t.planned(t.results)
+func (t tableResults) For(columns table.Schema) (_ plan.Op, err error) {
+	if t.columns = columns; !t.frames {
+		err = format.CheckNames(columns)
+	} else if t.call.Explain {
+		err = t.sendHead(t.call.ctx) // nothing will run, and the client wants the columns
 	}
-	return t.results, format.CheckNames(columns)
+	return t.results, err
 }
 
 func (r results) Profile() plan.Profile {
@@ -73,8 +72,8 @@ func (results) Close()                                                  {}
 
 // Prepare keeps a topic's offsets in place until a reader that may stop early has dealt with every element.
 func (r results) Prepare(ctx context.Context) error {
-	if r.stream && r.frames && step.Awaits(ctx, step.AfterCommit) {
-		return r.deliver(ctx, nil)
+	if r.stream && step.Awaits(ctx, step.AfterCommit) {
+		return r.client.AwaitConfirmation(ctx)
 	}
 	return nil
 }
@@ -84,7 +83,7 @@ func (r results) Receive(ctx context.Context, p *step.Process, meter *step.Meter
 		if r.frames {
 			return r.sendFrames(ctx, in)
 		}
-		return in(func(b codec.Batch) error { return r.deliver(ctx, r.line(b)) })
+		return in(func(b codec.Batch) error { return r.client.Deliver(ctx, r.line(b)) })
 	})
 }
 
@@ -97,14 +96,16 @@ func (r results) sendHead(ctx context.Context) error {
 			return err
 		}
 	}
-	return r.deliver(ctx, first)
+	return r.client.Deliver(ctx, first)
 }
 
 func (r results) sendFrames(ctx context.Context, in step.Input) error {
 	if err := r.sendHead(ctx); err != nil {
 		return err
 	}
-	frames := python.Framer{Columns: r.columns, Send: func(kind byte, payload []byte) error { return r.deliver(ctx, python.AppendFrame(nil, kind, payload)) }}
+	frames := python.Framer{Columns: r.columns, Send: func(kind byte, payload []byte) error {
+		return r.client.Deliver(ctx, python.AppendFrame(nil, kind, payload))
+	}}
 	if err := in(frames.Add); err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"strings"
 	"sync"
@@ -66,12 +67,16 @@ var (
 	errShutdown  = errors.New("the server shut down")
 )
 
+func newJob(name string, frames bool, cancel context.CancelCauseFunc) *job {
+	j := &job{id: rand.Text(), frames: frames, cancel: cancel, confirmed: make(chan struct{}, 1), results: make(chan []byte, resultChunks), room: semaphore.NewWeighted(resultBytes)}
+	j.status, j.unread = status{ID: j.id, Name: name, State: queued, Submitted: time.Now().UTC()}, time.AfterFunc(unreadTime, j.abandon)
+	j.unread.Stop()
+	return j
+}
+
 func weight(chunk []byte) int64 { return int64(min(len(chunk), resultBytes)) }
 
-func (j *job) deliver(ctx context.Context, chunk []byte) error {
-	if chunk == nil {
-		return j.awaitConfirmation(ctx)
-	}
+func (j *job) Deliver(ctx context.Context, chunk []byte) error {
 	j.unread.Reset(unreadTime)
 	defer j.unread.Stop()
 	if err := j.room.Acquire(ctx, weight(chunk)); err != nil {
@@ -85,10 +90,16 @@ func (j *job) deliver(ctx context.Context, chunk []byte) error {
 	}
 }
 
-func (j *job) awaitConfirmation(ctx context.Context) error {
-	if err := j.deliver(ctx, python.AppendFrame(nil, python.ConfirmFrame, nil)); err != nil {
+func (j *job) AwaitConfirmation(ctx context.Context) error {
+	question := []byte(`{"confirm":true}` + "\n")
+	if j.frames {
+		question = python.AppendFrame(nil, python.ConfirmFrame, nil)
+	}
+	if err := j.Deliver(ctx, question); err != nil {
 		return err
 	}
+	j.unread.Reset(unreadTime)
+	defer j.unread.Stop()
 	select {
 	case <-j.confirmed:
 		return nil

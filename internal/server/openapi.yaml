@@ -65,6 +65,7 @@ paths:
                 properties:
                   output: {type: integer}
                   elements: {type: array}
+                  confirm: {type: boolean, description: The job waits for a POST to confirm}
                   status: {$ref: "#/components/schemas/Status"}
             application/octet-stream:
               schema: {description: "Frames, as docs/server.md lays them out, if the plan asked for them"}
@@ -96,7 +97,7 @@ paths:
     parameters: [{$ref: "#/components/parameters/id"}]
     post:
       operationId: confirm
-      summary: Answer a frame C, by which a job asks whether its reader has dealt with all the elements, before it moves a Kafka group on
+      summary: Answer a line or a frame by which a job asks whether its reader has dealt with all the elements, before it moves a Kafka group on
       responses:
         "202": {$ref: "#/components/responses/Status"}
         "404": {$ref: "#/components/responses/Error"}
@@ -241,7 +242,7 @@ components:
         fraction: {type: number}
         seed: {type: integer, minimum: 0}
         descending: {type: boolean}
-        stream: {type: boolean, description: Says that the reader of a collect may stop early}
+        stream: {type: boolean, description: "Says that the reader of a collect may stop early, so that a Kafka group moves on only once it has confirmed"}
         platforms: {type: array, items: {type: string}, description: "In a hint, pins its input"}
         selectivity: {type: array, items: {type: number}, minItems: 2, maxItems: 2}
         confidence: {type: number, minimum: 0, maximum: 1}

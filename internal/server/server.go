@@ -4,14 +4,12 @@ package server
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -105,9 +103,7 @@ func (s *Server) start(name string, frames bool, plan planner) (*job, error) {
 		return nil, errDraining
 	}
 	ctx, cancel := context.WithCancelCause(s.stopping)
-	j := &job{id: rand.Text(), frames: frames, cancel: cancel, confirmed: make(chan struct{}, 1), results: make(chan []byte, resultChunks), room: semaphore.NewWeighted(resultBytes)}
-	j.status, j.unread = status{ID: j.id, Name: name, State: queued, Submitted: time.Now().UTC()}, time.AfterFunc(unreadTime, j.abandon)
-	j.unread.Stop()
+	j := newJob(name, frames, cancel)
 	s.jobs = append(s.jobs, j)
 	s.ending.Go(func() {
 		err := s.run(ctx, j, plan)
@@ -134,7 +130,7 @@ func (s *Server) run(ctx context.Context, j *job, plan planner) (err error) {
 	if err != nil {
 		return err
 	}
-	request, err := s.builder.Build(ctx, p, j.deliver)
+	request, err := s.builder.Build(ctx, p, j)
 	if err != nil {
 		return err
 	} else if request.Watch = j.watch; !p.Explain {
