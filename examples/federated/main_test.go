@@ -33,7 +33,7 @@ func TestFindsWhomALoopFinds(t *testing.T) {
 	}
 	var printed strings.Builder
 	Must(t, run(t.Context(), &printed, ordersURL, shop))
-	if !strings.HasPrefix(printed.String(), fmt.Sprintf("%-16s worth %.0f,", best.Name, worth(best))) || !strings.Contains(printed.String(), "shop   ran Read") {
+	if !strings.HasPrefix(printed.String(), fmt.Sprintf("%-16s worth %.0f,", best.Name, worth(best))) || !strings.Contains(printed.String(), "shop   ran Read, Where") {
 		t.Errorf("want %v first in\n%s", best, &printed)
 	}
 }

@@ -106,6 +106,10 @@ func (e *engine) Price(o *plan.Operator, modelled float64) float64 {
 			// The rows that it gives are priced like any others, by the operators and the hand-over that take them.
 			return o.Estimate.Rows() * perRow
 		}
+	case columnar.Filter:
+		if read, isScan := o.Inputs[0].Op.(scan); isScan && read.db == e.db && !read.tested.IsTrue() {
+			return 0 // the read tests the condition wherever the filter runs
+		}
 	case columnar.Sort:
 		if op.Wanted > 0 {
 			// Most rows are compared once, and an index may spare even that.
