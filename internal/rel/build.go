@@ -268,3 +268,20 @@ func describeCall(c columnar.Call) string {
 	}
 	return fmt.Sprintf("%s(%v)", c.Function, c.Args[0])
 }
+
+// As gives a table a column for each field, found by name and converted without loss.
+func (b *Builder) As(t Table, fields table.Fields) (Table, error) {
+	exprs, names := make([]*expr.Expr, len(fields)), t.Schema().Names()
+	for i, f := range fields {
+		position, err := table.FindField(f.Name, names)
+		if err == nil {
+			exprs[i], err = expr.Convert(t.Columns[position], f.Accept(t.Columns[position].Type), names[position])
+		}
+		if err != nil {
+			return t, fmt.Errorf("field %s: %w", f.Name, err)
+		}
+	}
+	t = b.Compute(t.Node, exprs, fields.Schema().Names())
+	t.OfStructs = true
+	return t, nil
+}
