@@ -35,10 +35,10 @@ import (
 )
 
 type sqlFlags struct {
-	format, out, mode, partitionBy string
-	explain, analyze, rawFormulas  bool
-	picture                        pictureFlag
-	databases                      databaseFlags
+	format, out, table, mode, partitionBy string
+	explain, analyze, rawFormulas         bool
+	picture                               pictureFlag
+	databases                             databaseFlags
 }
 
 func sqlCommand(c *configFlags) *cobra.Command {
@@ -61,14 +61,17 @@ func sqlCommand(c *configFlags) *cobra.Command {
 	f.databases.addTo(command)
 	f.picture.addTo(command)
 	flags := command.Flags()
-	flags.StringVar(&f.format, "format", "", "`table`, csv or jsonl, or with --out parquet or iceberg (default: a table on a terminal, else csv, or by the ending of --out)")
-	flags.StringVar(&f.out, "out", "", "write the result to the file at `URL`, the folder if it ends in /, or with --format table or iceberg that table of a --db or a catalog")
-	flags.StringVar(&f.mode, "mode", "", "what --out does to what exists: `overwrite`, append, or create to fail (default: create for a database's table, else overwrite)")
+	flags.StringVar(&f.format, "format", "", "`table`, csv or jsonl, or with --out parquet (default: a table on a terminal, else csv, or by the ending of --out)")
+	flags.StringVar(&f.out, "out", "", "write the result to the file at `URL`, or the folder if it ends in /")
+	flags.StringVar(&f.table, "table", "", "write the result to the table `NAME` of a --db or of an Iceberg catalog, such as shop.totals")
+	flags.StringVar(&f.mode, "mode", "", "what to do with an output that exists: `overwrite`, append, or create to fail (default: overwrite for --out, create for --table)")
 	flags.StringVar(&f.partitionBy, "partition-by", "", "write Parquet into a key=value folder for each value of the `COLUMNS`, or partition a new Iceberg table by them")
 	flags.BoolVar(&f.rawFormulas, "raw-formulas", false, "in CSV, put no apostrophe before text that a spreadsheet would run")
 	flags.BoolVar(&f.explain, "explain", false, "print the plan, and run nothing")
 	flags.BoolVar(&f.analyze, "analyze", false, "also print the plan with its actual rows and times, to standard error")
 	command.MarkFlagsMutuallyExclusive("explain", "analyze")
+	command.MarkFlagsMutuallyExclusive("table", "out")
+	command.MarkFlagsMutuallyExclusive("table", "format")
 	return command
 }
 
@@ -124,8 +127,16 @@ func (f sqlFlags) run(command *cobra.Command, c *configFlags, query string) erro
 	return nil
 }
 
+var errNoPartitions = errors.New("--partition-by writes only Parquet and Iceberg")
+
 func (f sqlFlags) sink(databases []platform.Platform) (plan.Op, error) {
-	if f.out == "" {
+	if f.table != "" {
+		location, err := f.tableLocation(databases)
+		if err != nil {
+			return nil, err
+		}
+		return f.writeOp(location, "create") // deleting the rows of a table must be asked for
+	} else if f.out == "" {
 		if f.partitionBy != "" {
 			return nil, errors.New("--partition-by needs a folder for --out")
 		} else if f.format == "" && term.IsTerminal(int(os.Stdout.Fd())) {
@@ -135,22 +146,16 @@ func (f sqlFlags) sink(databases []platform.Platform) (plan.Op, error) {
 		}
 		return printer{style: cmp.Or(f.format, "csv"), guardFormulas: !f.rawFormulas}, nil
 	}
-	for _, db := range databases {
-		if name, within := strings.CutPrefix(f.out, db.Name()+"."); within && f.format == "table" && f.partitionBy == "" {
-			// Deleting the rows of a table must be asked for.
-			return f.writeOp(db.(format.Catalog).Table(name), "create")
-		}
-	}
 	connector, err := format.ConnectorFor(f.out)
 	if f.format != "" || f.partitionBy != "" {
 		connector, err = format.ConnectorNamed(cmp.Or(f.format, "parquet"))
 	}
 	options := map[string]any{}
 	switch {
-	case err != nil:
-		return nil, errors.New("--out must end in .csv, .tsv, .jsonl or .parquet, or have --format csv, jsonl, parquet or iceberg; for NAME.TABLE of a --db, give --format table")
-	case f.partitionBy != "" && connector.Name != "parquet" && connector.Name != "iceberg":
-		return nil, errors.New("--partition-by writes only Parquet and Iceberg")
+	case err != nil || connector.Name == format.Iceberg:
+		return nil, errors.New("--out must end in .csv, .tsv, .jsonl or .parquet, or have --format csv, jsonl or parquet; for a table of a --db or a catalog, give --table")
+	case f.partitionBy != "" && connector.Name != "parquet":
+		return nil, errNoPartitions
 	case f.partitionBy != "":
 		options["partition_by"] = f.partitionBy
 	case connector.Name == "csv":
@@ -161,6 +166,25 @@ func (f sqlFlags) sink(databases []platform.Platform) (plan.Op, error) {
 		return nil, err
 	}
 	return f.writeOp(location, "overwrite")
+}
+
+func (f sqlFlags) tableLocation(databases []platform.Platform) (format.Location, error) {
+	for _, db := range databases {
+		if name, within := strings.CutPrefix(f.table, db.Name()+"."); within {
+			if f.partitionBy != "" {
+				return nil, errNoPartitions
+			}
+			return db.(format.Catalog).Table(name), nil
+		}
+	}
+	if strings.Count(f.table, ".") < 2 {
+		return nil, fmt.Errorf("--table is %q, but must be NAME.TABLE of a --db, or CATALOG.NAMESPACE.TABLE of Iceberg", f.table)
+	}
+	iceberg, err := format.ConnectorNamed(format.Iceberg)
+	if err != nil {
+		return nil, err
+	}
+	return iceberg.Locate(f.table, map[string]any{"partition_by": f.partitionBy})
 }
 
 func (f sqlFlags) writeOp(location format.Location, usualMode string) (plan.Op, error) {

@@ -55,13 +55,15 @@ func TestSQLWithIceberg(t *testing.T) {
 		return append([]string{"sql", "--set", "dalang.iceberg.lake.uri=sqlite:" + dir + "/catalog.db", "--set", "dalang.iceberg.lake.warehouse=" + dir}, args...)
 	}
 	write := func(mode string) []string {
-		return sql("--out", "lake.db.t", "--format", "iceberg", "--mode", mode, "--partition-by", "bucket(4, n), day(at)", "SELECT 21 AS n, DATE '2026-03-01' AS at")
+		return sql("--table", "lake.db.t", "--mode="+mode, "--partition-by", "bucket(4, n), day(at)", "SELECT 21 AS n, DATE '2026-03-01' AS at")
 	}
 	check(t, 0, write("create"))
 	check(t, 0, write("append"))
-	check(t, 1, write("create"), "exists")
+	check(t, 1, write(""), "exists")
 	check(t, 2, write("merge"), "--mode")
 	check(t, 0, sql("SELECT sum(n) FROM lake.db.t"), "42")
+	check(t, 0, sql("--table", "lake.db.whole", "SELECT 2 * n AS n FROM lake.db.t"))
+	check(t, 0, sql("SELECT sum(n) FROM lake.db.whole"), "84")
 }
 
 func TestSQLReadsLines(t *testing.T) {
@@ -99,7 +101,10 @@ func TestSQLWithDatabases(t *testing.T) {
 	query := salesQuery(t, "country, sum(amount)", "JOIN geo.cities USING (city) GROUP BY 1")
 	check(t, 0, []string{"sql", "--analyze", "--db", "geo=sqlite:" + path, query}, "out: Country,sum\nDE,4.5\n", "hand-over from geo")
 	check(t, 0, []string{"doctor", "--platforms", "geo", "--db", "geo=jdbc:sqlite:" + path}, "ready", "with 1 table")
-	write := []string{"sql", "--db", "geo=sqlite:" + path, "--format", "table", "--out", "geo.totals", query}
+	write := []string{"sql", "--db", "geo=sqlite:" + path, "--table", "geo.totals", query}
+	check(t, 2, []string{"sql", "--table", "geo.totals", query}, "NAME.TABLE of a --db")
+	check(t, 2, []string{"sql", "--format", "table", "--out", "geo.totals", query}, "give --table")
+	check(t, 2, append(write, "--partition-by", "country"), "only Parquet and Iceberg")
 	check(t, 0, write)
 	check(t, 1, write, "geo.totals exists")
 	check(t, 0, append(write, "--mode", "append"))
