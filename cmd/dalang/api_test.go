@@ -10,13 +10,32 @@ import (
 
 	"github.com/dalang/dalang/internal/config"
 	"github.com/dalang/dalang/internal/executor"
+	"github.com/dalang/dalang/internal/format"
 	"github.com/dalang/dalang/internal/platform"
+	"github.com/dalang/dalang/internal/python"
 	"github.com/dalang/dalang/internal/testapi"
 )
 
 func TestAPI(t *testing.T) {
 	testapi.Check(t, "command.txt", commandsAndFlags())
 	testapi.Check(t, "configuration.txt", configurationKeys(t))
+	testapi.Check(t, "environment.txt", []string{config.FileVariable, python.InterpreterVariable, tokenVariable})
+	testapi.Check(t, "options.txt", connectorOptions())
+}
+
+// connectorOptions returns those of SQL and Python, which the error for a wrong name lists.
+func connectorOptions() (lines []string) {
+	listed := func(_ any, err error) []string {
+		_, names, _ := strings.Cut(fmt.Sprint(err), ", of ")
+		return strings.Split(names, ", ")
+	}
+	for _, name := range listed(format.ConnectorNamed("?")) {
+		connector, _ := format.ConnectorNamed(name)
+		for _, option := range listed(connector.Locate("kafka://host/topic", map[string]any{"?": ""})) {
+			lines = append(lines, name+" "+option)
+		}
+	}
+	return lines
 }
 
 func commandsAndFlags() (lines []string) {

@@ -46,12 +46,12 @@ func NewEnvironment(interpreter string, c Client) Environment {
 	return Environment{interpreter, c.Executable, c.Version, string(client), sha256.Sum256(append(client, interpreter...))}
 }
 
-// interpreterVariable names the Python that the command was installed with.
-const interpreterVariable = "DALANG_PYTHON"
+// InterpreterVariable names the Python that the command was installed with.
+const InterpreterVariable = "DALANG_PYTHON"
 
 // Interpreter finds the Python to run on this machine.
 func (e Environment) Interpreter() (string, error) {
-	candidates := []string{e.executable, os.Getenv(interpreterVariable), "python" + cmp.Or(e.version, "3"), "python3"}
+	candidates := []string{e.executable, os.Getenv(InterpreterVariable), "python" + cmp.Or(e.version, "3"), "python3"}
 	if e.configured != "" {
 		candidates = []string{e.configured}
 	}

@@ -105,12 +105,21 @@ func cast(t *term, e *expr.Expr) *expr.Expr {
 var unsupportedFunctions = strings.Fields(`age array_agg corr covar_pop covar_samp generate_series json_agg jsonb_agg median mode percentile_cont
 	percentile_disc random unnest`)
 
-func (s *scope) call(t *term) *expr.Expr {
-	now := expr.Constant(s.now.UTC().Truncate(time.Microsecond))
-	constants := map[string]*expr.Expr{
+func constantsAt(moment time.Time) map[string]*expr.Expr {
+	now := expr.Constant(moment.UTC().Truncate(time.Microsecond))
+	return map[string]*expr.Expr{
 		"pi": expr.Constant(math.Pi), "now": now, "current_timestamp": now,
 		"current_date": expr.Must(expr.Cast(now, table.Of(table.Date))), "localtimestamp": expr.Must(expr.Cast(now, table.Of(table.Timestamp))),
 	}
+}
+
+// Functions returns the names that a query may call.
+func Functions() []string {
+	return slices.Concat(functionNames(), slices.Sorted(maps.Keys(aggregates)), slices.Sorted(maps.Keys(constantsAt(time.Now()))))
+}
+
+func (s *scope) call(t *term) *expr.Expr {
+	constants := constantsAt(s.now)
 	switch {
 	case aggregates[t.text] != nil && (s.grouping == nil || s.grouping.results[t] == nil):
 		t.fail("an aggregate cannot stand in %s", cmp.Or(s.clause, "this place"))
@@ -121,8 +130,7 @@ func (s *scope) call(t *term) *expr.Expr {
 	case slices.Contains(unsupportedFunctions, t.text):
 		t.refuse("the function " + t.text)
 	case constants[t.text] == nil && !slices.Contains(functionNames(), t.text):
-		names := slices.Concat(functionNames(), slices.Sorted(maps.Keys(aggregates)), slices.Sorted(maps.Keys(constants)))
-		t.check(t, table.NoSuch("function", t.text, names))
+		t.check(t, table.NoSuch("function", t.text, Functions()))
 	case t.distinct || t.filter != nil || t.order != nil:
 		t.fail("%s is not an aggregate, so it takes no DISTINCT, ORDER BY or FILTER", t.text)
 	case t.text == "extract" && len(t.args) == 2 && strings.EqualFold(t.args[0].text, "epoch") && t.args[1].kind == operatorTerm && t.args[1].text == "-":
