@@ -59,12 +59,16 @@ SLOW_TO_RACE := /(bench.*|cmd/dalang|connector/(iceberg|kafka)|stream|examples/.
 # These start first, so that none is left to run alone at the end.
 LONGEST := ./internal/cluster ./internal/database
 # Much of a first run is compiling. It goes faster without data for debuggers, and with fewer collections, which the tests must not inherit.
-test lint: export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -gcflags=all=-dwarf=false
+test lint race: export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -gcflags=all=-dwarf=false
 ROOMY := GOGC=800 GOMEMLIMIT=3GiB
 GO_TEST := $(ROOMY) go test -vet=off -timeout 20m -exec 'env -u GOGC -u GOMEMLIMIT'
+# Inlining is a third of the time that our generic code takes to compile.
+RACE := $(GO_TEST) -race '-gcflags=./...=-l -dwarf=false'
+# Of a tool, only the standard library and the analyzers run for long enough to repay optimizing.
+INSTALL_TOOL = $(ROOMY) GOBIN=$(@D) go install -ldflags=-w '-gcflags=all=-N -l -dwarf=false' $(patsubst %,-gcflags=%=-dwarf=false,std golang.org/x/tools/... honnef.co/...)
 FUZZTIME ?= 5s
 
-.PHONY: demo build wheel dist wheel-installed api jars test pytest pytest-install lint fuzz bench clean
+.PHONY: demo build wheel dist wheel-installed api jars test race pytest pytest-install lint fuzz bench clean
 
 demo: need-go need-gcc need-g++
 	go run ./examples/federated
@@ -92,7 +96,7 @@ wheel-installed: wheel
 
 api: export DALANG_TEST_ADD_API := 1
 api: need-go need-gcc need-g++ $(PYTHON_READY)
-	go test -count=1 -run '^TestAPI$$' ./internal/testapi ./internal/server ./cmd/dalang
+	go test -count=1 -run '^TestAPI$$' ./internal/testapi ./internal/server ./internal/sql ./cmd/dalang
 	PYTHONPATH=python:internal/python $(PYTHON) -m pytest --quiet python/tests/test_api.py
 
 jars: need-go need-javac $(OLD_ENGINES)
@@ -101,12 +105,15 @@ jars: need-go need-javac $(OLD_ENGINES)
 
 test: need-go need-gcc need-g++ need-java need-javac need-mvn need-python3 need-micromamba need-apt-get need-dpkg-deb
 	$(MAKE) --jobs 4 $(GOLANGCI_LINT) $(ENGINES) $(OLD_ENGINES) $(DATABASES) $(STORES) $(KAFKA) $(BROWSER)/installed
-	$(MAKE) lint
-	$(GO_TEST) -race $$(go list ./... | grep -Ev '$(SLOW_TO_RACE)')
-	$(GO_TEST) -race -run '^TestSpark$$/^(Conformance|DeadWorker|CancelStopsWorkers)$$' ./internal/cluster
+	$(MAKE) --jobs 2 --output-sync lint race
 	$(GO_TEST) -p 3 $(LONGEST) $$(go list ./... | grep -E '$(SLOW_TO_RACE)')
 	$(MAKE) dist wheel-installed
 	$(MAKE) --jobs 2 --output-sync pytest pytest-install
+
+# This shares no compiled package with lint, so each can use the core that the other leaves idle.
+race:
+	$(RACE) $$(go list ./... | grep -Ev '$(SLOW_TO_RACE)')
+	$(RACE) -run '^TestSpark$$/^(Conformance|DeadWorker|CancelStopsWorkers)$$' ./internal/cluster
 
 pytest:
 	$(PYTHON) -m pytest --quiet --ignore python/tests/test_install.py
@@ -144,14 +151,15 @@ clean:
 	rm -rf $(TOOLS)
 
 $(GOLANGCI_LINT): | need-go
-	$(ROOMY) GOBIN=$(@D) go install -ldflags=-w github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(subst golangci-lint-,,$(notdir $(@D)))
+	$(INSTALL_TOOL) github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(subst golangci-lint-,,$(notdir $(@D)))
 
 $(PYTHON_READY): requirements-dev.txt | need-python3
 	python3 -m venv $(@D)
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r requirements-dev.txt
 	touch $@
 
-UNPACK = $(PYTHON) -m pip install --quiet --disable-pip-version-check --no-deps --no-compile --upgrade --target $(@D)
+# pip would compress the jars into a wheel, only to unpack that.
+UNPACK = $(PYTHON) -m pip install --quiet --disable-pip-version-check --no-deps --no-compile --config-settings=--build-option=--compression=stored --upgrade --target $(@D)
 
 $(TOOLS)/pyspark-%/installed: | $(PYTHON_READY)
 	$(UNPACK) pyspark==$*
@@ -169,7 +177,7 @@ $(TOOLS)/conda-%/installed: | need-micromamba
 	touch $@
 
 $(GCS)/fake-gcs-server: | need-go
-	$(ROOMY) GOBIN=$(@D) go install -ldflags=-w github.com/fsouza/fake-gcs-server@$(subst fake-gcs-server-,,$(notdir $(@D)))
+	$(INSTALL_TOOL) github.com/fsouza/fake-gcs-server@$(subst fake-gcs-server-,,$(notdir $(@D)))
 
 $(AZURITE): $(NODE)/installed
 	PATH=$(NODE)/bin:$$PATH npm install --silent --global --prefix $(NODE) --cache $(NODE)/cache --ignore-scripts $(subst -,@,$(@F))
