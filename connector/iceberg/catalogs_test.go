@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/dalang/dalang"
 	"github.com/dalang/dalang/connector/iceberg"
@@ -33,6 +34,56 @@ func TestConcurrentAppendsInEveryCatalog(t *testing.T) {
 		Must(t, err)
 		t.Cleanup(server.Stop)
 		raceToAppend(t, l.Harness, iceberg.SQL("lake", scheme+"://admin@"+server.Address+"/test", iceberg.Warehouse(t.TempDir())), "db.it's")
+	}
+}
+
+// A write outlasts a rival's transaction at each step where it can wait for one, whatever the server's isolation level.
+func TestWaitingForARivalInPostgreSQL(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs a server")
+	}
+	server, err := testdb.Postgres("--default_transaction_isolation=serializable")
+	Must(t, err)
+	defer server.Stop()
+	h := NewHarness(t, nil)
+	const (
+		namespaces = "CREATE TABLE iceberg_namespace_properties (catalog_name text, namespace text, property_key text, property_value text)"
+		tables     = "CREATE TABLE iceberg_tables (catalog_name text, table_namespace text, table_name text, metadata_location text, previous_metadata_location text)"
+	)
+	for name, c := range map[string]struct {
+		earlier int
+		// The rival runs first before the write, and then once the write waits.
+		first, then string
+	}{
+		"namespaces": {first: namespaces}, "tables": {first: tables}, "both": {first: namespaces, then: tables}, "reversed": {first: tables, then: namespaces},
+		"row": {earlier: 1, first: "UPDATE iceberg_tables SET previous_metadata_location = NULL"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, err := server.Admin.Exec("DROP TABLE IF EXISTS iceberg_tables, iceberg_namespace_properties")
+			Must(t, err)
+			table := iceberg.Table(iceberg.SQL("lake", "postgres://admin@"+server.Address+"/test", iceberg.Warehouse(t.TempDir())), "db.t")
+			write := func() error { return h.SQL("SELECT 1 AS id").Write(t.Context(), table, dalang.Append) }
+			for range c.earlier {
+				Must(t, write())
+			}
+			rival, err := server.Admin.BeginTx(t.Context(), nil)
+			Must(t, err)
+			_, err = rival.Exec(c.first)
+			Must(t, err)
+			written := make(chan error, 1)
+			go func() { written <- write() }()
+			for waits := false; !waits; time.Sleep(5 * time.Millisecond) {
+				if len(written) > 0 {
+					t.Fatalf("the write did not wait, and gave %v", <-written)
+				}
+				Must(t, server.Admin.QueryRow("SELECT count(*) > 0 FROM pg_locks WHERE NOT granted").Scan(&waits))
+			}
+			_, err = rival.Exec(strings.Replace(c.then, "TABLE", "TABLE IF NOT EXISTS", 1))
+			Must(t, err)
+			Must(t, rival.Commit())
+			Must(t, <-written)
+			Is(t, len(Collect(t, h.Read[dalang.Record](table))), c.earlier+1)
+		})
 	}
 }
 

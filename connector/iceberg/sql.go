@@ -116,14 +116,27 @@ func (c *sqlCatalog) draft(_ context.Context, schema *ice.Schema, spec ice.Parti
 	return parseMetadata(text, "")
 }
 
-const (
-	name255        = " VARCHAR(255) NOT NULL, "
-	tablesTable    = "iceberg_tables (catalog_name" + name255 + "table_namespace" + name255 + "table_name" + name255 + "metadata_location VARCHAR(1000), previous_metadata_location VARCHAR(1000), PRIMARY KEY (catalog_name, table_namespace, table_name))"
-	namespaceTable = "iceberg_namespace_properties (catalog_name" + name255 + "namespace" + name255 + "property_key" + name255 + "property_value VARCHAR(1000), PRIMARY KEY (catalog_name, namespace, property_key))"
-)
+// setUp creates the catalog's own tables in a database that has none.
+func (c *sqlCatalog) setUp(ctx context.Context) error {
+	const (
+		name       = " VARCHAR(255) NOT NULL, "
+		tables     = "catalog_name" + name + "table_namespace" + name + "table_name" + name + "metadata_location VARCHAR(1000), previous_metadata_location VARCHAR(1000), PRIMARY KEY (catalog_name, table_namespace, table_name)"
+		namespaces = "catalog_name" + name + "namespace" + name + "property_key" + name + "property_value VARCHAR(1000), PRIMARY KEY (catalog_name, namespace, property_key)"
+	)
+	// Most users lack the privilege to create tables, so a catalog in use is left as it is.
+	if exists, err := c.db.Exists(ctx, "iceberg_tables"); exists || err != nil {
+		return err
+	} else if err := c.db.Ensure(ctx, "iceberg_namespace_properties", namespaces); err != nil {
+		return err
+	}
+	return c.db.Ensure(ctx, "iceberg_tables", tables)
+}
 
 func (c *sqlCatalog) commit(ctx context.Context, base *metadata, s snapshot) error {
 	next, err := base.after(s)
+	if err == nil && base.file == "" {
+		err = c.setUp(ctx)
+	}
 	if err != nil {
 		return err
 	}
@@ -164,24 +177,11 @@ func (c *sqlCatalog) mayLand(ctx context.Context, id int64) bool {
 	return err == nil && now.hasSnapshot(id) || err != nil && !errors.Is(err, errNoTable)
 }
 
-// swap leaves a transaction open in which the table's file is the new one.
+// swap makes the table's file the new one, and leaves the transaction open.
 func (c *sqlCatalog) swap(ctx context.Context, conn database.Conn, old, file string) error {
-	// Not every system has begun a transaction.
-	setUp := []string{"COMMIT", "BEGIN"}
 	change := fmt.Sprintf("UPDATE iceberg_tables SET metadata_location = %s, previous_metadata_location = %s WHERE %s AND metadata_location = %[2]s", text(file), text(old), c.row())
 	if old == "" {
 		change = fmt.Sprintf("INSERT INTO iceberg_tables (catalog_name, table_namespace, table_name, metadata_location) VALUES (%s, %s, %s, %s)", text(c.name), c.namespace(), text(c.id.name), text(file))
-		// To create what exists takes a privilege that most users lack.
-		if exists, err := c.db.Has(ctx, conn, "iceberg_tables"); err != nil {
-			return err
-		} else if !exists {
-			setUp = append([]string{"CREATE TABLE IF NOT EXISTS " + namespaceTable, "CREATE TABLE IF NOT EXISTS " + tablesTable}, setUp...)
-		}
-	}
-	for _, statement := range setUp {
-		if err := conn.Exec(ctx, statement); err != nil {
-			return err
-		}
 	}
 	// Exec takes no parameters.
 	if err := conn.Query(ctx, change, nil, 1, func(any) error { return nil }); err != nil {

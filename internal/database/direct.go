@@ -65,3 +65,29 @@ func (d Direct) Has(ctx context.Context, c Conn, table string) (bool, error) {
 	names, err := Select[Name](ctx, c, d.db.Tables)
 	return slices.ContainsFunc(names, func(n Name) bool { return n.Name == table && n.Visible }), err
 }
+
+// Exists is Has in a transaction of its own. It is a writer's, which creates a missing file.
+func (d Direct) Exists(ctx context.Context, table string) (exists bool, err error) {
+	err = d.With(ctx, true, func(c Conn) (err error) {
+		exists, err = d.Has(ctx, c, table)
+		return err
+	})
+	return exists, err
+}
+
+// Ensure creates a table unless another session does. It commits at once, so that two who create several cannot deadlock.
+func (d Direct) Ensure(ctx context.Context, table, columns string) error {
+	err := d.With(ctx, true, func(c Conn) error {
+		if err := c.Exec(ctx, fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s)", table, columns)); err != nil {
+			return err
+		}
+		return c.Exec(ctx, "COMMIT")
+	})
+	// In PostgreSQL, IF NOT EXISTS still fails for the later of two at once.
+	if err != nil {
+		if exists, _ := d.Exists(ctx, table); exists {
+			return nil
+		}
+	}
+	return err
+}
