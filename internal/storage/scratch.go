@@ -22,6 +22,10 @@ func NewScratch(ctx context.Context, dir string) (*Scratch, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
+	if file, err := createNameless(dir); err == nil {
+		return &Scratch{file: file}, nil
+	}
+	// NFS, for one, can only take the name away afterwards.
 	path := TempPath(dir, "spill")
 	remove := Claim(path)
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
