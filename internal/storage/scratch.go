@@ -25,7 +25,11 @@ func NewScratch(ctx context.Context, dir string) (*Scratch, error) {
 	if file, err := createNameless(dir); err == nil {
 		return &Scratch{file: file}, nil
 	}
-	// NFS, for one, can only take the name away afterwards.
+	return newUnlinked(dir)
+}
+
+// newUnlinked is for a file system that can only take the name away afterwards, such as NFS.
+func newUnlinked(dir string) (*Scratch, error) {
 	path := TempPath(dir, "spill")
 	remove := Claim(path)
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
