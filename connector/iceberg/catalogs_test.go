@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -83,6 +84,47 @@ func TestWaitingForARivalInPostgreSQL(t *testing.T) {
 			Must(t, rival.Commit())
 			Must(t, <-written)
 			Is(t, len(Collect(t, h.Read[dalang.Record](table))), c.earlier+1)
+		})
+	}
+}
+
+type spy func(sent []byte)
+
+func (s spy) Write(sent []byte) (int, error) {
+	s(sent)
+	return len(sent), nil
+}
+
+// A transaction's snapshot hides a table that is newer, though information_schema lists it.
+func TestARivalSetsUpTheCatalogMeanwhile(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs a server")
+	}
+	for name, start := range map[string]func() (*testdb.Server, error){"mariadb": testdb.MariaDB, "mysql": testdb.MySQL} {
+		t.Run(name, func(t *testing.T) {
+			server, err := start()
+			Must(t, err)
+			defer server.Stop()
+			h, warehouse := NewHarness(t, nil), iceberg.Warehouse(t.TempDir())
+			at := func(address string) dalang.Location {
+				return iceberg.Table(iceberg.SQL("lake", "mysql://admin@"+address+"/test?tls=false", warehouse), "db.t")
+			}
+			write := func(h *Harness, address string) error {
+				return h.SQL("SELECT 1 AS id").Write(t.Context(), at(address), dalang.Append)
+			}
+			rival := sync.OnceValue(func() error { return write(h, server.Address) })
+			var asked atomic.Bool
+			Must(t, write(NewHarness(t, nil), testdb.Relay(t, server.Address, func(sent io.Reader) io.Reader {
+				return io.TeeReader(sent, spy(func(sent []byte) {
+					if bytes.Contains(sent, []byte("information_schema.tables")) {
+						asked.Store(true)
+						_ = rival() // checked below
+					}
+				}))
+			})))
+			Is(t, asked.Load(), true)
+			Must(t, rival())
+			Is(t, len(Collect(t, h.Read[dalang.Record](at(server.Address)))), 2)
 		})
 	}
 }

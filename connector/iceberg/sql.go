@@ -61,17 +61,16 @@ func (c *sqlCatalog) current(ctx context.Context, conn database.Conn) (string, e
 func (c *sqlCatalog) load(ctx context.Context) (*metadata, error) {
 	var file string
 	c.others = nil
-	err := c.db.With(ctx, false, func(conn database.Conn) error {
-		exists, err := c.db.Has(ctx, conn, "iceberg_tables")
-		if exists {
-			file, err = c.current(ctx, conn)
-		}
-		if exists && err == nil && file == "" {
-			c.others, err = database.Select[namesake](ctx, conn, fmt.Sprintf(
-				"SELECT catalog_name, coalesce(metadata_location, '') FROM iceberg_tables WHERE table_namespace = %s AND table_name = %s AND catalog_name <> %s", c.namespace(), text(c.id.name), text(c.name)))
-		}
-		return err
-	})
+	exists, err := c.db.Has(ctx, false, "iceberg_tables")
+	if exists && err == nil {
+		err = c.db.With(ctx, false, func(conn database.Conn) (err error) {
+			if file, err = c.current(ctx, conn); err == nil && file == "" {
+				c.others, err = database.Select[namesake](ctx, conn, fmt.Sprintf(
+					"SELECT catalog_name, coalesce(metadata_location, '') FROM iceberg_tables WHERE table_namespace = %s AND table_name = %s AND catalog_name <> %s", c.namespace(), text(c.id.name), text(c.name)))
+			}
+			return err
+		})
+	}
 	switch {
 	case err != nil && !errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("the catalog's database: %w", err)
@@ -124,7 +123,7 @@ func (c *sqlCatalog) setUp(ctx context.Context) error {
 		namespaces = "catalog_name" + name + "namespace" + name + "property_key" + name + "property_value VARCHAR(1000), PRIMARY KEY (catalog_name, namespace, property_key)"
 	)
 	// Most users lack the privilege to create tables, so a catalog in use is left as it is.
-	if exists, err := c.db.Exists(ctx, "iceberg_tables"); exists || err != nil {
+	if exists, err := c.db.Has(ctx, true, "iceberg_tables"); exists || err != nil {
 		return err
 	} else if err := c.db.Ensure(ctx, "iceberg_namespace_properties", namespaces); err != nil {
 		return err

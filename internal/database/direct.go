@@ -60,16 +60,13 @@ func (d Direct) With(ctx context.Context, writes bool, use func(Conn) error) err
 	return d.db.scrub(err)
 }
 
-// Has reports whether a table of this name can be named without its schema.
-func (d Direct) Has(ctx context.Context, c Conn, table string) (bool, error) {
-	names, err := Select[Name](ctx, c, d.db.Tables)
-	return slices.ContainsFunc(names, func(n Name) bool { return n.Name == table && n.Visible }), err
-}
-
-// Exists is Has in a transaction of its own. It is a writer's, which creates a missing file.
-func (d Direct) Exists(ctx context.Context, table string) (exists bool, err error) {
-	err = d.With(ctx, true, func(c Conn) (err error) {
-		exists, err = d.Has(ctx, c, table)
+// Has reports whether a table of this name can be named without its schema. It asks in a transaction of its own,
+// since MariaDB lists tables that are newer than a transaction's snapshot and then refuses to read them.
+// A writer's question creates a missing file.
+func (d Direct) Has(ctx context.Context, writes bool, table string) (exists bool, err error) {
+	err = d.With(ctx, writes, func(c Conn) error {
+		names, err := Select[Name](ctx, c, d.db.Tables)
+		exists = slices.ContainsFunc(names, func(n Name) bool { return n.Name == table && n.Visible })
 		return err
 	})
 	return exists, err
@@ -85,7 +82,7 @@ func (d Direct) Ensure(ctx context.Context, table, columns string) error {
 	})
 	// In PostgreSQL, IF NOT EXISTS still fails for the later of two at once.
 	if err != nil {
-		if exists, _ := d.Exists(ctx, table); exists {
+		if exists, _ := d.Has(ctx, true, table); exists {
 			return nil
 		}
 	}

@@ -6,15 +6,14 @@ import (
 	"io"
 	"io/fs"
 	"math"
-	"net"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"github.com/dalang/dalang"
 	. "github.com/dalang/dalang/internal/conformance"
 	"github.com/dalang/dalang/internal/oracle"
+	"github.com/dalang/dalang/internal/testdb"
 )
 
 type item struct {
@@ -113,6 +112,19 @@ func TestAFailedJobLeavesNoTable(t *testing.T) {
 		Is(t, s.rows(t, tables), before)
 		Is(t, s.rows(t, "SELECT * FROM first_of_two"), "[]")
 	})
+}
+
+// Elsewhere the later job waits for the earlier one's transaction.
+func TestTheLaterOfTwoDraftsWritesNothing(t *testing.T) {
+	each(t, func(t *testing.T, s system) {
+		db := s.owner()
+		h := beside(t, db)
+		rival := func() error {
+			return h.FromSlice([]item{{-1, "rival"}}).Write(t.Context(), db.Table("contested"), dalang.Append)
+		}
+		WantError(t, during(h, rival).Write(t.Context(), db.Table("contested"), dalang.Append), "already exists")
+		Is(t, s.rows(t, "SELECT * FROM contested"), "[[-1 rival]]")
+	}, "mysql", "mariadb")
 }
 
 func TestOnlyAKilledRunsDraftIsDropped(t *testing.T) {
@@ -238,29 +250,7 @@ func TestAnyWarningOfMySQLIsAnError(t *testing.T) {
 
 // dropping returns the system behind a relay, which drops any connection once it has sent so many bytes.
 func (s system) dropping(t *testing.T, bytes int64) system {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
-	var relays sync.WaitGroup
-	t.Cleanup(func() {
-		_ = listener.Close()
-		relays.Wait()
-	})
-	relays.Go(func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			server, err := net.Dial("tcp", s.address)
-			if err != nil {
-				t.Error(err)
-				return
-			}
-			relay := func(to net.Conn, from io.Reader) {
-				_, _ = io.Copy(to, from)
-				_, _ = client.Close(), server.Close()
-			}
-			relays.Go(func() { relay(server, io.LimitReader(client, bytes)) })
-			relays.Go(func() { relay(client, server) })
-		}
-	})
-	return system{s.kind, s.admin, listener.Addr().String()}
+	return system{s.kind, s.admin, testdb.Relay(t, s.address, func(sent io.Reader) io.Reader { return io.LimitReader(sent, bytes) })}
 }
 
 func TestADroppedConnectionLeavesTheOldRows(t *testing.T) {
