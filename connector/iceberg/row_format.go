@@ -36,7 +36,9 @@ type requirement struct {
 	parts    []requirement
 }
 
-func newRowFormat(given table.Schema, schema *ice.Schema, spec *ice.PartitionSpec) (f rowFormat, _ error) {
+func newRowFormat(
+	given table.Schema, schema *ice.Schema, spec *ice.PartitionSpec, undeclared []int,
+) (f rowFormat, _ error) {
 	names := columnNames(schema)
 	positions := slices.Repeat([]int{-1}, len(names))
 	for i, c := range given {
@@ -55,7 +57,7 @@ func newRowFormat(given table.Schema, schema *ice.Schema, spec *ice.PartitionSpe
 		if positions[i] < 0 && !c.Required && c.WriteDefault == nil && c.InitialDefault == nil && checkWritable(c) != nil {
 			continue
 		}
-		column, err := newWrittenColumn(c, given, positions[i])
+		column, err := newWrittenColumn(c, given, positions[i], undeclared)
 		f.columns, stored = append(f.columns, column), append(stored, column.field)
 		if err != nil {
 			return f, err
@@ -77,12 +79,14 @@ func newRowFormat(given table.Schema, schema *ice.Schema, spec *ice.PartitionSpe
 	return f, nil
 }
 
-func newWrittenColumn(c ice.NestedField, given table.Schema, position int) (w writtenColumn, err error) {
+func newWrittenColumn(
+	c ice.NestedField, given table.Schema, position int, undeclared []int,
+) (w writtenColumn, err error) {
 	w.position, w.required = position, requirementOf(c)
 	if err := checkWritable(c); err != nil {
 		return w, err
 	}
-	w.field, err = fieldOf(c, nil)
+	w.field, err = fieldOf(c, nil, undeclared)
 	if err != nil {
 		return w, err
 	}

@@ -80,7 +80,11 @@ func (s sink) stage(ctx context.Context, job *step.Job) (w *write, err error) {
 			return nil, fmt.Errorf("the table is partitioned by %q, which a write does not change", has)
 		}
 	}
-	w.format, err = newRowFormat(s.given, w.schema, w.spec)
+	undeclared, err := w.base.undeclaredDecimals()
+	if err != nil {
+		return nil, err
+	}
+	w.format, err = newRowFormat(s.given, w.schema, w.spec, undeclared)
 	if err != nil {
 		return nil, err
 	}
@@ -104,5 +108,10 @@ func (s sink) draft(ctx context.Context, c catalog) (*metadata, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.draft(ctx, schema, spec)
+	m, err := c.draft(ctx, schema, spec)
+	if err != nil {
+		return nil, err
+	}
+	m.noteUndeclaredDecimals(s.given)
+	return m, nil
 }

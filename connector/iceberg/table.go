@@ -32,8 +32,10 @@ type version struct {
 	location location
 	metadata *metadata
 	mapping  ice.NameMapping
-	columns  []column
-	listed   []*manifest
+	// undeclared has the IDs of the decimals whose scale nobody chose.
+	undeclared []int
+	columns    []column
+	listed     []*manifest
 }
 
 type manifest struct {
@@ -73,6 +75,10 @@ func (l location) openVersion(ctx context.Context, job *step.Job) (*version, err
 	if text := m.Properties["schema.name-mapping.default"]; text != "" && json.Unmarshal([]byte(text), &v.mapping) != nil {
 		return nil, errors.New("its property schema.name-mapping.default is not a name mapping")
 	}
+	v.undeclared, err = m.undeclaredDecimals()
+	if err != nil {
+		return nil, err
+	}
 	for _, c := range schema.Fields() {
 		v.columns = append(v.columns, v.columnOf(c))
 	}
@@ -81,7 +87,7 @@ func (l location) openVersion(ctx context.Context, job *step.Job) (*version, err
 }
 
 func (v *version) columnOf(c ice.NestedField) column {
-	f, err := fieldOf(c, v.mapping)
+	f, err := fieldOf(c, v.mapping, v.undeclared)
 	_, exact := exactType(c.Type)
 	return column{f, exact, err}
 }

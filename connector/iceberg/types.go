@@ -43,7 +43,7 @@ var exact = []struct {
 // exactType returns ours for a type that is not nested, if its values are the same in both.
 func exactType(t ice.Type) (table.Type, bool) {
 	if decimal, isDecimal := t.(ice.DecimalType); isDecimal {
-		return table.StoredNumeric(decimal.Precision(), decimal.Scale()), true
+		return table.NumericOf(decimal.Precision(), decimal.Scale()), true
 	}
 	for _, pair := range exact {
 		if pair.theirs.Equals(t) {
@@ -53,8 +53,9 @@ func exactType(t ice.Type) (table.Type, bool) {
 	return table.Type{}, false
 }
 
-// fieldOf returns how a column is read, and why it cannot be. mapping has its names in files without IDs.
-func fieldOf(c ice.NestedField, mapping ice.NameMapping) (f field, err error) {
+// fieldOf returns how a column is read, and why it cannot be. mapping has its names in files without IDs,
+// and undeclared the IDs of the decimals whose scale nobody chose.
+func fieldOf(c ice.NestedField, mapping ice.NameMapping, undeclared []int) (f field, err error) {
 	f = field{Column: table.Column{Name: c.Name}, ID: c.ID}
 	var within ice.NameMapping
 	hasID := func(m ice.MappedField) bool { return m.FieldID != nil && *m.FieldID == c.ID }
@@ -66,7 +67,7 @@ func fieldOf(c ice.NestedField, mapping ice.NameMapping) (f field, err error) {
 	switch t := c.Type.(type) {
 	case ice.NestedType:
 		for _, part := range t.Fields() {
-			read, partErr := fieldOf(part, within)
+			read, partErr := fieldOf(part, within, undeclared)
 			f.Parts = append(f.Parts, read)
 			f.Type.Fields = append(f.Type.Fields, read.Column)
 			err = errors.Join(err, partErr)
@@ -92,6 +93,9 @@ func fieldOf(c ice.NestedField, mapping ice.NameMapping) (f field, err error) {
 		f.Type, known = exactType(t)
 		if !known {
 			return f, unsupported("the type %v, in column %q", t, c.Name)
+		}
+		if f.Type.HasUndeclaredDigits() && slices.Contains(undeclared, c.ID) {
+			f.Type = table.AnyNumeric
 		}
 	}
 	if err == nil {

@@ -74,13 +74,10 @@ const MaxPrecision = 38
 // AnyNumeric is the type of a decimal whose scale was not declared.
 var AnyNumeric = Type{Kind: Numeric, Precision: MaxPrecision, Scale: 9, Trimmed: true}
 
-// StoredNumeric is the type of a decimal in a file or table format. Those have no way to say that nobody chose the
-// scale, so AnyNumeric is written with its own digits, and a column with just those digits is read as AnyNumeric.
-func StoredNumeric(precision, scale int) Type {
-	if precision == AnyNumeric.Precision && scale == AnyNumeric.Scale {
-		return AnyNumeric
-	}
-	return NumericOf(precision, scale)
+// HasUndeclaredDigits reports whether a decimal has the precision and the scale of AnyNumeric. A file or a table format
+// stores only those, so a writer must note apart which of such columns are Trimmed.
+func (t Type) HasUndeclaredDigits() bool {
+	return t.Kind == Numeric && t.Precision == AnyNumeric.Precision && t.Scale == AnyNumeric.Scale
 }
 
 // Of returns the widest type of a kind that needs no details.

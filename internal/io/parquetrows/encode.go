@@ -150,7 +150,7 @@ func (w writer) encode(batches []*table.Batch) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = w.describeFolders(f)
+	err = errors.Join(w.describeFolders(f), w.describeDecimals(f))
 	if err == nil && len(batches) > 0 {
 		err = writeGroup(f, batches, texts)
 	}

@@ -39,6 +39,10 @@ func (f Field) adopt(n *node) (reshape func(any) any, err error) {
 		n.leaf = uuidLeaf
 		n.Type = n.leaf.typ
 	}
+	if f.Type.Trimmed && n.Type.HasUndeclaredDigits() {
+		n.leaf.typ = f.Type
+		n.Type = f.Type
+	}
 	from, to := n.Type.Kind, f.Type.Kind
 	fits := from == to || from == table.Null || from.IsTime() && to.IsTime() || from == table.Bytes && to == table.Text
 	if !fits {

@@ -6,13 +6,18 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
+	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
-// columnsOf returns the columns of a plain file. Their meaning also depends on what Spark, Arrow or pandas
-// has noted among the footer's entries.
+// columnsOf returns the columns of a plain file. Their meaning also depends on what dalang, Spark, Arrow or
+// pandas has noted among the footer's entries.
 func columnsOf(footer *metadata.FileMetaData, truncate bool) ([]*node, error) {
 	fields, err := arrowLeaves(footer)
+	if err != nil {
+		return nil, err
+	}
+	isUndeclared, err := undeclaredDecimals(footer)
 	if err != nil {
 		return nil, err
 	}
@@ -21,6 +26,9 @@ func columnsOf(footer *metadata.FileMetaData, truncate bool) ([]*node, error) {
 		l, err := leafOf(c, truncate)
 		if err != nil {
 			return l, err
+		}
+		if l.typ.HasUndeclaredDigits() && isUndeclared(c) {
+			l.typ = table.AnyNumeric
 		}
 		l = calendar.adjust(l, c)
 		if fields == nil {

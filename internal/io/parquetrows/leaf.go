@@ -161,7 +161,7 @@ func leafOf(c *schema.Column, truncate bool) (leaf, error) {
 			const text = "it is a decimal of %d digits, and the limit is %d"
 			return leaf{}, fmt.Errorf(text, decimal.Precision(), table.MaxPrecision)
 		}
-		t := table.StoredNumeric(int(decimal.Precision()), int(decimal.Scale()))
+		t := table.NumericOf(int(decimal.Precision()), int(decimal.Scale()))
 		return leaf{typ: t, decoding: map[pq.Type]decoding{
 			pq.Types.Int32:             conversion[int32](smallDecimals[int32]),
 			pq.Types.Int64:             conversion[int64](smallDecimals[int64]),
