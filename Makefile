@@ -5,6 +5,8 @@ TOOLS := $(CURDIR)/.tools
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-v2.15.0/golangci-lint
 PYTHON := $(TOOLS)/python/bin/python
 PYTHON_READY := $(TOOLS)/python/installed
+# The generator of TPC-DS needs the DuckDB of its own version, and so a Python of its own.
+TPCDS := $(TOOLS)/duckdb-extension-tpcds-2.0.0
 # Each engine comes from its makers' package on PyPI.
 SPARK := $(TOOLS)/pyspark-4.3.0
 OLD_SPARK := $(TOOLS)/pyspark-3.5.10
@@ -198,11 +200,12 @@ fuzz: need-go
 		go test ./$$package -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 50x || exit 1; \
 	done
 
-bench: need-go need-gcc need-g++ need-java need-javac $(ENGINES) $(OLD_ENGINES) $(POSTGRES)/installed $(SEAWEEDFS)/installed $(KAFKA) $(JDBC) $(SPARK_KAFKA) wheel-installed
+bench: need-go need-gcc need-g++ need-java need-javac $(ENGINES) $(OLD_ENGINES) $(POSTGRES)/installed $(SEAWEEDFS)/installed $(KAFKA) $(JDBC) $(SPARK_KAFKA) \
+		$(TPCDS)/installed wheel-installed
 	$(MKJAR) $(PEERS_JAR)
 	go build -o $(TOOLS)/bin/bench ./bench
 	go build -o $(TOOLS)/bin ./bench/tablejobs ./bench/lakejobs
-	$(TOOLS)/bin/bench -python $(PYTHON) -jdbc $(JDBC) -spark-kafka $$(echo $(SPARK_KAFKA) | tr ' ' ,) -only '$(ONLY)'
+	$(TOOLS)/bin/bench -python $(PYTHON) -tpcds-python $(TPCDS)/bin/python -jdbc $(JDBC) -spark-kafka $$(echo $(SPARK_KAFKA) | tr ' ' ,) -only '$(ONLY)'
 
 clean:
 	rm -rf $(TOOLS)
@@ -213,6 +216,11 @@ $(GOLANGCI_LINT): | need-go
 $(PYTHON_READY): requirements-dev.txt | need-python3
 	python3 -m venv $(@D)
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r requirements-dev.txt
+	touch $@
+
+$(TOOLS)/duckdb-extension-tpcds-%/installed: | need-python3
+	python3 -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check duckdb-extension-tpcds==$* duckdb==$*
 	touch $@
 
 # pip would compress the jars into a wheel, only to unpack that.

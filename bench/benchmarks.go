@@ -75,6 +75,7 @@ var benchmarks = []struct {
 	}},
 	{"tpch-duckdb", tpchWithDuckDB},
 	{"tpch-local", tpchAlone},
+	{"tpcds-local", tpcdsAlone},
 	{"csv-structs", csvToStructs},
 	{"csv-parquet", csvToParquet},
 	{"postgres-join", postgresJoin},

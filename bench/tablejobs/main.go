@@ -2,6 +2,8 @@
 // answer as JSON. It is apart from bench, whose jobs do without DuckDB's weight.
 //
 //	tablejobs [-cpuprofile FILE] [-each] [-report] FOLDER JOB [ARGUMENT...]
+//
+// The arguments of a TPC-H or TPC-DS job are the numbers of the queries to run. Without any it runs all.
 package main
 
 import (
@@ -31,6 +33,9 @@ var jobs = map[string]func() func() string{
 	"generate":      func() func() string { return generate },
 	"tpch-local":    func() func() string { return tpch(inDalang(newSession(nil, local.New()))) },
 	"tpch-both":     func() func() string { return tpch(inDalang(newSession(nil, local.New(), duckdb.New()))) },
+	"tpcds-local":   func() func() string { return tpcds(inDalang(newSession(nil, local.New()))) },
+	"tpcds-peer":    func() func() string { return tpcds(inDuckDB) },
+	"tpcds-check":   func() func() string { return checkTPCDS },
 	"tpch-datasets": func() func() string { return tpch(inDalang(onSpark("always"))) },
 	"tpch-kernels":  func() func() string { return tpch(inDalang(onSpark("never"))) },
 	"postgres-join": func() func() string { return joinWithFile(true) }, "postgres-pull": func() func() string { return joinWithFile(false) },
@@ -40,6 +45,9 @@ var jobs = map[string]func() func() string{
 	"cluster-jobs": func() func() string { return listClusterJobs },
 	"regret":       placeJob, "regret-jobs": func() func() string { return listJobs }, "planning": func() func() string { return planningTimes }, "flips": func() func() string { return flips },
 }
+
+// figures has what else a job has measured.
+var figures = map[string]float64{}
 
 func main() {
 	log.SetFlags(0)
@@ -59,7 +67,7 @@ func main() {
 	for _, s := range sessions {
 		check(s.Close())
 	}
-	check(json.NewEncoder(os.Stdout).Encode(map[string]any{"seconds": seconds, "answer": answer}))
+	check(json.NewEncoder(os.Stdout).Encode(map[string]any{"seconds": seconds, "answer": answer, "figures": figures}))
 }
 
 func check(err error) {

@@ -2,8 +2,11 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"log"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/dalang/dalang"
@@ -30,21 +33,43 @@ func onSpark(datasets string) *dalang.Session {
 
 func inDuckDB(o oracle.Oracle, _ oracle.Files, query string) int { return len(must(o.Rows(query))) }
 
-func tpch(run runner) func() string {
-	all := func(scale float64) func() string {
-		o, files, queries := openTPCH(scale)
-		return func() string {
-			var counts []int
-			for i, query := range queries {
-				began := time.Now()
-				counts = append(counts, run(o, files, query))
-				if *each && scale == 1 {
-					log.Printf("%d %.3f", i+1, time.Since(began).Seconds())
-				}
-			}
-			return fmt.Sprint(counts)
+// A suite is the tables and the queries of a benchmark.
+type suite struct {
+	oracle  oracle.Oracle
+	files   oracle.Files
+	queries []string
+	// numbers lists the queries to run, counting from 1.
+	numbers []int
+}
+
+// newSuite runs the queries that the job's arguments name, or else all.
+func newSuite(o oracle.Oracle, files oracle.Files, queries []string) suite {
+	s := suite{oracle: o, files: files, queries: queries}
+	for i := range queries {
+		if flag.NArg() == 2 || slices.Contains(flag.Args()[2:], strconv.Itoa(i+1)) {
+			s.numbers = append(s.numbers, i+1)
 		}
 	}
-	all(scales[0])()
-	return all(scales[1])
+	return s
+}
+
+// run gives the count of rows of each query as its answer.
+func (s suite) run(run runner, printsTimes bool) string {
+	var counts []int
+	for _, number := range s.numbers {
+		began := time.Now()
+		counts = append(counts, run(s.oracle, s.files, s.queries[number-1]))
+		seconds := time.Since(began).Seconds()
+		figures[fmt.Sprint("Q", number)] = seconds
+		if printsTimes {
+			log.Printf("%d %.3f", number, seconds)
+		}
+	}
+	return fmt.Sprint(counts)
+}
+
+func tpch(run runner) func() string {
+	newSuite(openTPCH(scales[0])).run(run, false)
+	full := newSuite(openTPCH(scales[1]))
+	return func() string { return full.run(run, *each) }
 }
