@@ -52,7 +52,7 @@ def _describe(name: str, spec: Any) -> dict[str, Any] | None:
     return {"source": source, "file": spec.origin, "path": path}
 
 
-def _modules() -> dict[str, dict[str, Any]]:
+def modules() -> dict[str, dict[str, Any]]:
     found = {}
     for name, module in sys.modules.copy().items():
         # Asked in the usual way, a lazy module would load.
@@ -86,8 +86,8 @@ def classes_in(pickles: bytes) -> list[Any]:
     found: list[Any] = []
     if not re.search(rb"\n[\w.]+\n", pickles):
         return found
-    modules = "|".join(re.escape(name) for name in ("__main__", *_modules()) if not is_ours(name))
-    for module, name in set(re.findall(f"c({modules})\n(.+)\n".encode(), pickles)):
+    names = "|".join(re.escape(name) for name in ("__main__", *modules()) if not is_ours(name))
+    for module, name in set(re.findall(f"c({names})\n(.+)\n".encode(), pickles)):
         named = fingerprints.find(module.decode(), name.decode(errors="replace"))
         if isinstance(named, type):
             with suppress(Exception):  # as in _classes
@@ -101,6 +101,6 @@ def environment() -> dict[str, Any]:
         "executable": sys.executable,
         "path": [os.path.abspath(entry) for entry in sys.path],
         "folder": os.getcwd(),
-        "modules": _modules(),
+        "modules": modules(),
         "classes": _classes(),
     }

@@ -9,27 +9,26 @@ import os
 import pickle
 import sys
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
-from dalang_worker import caches, fingerprints, options, source, streams
+from dalang_worker import caches, fingerprints, identities, options, results, source, streams
 from dalang_worker.fingerprints import Fingerprint
 from dalang_worker.plain import ATOMS, CONTAINERS
-from dalang_worker.state import Sent, State, value_at
+from dalang_worker.state import Sent, SentResults, State, value_at
 from dalang_worker.variables import Address, Reach, Variable, is_ordinary
 
 from . import _assignments, _plan, _set_up, _settings, _shipping
 
-# A larger value would slow every job that uses it, though it is mostly what the import gives anyway.
-_LARGEST_VALUE = 32 << 20
 # From this size on, plain data is pickled once and compressed.
 _LARGE = 1 << 20
 
 
 def of(nodes: list[_plan.Node], modules: dict[str, dict[str, Any]]) -> str:
     """Return the pickled state for a job. modules has those whose source is sent."""
-    fingerprints.own_modules.update(name for name in modules if not _shipping.is_ours(name))
+    _note_own(modules)
     reach = Reach()
     reach.follow(found for node in nodes for found in node.found)
     if any(node.fields.get("format") == "object" and node.op == "read" for node in nodes):
@@ -37,16 +36,16 @@ def of(nodes: list[_plan.Node], modules: dict[str, dict[str, Any]]) -> str:
     found_in_options: list[Any] = []
     option_values = options.read(found_in_options)
     reach.follow(found_in_options)
-    results = _results(reach)
+    cached = _cached(reach)
 
-    variables = _variables(reach, results)
+    variables, earlier = _variables(reach, cached)
     pickles = [pickled for node in nodes for pickled in node.pickles()]
     handlers = _settings.error_handlers(reach, pickles + _searchable(variables))
     found_in_handlers: list[Any] = []
     pickled_handlers = source.dumps(handlers, found_in_handlers)
     if handlers:
         reach.follow(found_in_handlers)
-        variables = _variables(reach, results)
+        variables, earlier = _variables(reach, cached)
 
     state = State(
         own_modules=fingerprints.own_modules,
@@ -56,9 +55,24 @@ def of(nodes: list[_plan.Node], modules: dict[str, dict[str, Any]]) -> str:
         names=reach.names | reach.strings,
         present=_present_names(reach),
         set_up_names=_set_up.names_in(reach.codes),
-        results=[sent for sent in results.values() if sent],
+        cached=[_sent_results(function, cached, earlier) for function in cached],
     )
     return _plan.text_of(pickle.dumps(state))
+
+
+def _note_own(modules: Iterable[str]) -> None:
+    fingerprints.own_modules.update(name for name in modules if not _shipping.is_ours(name))
+
+
+def _set_up_names(function: Any) -> set[str]:
+    """Return the names that are filled lazily by the code that a cached function reaches."""
+    _note_own(_shipping.modules())  # the script's functions are pickled before any job starts
+    reach = Reach()
+    reach.follow([function])
+    return _set_up.names_in(reach.codes)
+
+
+source.find_set_up_names = _set_up_names
 
 
 def _searchable(variables: list[Sent]) -> list[bytes]:
@@ -132,8 +146,11 @@ def _is_setting(value: Any) -> bool:
     return True
 
 
-def _variables(reach: Reach, results: dict[Any, Sent | None]) -> list[Sent]:
-    """Pickle the variables that a worker has too. An object that is an earlier one's value stays that object."""
+def _variables(reach: Reach, cached: dict[Any, _Cached]) -> tuple[list[Sent], dict[int, Address]]:
+    """Pickle the variables that a worker has too. An object that is an earlier one's value stays that object.
+
+    Return the addresses of those objects too, by their ids.
+    """
     libraries = _LibraryReach(reach.names)
     libraries.follow(reach.border)
     found = [*reach.variables.values(), *libraries.variables.values()]
@@ -145,11 +162,8 @@ def _variables(reach: Reach, results: dict[Any, Sent | None]) -> list[Sent]:
         address, value = variable.address(), variable.get()
         if address is None or address[0] == "__main__":
             continue
-        sent = _pickled(address, value, fingerprint, earlier)
-        # A worker replaces a cached function that has results, and so must replace whatever holds it.
-        holds_cached = any(type(part) is fingerprints.CACHED and part in results for part in fingerprint.found)
-        if holds_cached and sent.pickled is not None:
-            sent = sent._replace(may_be_replaced=True)
+        sent = _pickled(address, value, fingerprint, _VariablePickler(earlier, cached))
+        sent = sent._replace(tokens=identities.tokens_among(fingerprint.instances))
         computed = fingerprints.computed_properties(value) if fingerprints.has_own_class(value) else {}
         if computed and sent.pickled is None:
             sent = sent._replace(computed=pickle.dumps(computed))
@@ -157,38 +171,57 @@ def _variables(reach: Reach, results: dict[Any, Sent | None]) -> list[Sent]:
         is_named = issubclass(type(value), (FunctionType, fingerprints.CACHED, type, ModuleType))
         if type(value) not in ATOMS and not is_named:
             earlier.setdefault(id(value), address)
-    return all_sent
+    return all_sent, earlier
 
 
-def _pickled(address: Address, value: Any, fingerprint: Fingerprint, earlier: dict[int, Address]) -> Sent:
-    if fingerprint.size > _LARGEST_VALUE:
-        return Sent(address, fingerprint.digest, None, f"it takes more than {_LARGEST_VALUE >> 20} MiB")
+def _pickled(address: Address, value: Any, fingerprint: Fingerprint, pickler: _VariablePickler) -> Sent:
+    # Results have been measured, and their keys come on top of that.
+    if fingerprint.size > results.MOST_BYTES and type(value) is not results.Results:
+        return Sent(address, fingerprint.digest, None, f"it takes more than {results.MOST_BYTES >> 20} MiB")
     snapshot = fingerprint.snapshot
-    if snapshot and snapshot.size >= _LARGE and id(value) not in earlier:
+    if snapshot and snapshot.size >= _LARGE and id(value) not in pickler.earlier:
         return Sent(address, fingerprint.digest, snapshot.packed(), is_compressed=True)
     try:
-        return Sent(address, fingerprint.digest, _VariablePickler(earlier).dumps(value))
+        return Sent(address, fingerprint.digest, pickler.dumps(value))
     except Exception as error:  # noqa: BLE001 - an object's own __reduce__ may raise anything
         return Sent(address, fingerprint.digest, None, f"it cannot be pickled: {error}")
 
 
-def _results(reach: Reach) -> dict[Any, Sent | None]:
-    """Pickle what the cached functions of the program's modules hold, by those functions.
+class _Cached(NamedTuple):
+    held: results.Results
+    fingerprint: Fingerprint
+    holders: list[tuple[Address, int]]
 
-    One that cannot be found by its name, as in "settings = cache(load)", gets None. Its own pickle has its results.
-    """
-    all_sent: dict[Any, Sent | None] = {}
+
+def _cached(reach: Reach) -> dict[Any, _Cached]:
+    """Read the cached functions that a worker gets by an import. Any other has its results in its own pickle."""
+    cached = {}
     for function in reach.cached:  # following a result may add to the list
-        is_named = fingerprints.is_importable(function)
-        is_method = is_named and "." in function.__qualname__
-        results = caches.results_of(function) if fingerprints.is_own(function.__module__) and not is_method else {}
-        if not results:
-            continue
-        fingerprint = Fingerprint(results)
-        reach.follow(fingerprint.found)
-        address = function.__module__, "", function.__name__
-        all_sent[function] = _pickled(address, results, fingerprint, {}) if is_named else None
-    return all_sent
+        module, name = function.__module__, getattr(function, "__qualname__", "")
+        is_named = module != "__main__" and caches.named(module, name) is function
+        holders = [] if is_named else _holders_of(function, reach)
+        if holders or is_named and fingerprints.is_own(module):
+            held = results.of(function, _set_up_names)
+            cached[function] = _Cached(held, Fingerprint(held), holders)
+            reach.follow(cached[function].fingerprint.found)
+    return cached
+
+
+def _holders_of(function: Any, reach: Reach) -> list[tuple[Address, int]]:
+    """Return the variables that hold a cached function, as in "settings = cache(load)", and its position in each."""
+    holders = []
+    for variable, fingerprint in reach.variables.values():
+        within = [part for part in fingerprint.found if type(part) is fingerprints.CACHED]
+        address = variable.address() if function in within else None
+        if address and address[0] != "__main__":
+            holders.append((address, within.index(function)))
+    return holders
+
+
+def _sent_results(function: Any, cached: dict[Any, _Cached], earlier: dict[int, Address]) -> SentResults:
+    held, fingerprint, holders = cached[function]
+    address = str(function.__module__), getattr(function, "__qualname__", ""), ""
+    return SentResults(_pickled(address, held, fingerprint, _VariablePickler(earlier, cached)), holders)
 
 
 def _sending_order(value: Any) -> int:
@@ -216,17 +249,20 @@ def _reduce_context_variable(variable: contextvars.ContextVar[Any]) -> tuple[Any
 
 
 class _VariablePickler(source.Pickler):
-    def __init__(self, earlier: dict[int, Address]) -> None:
-        self._out, self._earlier = io.BytesIO(), earlier
+    def __init__(self, earlier: dict[int, Address], cached: dict[Any, _Cached]) -> None:
+        self._out, self.earlier, self._cached = io.BytesIO(), earlier, cached
         super().__init__(self._out, [])
 
+    def carries_results(self, function: Any) -> bool:
+        return function not in self._cached
+
     def dumps(self, value: Any) -> bytes:
-        self.dump(_Reference(self._earlier[id(value)]) if id(value) in self._earlier else value)
+        self.dump(_Reference(self.earlier[id(value)]) if id(value) in self.earlier else value)
         return self._out.getvalue()
 
     def reducer_override(self, value: Any) -> Any:
-        if id(value) in self._earlier:
-            return _Reference(self._earlier[id(value)]).__reduce__()
+        if id(value) in self.earlier:
+            return _Reference(self.earlier[id(value)]).__reduce__()
         if type(value).__name__ == "memmap":
             raise TypeError("it maps a file")
         if type(value) is threading.local:

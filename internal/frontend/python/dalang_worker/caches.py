@@ -1,109 +1,141 @@
-"""The results that a function with functools.cache holds in the client, such as a dict of settings.
+"""Gives a worker's cached functions the results that they hold in the client, such as a dict of settings.
 
-The program may have changed a mutable result since the function returned it, so a worker must not compute its own. No
-public call lists a cache or adds to one. The client finds its keys by way of the garbage collector, and a worker puts
-another cached function in front, which looks among the client's results first.
+No public call adds to a cache, and any number of variables may refer to a cached function. So in a worker, lru_cache
+puts a relay between each cache and its function. The relay is a functools.partial, which costs no frame of Python, and
+which can later be turned to a look-up among the client's results.
 """
 
 from __future__ import annotations
 
 import functools
 import gc
+import sys
+import weakref
+from collections.abc import Callable
 from typing import Any
 
-import cloudpickle
-
-from . import plain
+from . import fingerprints, results, settings
 from .fingerprints import CACHED
+from .results import Results
 
-# The positional arguments of a call, and the names and values of the others.
-Call = tuple[tuple[Any, ...], tuple[tuple[str, Any], ...]]
-
-# A larger cache is a memo or holds a model, and would slow every job. Each worker fills its own.
-_MOST_RESULTS = 1000
-_MOST_BYTES = 1 << 20
+_standard_lru_cache = functools.lru_cache
+_with_relay: weakref.WeakSet[Any] = weakref.WeakSet()
+_with_results: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
-def results_of(function: Any) -> dict[Call, Any]:
-    """Return the mutable results that can be sent."""
-    if not 0 < function.cache_info().currsize <= _MOST_RESULTS:
-        return {}
-    results = {}
-    room = _MOST_BYTES
-    for call in _calls_of(function):
-        arguments, keywords = call
-        result = function(*arguments, **dict(keywords))
-        size = None if type(result) in plain.ATOMS else _pickled_size(result, room)
-        if size is not None:
-            results[call] = result
-            room -= size
-    return results
+@functools.wraps(_standard_lru_cache)
+def lru_cache(maxsize: Any = 128, typed: bool = False) -> Any:
+    if callable(maxsize):
+        return lru_cache(typed=typed)(maxsize)
+    add_cache = _standard_lru_cache(maxsize, typed)
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        cached = functools.update_wrapper(add_cache(functools.partial(function)), function)
+        _with_relay.add(cached)
+        return cached
+
+    return decorate
 
 
-def _calls_of(function: Any) -> list[Call]:
-    """Return those in the cache whose arguments are plain data."""
-    if function.cache_parameters()["typed"]:
-        # Its keys tell 1 from 1.0, which a Call does not.
-        return [((), ())] if () in _keys_of(function) else []
-    calls = map(_call_of, _keys_of(function))
-    return [call for call in calls if plain.is_plain(call)]
+def install() -> None:
+    """A worker calls this before it imports any of the program. It covers functools.cache too."""
+    functools.lru_cache = lru_cache
 
 
-def _keys_of(function: Any) -> list[Any]:
-    # A bounded cache refers to its results first, and then to the dict of its keys.
-    dicts = [part for part in gc.get_referents(function) if type(part) is dict and part is not vars(function)]
-    return list(dicts[-1])
+def named(module: str, qualified_name: str) -> Any:
+    """Return the cached function of that name, which may be within a property or another decorator, or None."""
+    found = fingerprints.find(module, qualified_name)
+    if type(found) is property:
+        found = found.fget
+    while found is not None and type(found) is not CACHED:
+        found = getattr(found, "__dict__", {}).get("__wrapped__")
+    return found
 
 
-def _call_of(key: Any) -> Call:
-    """A key is a lone argument, or a tuple of the positional ones, a marker, and the others, each after its name."""
-    parts = key if type(key) is tuple else (key,)
-    marker = next((i for i, part in enumerate(parts) if type(part) is object), len(parts))
-    named = parts[marker + 1 :]
-    return parts[:marker], tuple(zip(named[::2], named[1::2]))
+def give_results(function: Any, held: Results) -> None:
+    """Make a cached function answer as it does in the client."""
+    if function not in _with_relay:
+        raise settings.Unavailable(f"a worker cannot give {held.name} the results that it has cached in the program")
+    # A cache refers to its results, which may be partials too, before it refers to its function.
+    relay: Any = [part for part in gc.get_referents(function) if type(part) is functools.partial][-1]
+    target = function.__wrapped__
+    if not held.is_empty():
+        target = _LookUp(function, held)
+        _with_results.add(function)
+    relay.__setstate__((target, (), {}, None))
 
 
-class _Meter:
-    """A file that only counts, and ends the pickling of a large model early."""
-
-    def __init__(self, most: int) -> None:
-        self.size, self._most = 0, most
-
-    def write(self, data: Any) -> None:
-        self.size += memoryview(data).nbytes
-        if self.size > self._most:
-            raise OverflowError
-
-
-def _pickled_size(result: Any, most: int) -> int | None:
-    meter = _Meter(most)
-    try:
-        cloudpickle.dump(result, meter)
-    except Exception:
-        return None  # it is too large, or holds something like a connection
-    return meter.size
-
-
-def in_front_of(function: Any) -> Any:
-    """Return a cached function like the one given, to which add_results can add."""
-    results: dict[Call, Any] = {}
-
-    def look_up(*arguments: Any, **keywords: Any) -> Any:
-        call = arguments, tuple(keywords.items())
-        return results[call] if call in results else function(*arguments, **keywords)
-
-    front: Any = functools.lru_cache(**function.cache_parameters())(look_up)
-    functools.update_wrapper(front, function)
-    front.sent_results = results
-    return front
-
-
-def add_results(front: Any, results: dict[Call, Any]) -> None:
-    front.sent_results.update(results)
-
-
-def clear(function: Any) -> None:
-    """Empty a function's cache, and any behind it. Other values are left alone."""
-    while type(function) is CACHED:
+def drop_other_results(function: Any, held: Results) -> None:
+    """Empty a cache that an import has filled, unless the client's results are like those."""
+    look_up = _LookUp(function, held)
+    if not all(look_up.agrees_with(key, own) for key, own in zip(*results.entries_of(function))):
         function.cache_clear()
-        function = function.__wrapped__
+
+
+def clear_all() -> None:
+    """Empty the caches of the program's own functions, and of those that its modules have by name."""
+    cached = [function for function in _with_relay if fingerprints.is_own(function.__module__)]
+    for name in fingerprints.own_modules & sys.modules.keys():
+        cached += [value for value in vars(sys.modules[name]).values() if type(value) is CACHED]
+    for function in (*cached, *_with_results):
+        function.cache_clear()
+
+
+class _LookUp:
+    """What a cache calls when it lacks a result."""
+
+    def __init__(self, function: Any, held: Results) -> None:
+        self._compute, self._held = function.__wrapped__, held
+        self._is_typed = function.cache_parameters()["typed"]
+
+    # These are made on first use, since a key has no hash while its class is still being unpickled.
+    @functools.cached_property
+    def _sent(self) -> dict[Any, Any]:
+        return dict(self._held.sent)
+
+    @functools.cached_property
+    def _expected(self) -> dict[Any, list[results.Expected]]:
+        by_key: dict[Any, list[results.Expected]] = {}
+        for expected in self._held.expected:
+            by_key.setdefault(expected.key, []).append(expected)
+        return by_key
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        key = self._as_in_client(results.key_of(arguments, keywords, self._is_typed))
+        if key in self._sent:
+            return self._sent[key]
+        own = self._compute(*arguments, **keywords)
+        obstacle = self._obstacle(key, own) if settings.inspects else ""
+        if obstacle:
+            settings.refuse(
+                f"a function calls {self._held.name}, whose cached result in the program differs from the one that a "
+                f"worker computes, and {obstacle}. If the program has changed that result, make the change within the "
+                "cached function. If each process is meant to have its own, call its cache_clear() beforehand"
+            )
+        return own
+
+    def agrees_with(self, key: Any, own: Any) -> bool:
+        key = self._as_in_client(key)
+        if key in self._sent:
+            return self._digest(own) == self._digest(self._sent[key])
+        return not self._obstacle(key, own)
+
+    def _obstacle(self, key: Any, own: Any) -> str:
+        """If the client has another result than the worker's own, return why that is not here."""
+        if key not in self._expected:
+            return ""
+        digest = self._digest(own)
+        return next((expected.obstacle for expected in self._expected[key] if expected.digest != digest), "")
+
+    def _digest(self, value: Any) -> bytes:
+        return fingerprints.portable_digest(value, self._held.set_up_names)
+
+    def _as_in_client(self, key: Any) -> Any:
+        """Return the key under which the client's results have a call, if they do."""
+        for positions in self._held.by_identity:
+            if type(key) is tuple and positions[-1] < len(key):
+                known = results.with_tokens(key, positions)
+                known = known or results.with_digests(key, positions, self._digest)
+                if known in self._sent or known in self._expected:
+                    return known
+        return key

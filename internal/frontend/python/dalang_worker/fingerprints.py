@@ -6,6 +6,7 @@ functions, classes and modules are written as their names, and they are noted on
 
 from __future__ import annotations
 
+import abc
 import collections
 import contextvars
 import functools
@@ -28,7 +29,7 @@ from types import (
     ModuleType,
     SimpleNamespace,
 )
-from typing import Any
+from typing import Any, Generic
 
 from . import libraries, plain, reading, sides, streams
 from .plain import ATOMS
@@ -36,6 +37,8 @@ from .plain import ATOMS
 CACHED: type[Any] = type(functools.cache(len))
 # The attributes by which a library's client or engine tells what it is connected to.
 _DESTINATIONS = ("url", "base_url", "dsn", "host", "port", "database")
+# The base classes that give an instance no data.
+_BARE = (object, abc.ABC, Generic)
 
 
 def is_importable(value: Any) -> bool:
@@ -73,15 +76,22 @@ class Fingerprint:
             self.digest, self.size = self.snapshot.digest, self.snapshot.size
             # The functions, classes and modules within the value.
             self.found: list[Any] = []
+            # The instances of the program's classes within it.
+            self.instances: list[Any] = []
             return
-        hasher = _Hasher(forgiving)
-        try:
-            hasher.add_whole(value)
-        except Exception:
-            hasher = _Hasher(forgiving)
-            with suppress(RecursionError):
-                hasher.add_in_parts(value, {})
-        self.digest, self.size, self.found = hasher.hash.digest(), hasher.size, hasher.found
+        hasher = _Hasher(forgiving).with_value(value)
+        self.digest, self.size = hasher.hash.digest(), hasher.size
+        self.found, self.instances = hasher.found, hasher.instances
+
+
+def portable_digest(value: object, left_out: set[str]) -> bytes:
+    """Return a digest that is the same for a value which another process has made in the same way, and has only read.
+
+    A Fingerprint may differ then, which costs no more than sending the value. This is for what cannot be sent, and is
+    slower. It leaves out cached properties, the caches of libraries, and the attributes that are named in left_out.
+    """
+    snapshot = plain.snapshot(value)
+    return snapshot.digest if snapshot else _PortableHasher(left_out).with_value(value).hash.digest()
 
 
 class _Hasher:
@@ -91,7 +101,25 @@ class _Hasher:
         self.hash = hashlib.sha256()
         self.size = 0
         self.found: list[Any] = []
+        self.instances: list[Any] = []
         self._forgiving = forgiving
+
+    def with_value(self, value: Any) -> _Hasher:
+        """Return a hasher like this one, to which a value has been added."""
+        hasher = self._another()
+        try:
+            hasher.add_whole(value)
+        except Exception:
+            hasher = self._another()
+            with suppress(RecursionError):
+                hasher.add_in_parts(value, {})
+        return hasher
+
+    def _another(self) -> _Hasher:
+        return _Hasher(self._forgiving)
+
+    def _attributes(self, instance: object) -> dict[str, Any]:
+        return _attributes(instance, self._forgiving)
 
     def write(self, data: Any) -> None:
         view = data.raw() if isinstance(data, pickle.PickleBuffer) else data
@@ -143,14 +171,15 @@ class _Hasher:
         if kind is FunctionType:
             self.found.append(value)
             return list(captured_by(value).values())
-        if kind is SimpleNamespace or has_own_class(value):
+        if kind is SimpleNamespace or kind is find("argparse", "Namespace") or has_own_class(value):
             self.found.append(kind)
-            return list(_attributes(value, self._forgiving).values())
+            self.instances.append(value)
+            return list(self._attributes(value).values())
         return None
 
     def _add_foreign(self, value: Any) -> list[Any]:
         """Add a library's object whole. If it cannot be pickled, return the parts that stand for it."""
-        trial = _Hasher(self._forgiving)
+        trial = self._another()
         try:
             trial.add_whole(value)
         except Exception:
@@ -159,6 +188,7 @@ class _Hasher:
             return [attributes[name] for name in _DESTINATIONS if name in attributes]
         self.hash.update(trial.hash.digest())
         self.found += trial.found
+        self.instances += trial.instances
         return []
 
 
@@ -223,9 +253,10 @@ def _attributes(instance: object, forgiving: bool) -> dict[str, Any]:
 
 
 class _Pickler(pickle.Pickler):
-    def __init__(self, out: Any, found: list[Any], forgiving: bool) -> None:
+    def __init__(self, out: _Hasher, found: list[Any], forgiving: bool) -> None:
         super().__init__(out, pickle.HIGHEST_PROTOCOL)
         self.found, self.forgiving = found, forgiving
+        self._instances = out.instances
 
     def reducer_override(self, value: Any) -> Any:
         if value is str:
@@ -254,6 +285,7 @@ class _Pickler(pickle.Pickler):
         if kind is MappingProxyType:
             return (dict(value),)
         if has_own_class(value):
+            self._instances.append(value)
             return self._stand_in_for_own(value)
         if kind is collections.defaultdict and self.forgiving:
             return (reading.real_entries(value),)
@@ -296,6 +328,65 @@ class _PicklerWithoutCaches(_Pickler):
         if reduced is NotImplemented and _has_caches(value):
             return libraries.reduce_without_caches(value)
         return reduced
+
+
+class _PortableHasher(_Hasher):
+    def __init__(self, left_out: set[str], is_within_set: bool = False) -> None:
+        super().__init__(forgiving=False)
+        self.left_out, self.is_within_set = left_out, is_within_set
+
+    def _another(self) -> _Hasher:
+        return _PortableHasher(self.left_out, self.is_within_set)
+
+    def _attributes(self, instance: object) -> dict[str, Any]:
+        return {name: part for name, part in super()._attributes(instance).items() if name not in self.left_out}
+
+    def add_whole(self, value: Any) -> None:
+        _PortablePickler(self).dump(value)
+
+
+class _PortablePickler(_PicklerWithoutCaches):
+    """Its pickle depends neither on the order of a set, nor on whether equal strings are one object."""
+
+    # A container of this length is worth a snapshot, which is quicker than a call of persistent_id for each member.
+    _LONG = 1000
+
+    def __init__(self, hasher: _PortableHasher) -> None:
+        super().__init__(hasher, [], forgiving=False)
+        self.fast = True  # there is no memo, so persistent_id must end cycles
+        self._hasher = hasher
+        self._numbered: dict[int, tuple[int, Any]] = {}
+
+    def persistent_id(self, value: Any) -> int | bytes | None:
+        kind = type(value)
+        if kind in ATOMS or kind is tuple or kind is type:
+            return None
+        if id(value) in self._numbered:
+            return self._numbered[id(value)][0]
+        self._numbered[id(value)] = len(self._numbered), value
+        is_set = kind in (set, frozenset)
+        snapshot = plain.snapshot(value) if is_set or kind in (list, dict) and len(value) >= self._LONG else None
+        if snapshot:
+            return snapshot.digest
+        return self._digest_of_set(value) if is_set else None
+
+    def _digest_of_set(self, members: Any) -> int | bytes:
+        if self._hasher.is_within_set:
+            return len(members)  # they may lead back to the outer set
+        inner = _PortableHasher(self._hasher.left_out, is_within_set=True)
+        return b"".join(sorted(inner.with_value(member).hash.digest() for member in members))
+
+    def _stand_in(self, value: Any) -> Any:
+        if type(value) is collections.defaultdict:
+            return (reading.real_entries(value),)
+        data = libraries.contents_of(value) if _has_caches(value) else None
+        return super()._stand_in(value) if data is None else (type(value).__name__, data)
+
+    def _stand_in_for_own(self, value: Any) -> Any:
+        attributes = self._hasher._attributes(value)
+        # Any other class may keep data elsewhere than in its attributes, as a subclass of dict does.
+        has_only_attributes = all(is_own(base.__module__) or base in _BARE for base in type(value).__mro__)
+        return (type(value), attributes) if has_only_attributes else None
 
 
 def _has_caches(value: Any) -> bool:

@@ -16,6 +16,7 @@ from typing import IO, Any
 
 from . import (
     attempts,
+    caches,
     counters,
     fuse,
     options,
@@ -181,6 +182,7 @@ def serve(host: IO[bytes], classes: dict[str, str]) -> None:
     sys.modules["dalang_worker.boot"], sys.modules["__main__"] = sys.modules["__main__"], _client_main(classes)
     sys.modules["dalang_worker.boot"].SentSource.around_import = options.importing
     sys.meta_path.insert(1, options.Finder())  # after the finder of the modules that were sent
+    caches.install()
     worker = Worker(host)
     printing.install()
     with suppress(EOFError, BrokenPipeError):

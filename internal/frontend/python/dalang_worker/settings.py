@@ -127,7 +127,7 @@ def _set_variable(name: str, value: str | None) -> None:
 
 
 class Withheld(Exception):
-    """A function has asked for a part of the client's environment that this node was not sent."""
+    """A function has asked for a part of the client's environment, or a cached result, that was not sent."""
 
 
 # The first of a task. It is kept, since the function may catch it and go on to a wrong answer.
@@ -139,7 +139,7 @@ def check() -> None:
         raise refusal
 
 
-def _refuse(reason: str) -> None:
+def refuse(reason: str) -> None:
     global refusal
     refusal = refusal or Withheld(f"{reason}. {SWITCH}")
     raise refusal
@@ -162,7 +162,7 @@ class _Guarded(os._Environ):  # type: ignore[type-arg]
         if not is_allowed and _is_read_by_function():
             if name not in self.withheld:
                 raise KeyError(name)  # the client does not have it
-            _refuse(
+            refuse(
                 f"the environment variable {name} was not sent to this node, as no function spells out its name; "
                 "do that, or read it in the program and let the function capture the value"
             )
@@ -174,7 +174,7 @@ class _Guarded(os._Environ):  # type: ignore[type-arg]
 
     def __iter__(self) -> Iterator[str]:
         if _is_read_by_function():
-            _refuse("a node cannot list the program's environment variables; for its own, use os.environ.copy()")
+            refuse("a node cannot list the program's environment variables; for its own, use os.environ.copy()")
         return super().__iter__()
 
     def keys(self) -> Any:

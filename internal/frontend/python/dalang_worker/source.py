@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import dis
-import functools
 import io
 import linecache
 import marshal
 import os
 import random
+from collections.abc import Callable
 from types import CodeType, FunctionType, ModuleType
 from typing import IO, Any
 
 import cloudpickle
 
-from . import caches, reflection, streams
+from . import caches, identities, reflection, results, streams
 from .fingerprints import CACHED, is_importable
+
+# Returns the attributes that a cached function's code fills lazily. It takes the source, so the client provides it.
+find_set_up_names: Callable[[Any], set[str]] = lambda _: set()  # noqa: E731
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -40,12 +43,26 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             lines = linecache.getlines(value.co_filename)[value.co_firstlineno - 1 : _last_line(value)]
             return _load_code, (marshal.dumps(value), lines)
         if type(value) is CACHED and not is_named:
-            return _reduce_cached(value)
+            return self._reduce_cached(value)
         if type(value) is random.SystemRandom:
             return random.SystemRandom, ()
         if streams.is_generator(value):
             return _reduce_generator(value)
+        if identities.needs_token(value):
+            return identities.reduce_with_token(value)
         return super().reducer_override(value)
+
+    def carries_results(self, function: Any) -> bool:
+        """Tell whether a cached function that is pickled with its code takes its results along."""
+        return True
+
+    def _reduce_cached(self, function: Any) -> Any:
+        arguments = function.__wrapped__, function.cache_parameters()
+        held = results.of(function, find_set_up_names) if self.carries_results(function) else None
+        if held is None or held.is_empty():
+            return _load_cached, arguments
+        # As the function's state, a result may lead back to the function.
+        return _load_cached, arguments, held, None, None, caches.give_results
 
 
 def _reduce_generator(generator: Any) -> Any:
@@ -56,21 +73,8 @@ def _reduce_generator(generator: Any) -> Any:
     return streams.load, (cloudpickle.dumps(generator), streams.draw_seed(generator))
 
 
-def _reduce_cached(function: Any) -> Any:
-    arguments = function.__wrapped__, function.cache_parameters()
-    results = caches.results_of(function)
-    if not results:
-        return _load_cached, arguments
-    # As the function's state, a result may lead back to the function.
-    return _load_cached_with_front, arguments, results, None, None, caches.add_results
-
-
 def _load_cached(function: Any, parameters: dict[str, Any]) -> Any:
-    return functools.lru_cache(**parameters)(function)
-
-
-def _load_cached_with_front(function: Any, parameters: dict[str, Any]) -> Any:
-    return caches.in_front_of(_load_cached(function, parameters))
+    return caches.lru_cache(**parameters)(function)
 
 
 def _last_line(code: CodeType) -> int:

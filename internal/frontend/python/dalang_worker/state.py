@@ -12,13 +12,12 @@ import copy
 import importlib
 import os
 import pickle
-import sys
 import zlib
 from contextlib import ExitStack, suppress
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from . import caches, fingerprints, libraries, options, settings, streams
+from . import caches, fingerprints, identities, libraries, options, settings, streams
 from .settings import Unavailable
 from .variables import ABSENT, Address, Variable, is_ordinary, namespace_of, variable_at
 
@@ -38,6 +37,17 @@ class Sent(NamedTuple):
     is_lazy: bool = False
     # The pickle of what its cached properties hold, if the digest leaves that out.
     computed: bytes | None = None
+    # The tokens of the instances within it, by their positions in its fingerprint.
+    tokens: tuple[tuple[int, bytes], ...] = ()
+
+
+class SentResults(NamedTuple):
+    """What a function that has functools.cache holds in the client."""
+
+    # Its address is the function's module and qualified name.
+    results: Sent
+    # If that name does not lead to it: the variables that hold it, each with its position among their cached functions.
+    holders: list[tuple[Address, int]]
 
 
 class State(NamedTuple):
@@ -49,8 +59,7 @@ class State(NamedTuple):
     names: set[str]
     present: dict[tuple[str, str], set[str]]
     set_up_names: set[str]
-    # What the functions that have functools.cache hold, under those functions' addresses.
-    results: list[Sent]
+    cached: list[SentResults]
 
 
 # What lazy set-up and memos start from, by their digests.
@@ -63,12 +72,15 @@ _undo = ExitStack()
 _replaced: list[tuple[Address, bytes]] = []
 # The digest that each variable had when it was first compared, before functions set anything up within it.
 _as_imported: dict[Address, bytes | None] = {}
+# The same as _replaced, for the last job that had a state, and so may have filled caches.
+_cached_with: list[tuple[Address, bytes]] = []
+# The digest of the results that each cached function was last given, by the way to that function.
+_last_results: dict[object, bytes] = {}
 
 
 def take_over(pickled_state: str, pickled_local_changes: str) -> None:
     """Each argument is empty if the client has sent nothing."""
     _undo.close()
-    replaced_before = _replaced.copy()
     _replaced.clear()
     fingerprints.set_up_names.clear()
     libraries.names_in_code.clear()
@@ -83,13 +95,16 @@ def take_over(pickled_state: str, pickled_local_changes: str) -> None:
     settings.take_over(state.settings, local_changes, _undo)
     has_other_options = options.take_over(state.options)
     with options.importing():
-        _import_modules_of([*state.variables, *state.results])
+        _import_modules_of([*state.variables, *(sent.results for sent in state.cached if not sent.holders)])
         settings.take_over_error_handlers(state.settings.error_handlers, _undo)
         if state.settings.log_levels is not None:
             settings.take_over_logging(state.settings.log_levels, _undo)
         _take_over_variables(state)
-    if has_other_options or _replaced != replaced_before:
-        _clear_caches()
+        has_other_results = [_take_over_results(sent) for sent in state.cached]
+    # What functools.cache has kept from an earlier job may rest on what this job replaces.
+    if has_other_options or any(has_other_results) or _replaced != _cached_with:
+        caches.clear_all()
+    _cached_with[:] = _replaced
 
 
 def _import_modules_of(variables: list[Sent]) -> None:
@@ -102,13 +117,8 @@ def _import_modules_of(variables: list[Sent]) -> None:
 def _take_over_variables(state: State) -> None:
     # All are compared before the first is set, since one value may hold another.
     differing = _differing(state.variables)
-    # A variable's pickle may name a cached function, and must find the one that has the client's results.
-    fronts = [(sent, _put_in_front(sent)) for sent in state.results if sent.pickled]
     for sent, variable in differing:
         _take_over_variable(sent, variable)
-    for sent, front in fronts:
-        if front:
-            caches.add_results(front.get(), _value_of(sent, front))
     for sent in state.variables:
         _take_over_computed(sent)
     _remove_deleted(state)
@@ -137,17 +147,21 @@ def _differing(variables: list[Sent]) -> list[tuple[Sent, Variable]]:
         if variable is None:
             continue
         own = variable.get()
-        digest = None if own is ABSENT else fingerprints.Fingerprint(own).digest
+        fingerprint = fingerprints.Fingerprint(own)
+        digest = None if own is ABSENT else fingerprint.digest
         imported = _as_imported.setdefault(sent.address, digest)
         # What cannot be sent may have been set up here since, as it would be in the client.
         was_same = sent.pickled is None and imported == sent.digest
         is_same = digest == sent.digest or was_same
         if sent.may_be_replaced or not is_same:
             differing.append((sent, variable))
+        elif digest == sent.digest:
+            for position, token in sent.tokens:
+                identities.give_token(fingerprint.instances[position], token)
     return differing
 
 
-def _value_of(sent: Sent, variable: Variable) -> Any:
+def _value_of(sent: Sent, variable: Variable | str) -> Any:
     obstacle = sent.obstacle
     if sent.pickled is not None:
         try:
@@ -163,14 +177,29 @@ def _value_of(sent: Sent, variable: Variable) -> Any:
     )
 
 
-def _put_in_front(sent: Sent) -> Variable | None:
-    """Replace a cached function by one that can take the client's results. Return its variable, if there is one."""
-    variable = variable_at(sent.address)
-    if variable is None or type(variable.get()) is not fingerprints.CACHED:
-        return None
-    _replace(variable, caches.in_front_of(variable.get()))
-    _replaced.append((sent.address, sent.digest))
-    return variable
+def _take_over_results(sent: SentResults) -> bool:
+    """Give a cached function the client's results, and tell whether an earlier job has given it others."""
+    module, name, _ = sent.results.address
+    functions = [_cached_within(*holder) for holder in sent.holders] or [caches.named(module, name)]
+    functions = [function for function in functions if function is not None]
+    if not functions:
+        return False
+    held = _value_of(sent.results, f"the cached results of {module}.{name}")
+    way = module, name, *sent.holders[:1]
+    for function in functions:
+        caches.give_results(function, held)
+        if way not in _last_results and not held.is_empty():
+            caches.drop_other_results(function, held)
+    last = _last_results.get(way, sent.results.digest)
+    _last_results[way] = sent.results.digest
+    return last != sent.results.digest
+
+
+def _cached_within(address: Address, position: int) -> Any:
+    variable = variable_at(address)
+    found = fingerprints.Fingerprint(variable.get()).found if variable else []
+    cached = [part for part in found if type(part) is fingerprints.CACHED]
+    return cached[position] if position < len(cached) else None
 
 
 def _take_over_computed(sent: Sent) -> None:
@@ -210,10 +239,3 @@ def _remove_deleted(state: State) -> None:
             is_deleted = name in state.names and name not in present
             if is_deleted and is_ordinary(owner, name) and not isinstance(value, ModuleType):
                 _replace(Variable(owner, name), ABSENT)
-
-
-def _clear_caches() -> None:
-    """What functools.cache has kept from an earlier job may rest on the variables and options that this job replaces."""
-    for name in fingerprints.own_modules & sys.modules.keys():
-        for value in vars(sys.modules[name]).values():
-            caches.clear(value)
