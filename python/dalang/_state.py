@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import contextvars
 import functools
 import io
@@ -36,6 +37,7 @@ def of(nodes: list[_plan.Node], modules: dict[str, dict[str, Any]]) -> str:
     found_in_options: list[Any] = []
     option_values = options.read(found_in_options)
     reach.follow(found_in_options)
+    relatives = _relatives(reach)
     cached = _cached(reach)
 
     variables, earlier = _variables(reach, cached)
@@ -56,6 +58,7 @@ def of(nodes: list[_plan.Node], modules: dict[str, dict[str, Any]]) -> str:
         present=_present_names(reach),
         set_up_names=_set_up.names_in(reach.codes),
         cached=[_sent_results(function, cached, earlier) for function in cached],
+        relatives=relatives,
     )
     return _plan.text_of(pickle.dumps(state))
 
@@ -82,6 +85,23 @@ def _searchable(variables: list[Sent]) -> list[bytes]:
 def _own_classes() -> list[type]:
     modules = [sys.modules[name] for name in fingerprints.own_modules & sys.modules.keys()]
     return [value for module in modules for value in vars(module).values() if issubclass(type(value), type)]
+
+
+def _relatives(reach: Reach) -> Sent | None:
+    """Pickle what other modules and the script have added to classes: subclasses, and those that are registered."""
+    subclasses: list[type] = []
+    registered: list[tuple[type, type]] = []
+    for owner in reach.namespaces:  # following a subclass adds to the list
+        if isinstance(owner, type) and "__subclasses__" in reach.names:
+            subclasses += type.__subclasses__(owner)
+            reach.follow(type.__subclasses__(owner))
+        if isinstance(owner, abc.ABCMeta) and fingerprints.is_importable(owner):
+            references, *_ = abc._get_dump(owner)  # type: ignore[attr-defined]  # nothing public lists them
+            registered += [(owner, kind) for kind in (reference() for reference in references) if kind]
+    if not subclasses and not registered:
+        return None
+    relatives = subclasses, registered
+    return _pickled(("", "", ""), relatives, Fingerprint(relatives), _VariablePickler({}, {}))
 
 
 def _present_names(reach: Reach) -> dict[tuple[str, str], set[str]]:
@@ -164,9 +184,9 @@ def _variables(reach: Reach, cached: dict[Any, _Cached]) -> tuple[list[Sent], di
             continue
         sent = _pickled(address, value, fingerprint, _VariablePickler(earlier, cached))
         sent = sent._replace(tokens=identities.tokens_among(fingerprint.instances))
-        computed = fingerprints.computed_properties(value) if fingerprints.has_own_class(value) else {}
-        if computed and sent.pickled is None:
-            sent = sent._replace(computed=pickle.dumps(computed))
+        computed = results.lazy_data(fingerprint.instances, set())
+        if computed:
+            sent = sent._replace(computed=_VariablePickler(earlier, cached).dumps(computed))
         all_sent.append(sent)
         is_named = issubclass(type(value), (FunctionType, fingerprints.CACHED, type, ModuleType))
         if type(value) not in ATOMS and not is_named:

@@ -68,6 +68,14 @@ CACHED = """
     def decorated():
         return {"rate": 1}
 
+    def rate():
+        return 1
+
+    @functools.wraps(rate)
+    @functools.cache
+    def renamed(key):
+        return {"rate": rate()}
+
     @functools.cache
     def of(key):
         return {"rate": 1}
@@ -81,11 +89,11 @@ CACHED = """
 CHANGED = """[
     Shop.static(), Shop.of_class(), Shop.Till.settings(), shop.settings(), shop.settings(year=2), shop.prices,
     SHOPS["b"].settings(), branch.own(), City("Solo").settings(), decorated(), of(Colour.RED), of(City("Solo")),
-    of(pathlib.Path("a")), of(Shop), of(key=(1, Colour.RED)), typed(1), typed(key=1.0),
+    of(pathlib.Path("a")), of(Shop), of(key=(1, Colour.RED)), typed(1), typed(key=1.0), renamed(1),
 ]"""
 UNCHANGED = """[
     Branch.of_class(), twin.settings(), twin.prices, SHOPS["a"].settings(), of(Colour.BLUE),
-    City("Bogor").settings(), typed(1.0), typed(key=1),
+    City("Bogor").settings(), typed(1.0), typed(key=1), renamed(2),
 ]"""
 USES = f"""
 def change(by):
@@ -97,17 +105,17 @@ def read(_):
 """
 
 
-def test_changed_results_of_methods_and_for_any_arguments(s, module):
+def test_changed_results_of_methods_and_for_any_arguments(anywhere, module):
     cached = module(textwrap.dedent(CACHED) + USES)
-    assert answer(s, cached.read) == [1] * 25
+    assert answer(anywhere, cached.read) == [1] * 27
     for by in (10, 50):
         cached.change(by)
-        assert answer(s, cached.read) == [*range(by, by + 17), *[1] * 8]
+        assert answer(anywhere, cached.read) == [*range(by, by + 18), *[1] * 9]
 
 
 def test_the_same_in_a_script(script):
     job = "change(10)\nimport dalang\nprint(dalang.Session().from_iterable([0]).map(read).collect()[0])"
-    assert output_of(script(textwrap.dedent(CACHED) + USES + job)) == f"{[*range(10, 27), *[1] * 8]}\n"
+    assert output_of(script(textwrap.dedent(CACHED) + USES + job)) == f"{[*range(10, 28), *[1] * 9]}\n"
 
 
 def test_an_object_is_told_from_one_like_it(s, module):

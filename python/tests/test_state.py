@@ -326,3 +326,98 @@ def test_another_attribute_of_the_same_name_is_no_obstacle(s, module):
             job.lock = threading.Lock()
     """)
     assert answer(s, lambda _: jobs.lock.locked()) is False
+
+
+INDIRECT = """
+    import abc, functools, threading, types
+
+    RATES = {"tea": 1}
+
+    def __getattr__(name):
+        if name not in RATES:
+            raise AttributeError(name)
+        return RATES[name]
+
+    def make_class():
+        class Made:
+            rate = 1
+
+            @staticmethod
+            @functools.cache
+            def settings():
+                return {"rate": 1}
+
+        return Made
+
+    class Singleton(type):
+        instances = {}
+
+        def __call__(cls):
+            if cls not in Singleton.instances:
+                Singleton.instances[cls] = super().__call__()
+            return Singleton.instances[cls]
+
+    class Settings(metaclass=Singleton):
+        rate = 1
+
+    class Plugin(abc.ABC):
+        pass
+
+    class Printer:
+        @functools.singledispatchmethod
+        def show(self, x):
+            return 1
+
+    class Lazy:
+        def __init__(self):
+            self.lock = threading.Lock()
+
+        @functools.cached_property
+        def options(self):
+            return types.SimpleNamespace(rate=1)
+
+    class Table(dict):
+        pass
+
+    @functools.cache
+    def shared():
+        return Lazy()
+
+    Made, made, LAZY, ready, table = make_class(), make_class()(), {"a": Lazy()}, threading.Event(), Table()
+    shared.rate, table.rate, table.lock = 1, 1, threading.Lock()
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "read"),
+    [
+        ("m.RATES['tea'] = 5", "m.tea"),
+        ("m.Made.rate = 5", "m.Made().rate"),
+        ("type(m.made).rate = 5", "m.made.rate"),
+        ("m.Made.settings()['rate'] = 5", "m.Made.settings()['rate']"),
+        ("m.Settings().rate = 5", "m.Settings().rate"),
+        ("class Added(m.Plugin): rate = 5", "max([1, *(kind.rate for kind in m.Plugin.__subclasses__())])"),
+        ("m.Plugin.register(int)", "5 if isinstance(0, m.Plugin) else 1"),
+        ("vars(m.Printer)['show'].register(int, lambda self, x: 5)", "m.Printer().show(0)"),
+        ("m.LAZY['a'].options.rate = 5", "m.LAZY['a'].options.rate"),
+        ("m.shared().options.rate = 5", "m.shared().options.rate"),
+        ("m.shared.rate = 5", "m.shared.rate"),
+    ],
+)
+def test_state_that_is_reached_indirectly(s, module, change, read):
+    script = {"m": module(INDIRECT), "__name__": "__main__"}
+    function = eval(f"lambda _: {read}", script)
+    assert answer(s, function) == 1
+    exec(change, script)  # noqa: S102
+    assert answer(s, function) == 5
+
+
+def test_an_event_and_a_subclass_of_dict_that_have_changed_are_named(s, module):
+    indirect = module(INDIRECT)
+    readers = {"ready": lambda _: indirect.ready.is_set(), "table": lambda _: indirect.table.rate}
+    assert [answer(s, read) for read in readers.values()] == [False, 1]
+    indirect.ready.set()
+    indirect.table.rate = 5
+    for name, read in readers.items():
+        with pytest.raises(JobError, match=rf"uses shop\d+\.{name}, "):
+            answer(s, read)

@@ -8,7 +8,6 @@ which can later be turned to a look-up among the client's results.
 from __future__ import annotations
 
 import functools
-import gc
 import sys
 import weakref
 from collections.abc import Callable
@@ -30,7 +29,9 @@ def lru_cache(maxsize: Any = 128, typed: bool = False) -> Any:
     add_cache = _standard_lru_cache(maxsize, typed)
 
     def decorate(function: Callable[..., Any]) -> Any:
-        cached = functools.update_wrapper(add_cache(functools.partial(function)), function)
+        relay = functools.partial(function)
+        cached = functools.update_wrapper(add_cache(relay), function)
+        vars(relay)["uncached"] = function
         _with_relay.add(cached)
         return cached
 
@@ -56,17 +57,15 @@ def give_results(function: Any, held: Results) -> None:
     """Make a cached function answer as it does in the client."""
     if function not in _with_relay:
         raise settings.Unavailable(f"a worker cannot give {held.name} the results that it has cached in the program")
-    # A cache refers to its results, which may be partials too, before it refers to its function.
-    relay: Any = [part for part in gc.get_referents(function) if type(part) is functools.partial][-1]
-    target = function.__wrapped__
+    relay, target = fingerprints.callee_of(function), fingerprints.uncached(function)
     if not held.is_empty():
         target = _LookUp(function, held)
         _with_results.add(function)
-    relay.__setstate__((target, (), {}, None))
+    relay.__setstate__((target, (), {}, vars(relay)))
 
 
 def drop_other_results(function: Any, held: Results) -> None:
-    """Empty a cache that an import has filled, unless the client's results are like those."""
+    """Empty a cache that an import has filled, unless the client has the same results."""
     look_up = _LookUp(function, held)
     if not all(look_up.agrees_with(key, own) for key, own in zip(*results.entries_of(function))):
         function.cache_clear()
@@ -85,7 +84,7 @@ class _LookUp:
     """What a cache calls when it lacks a result."""
 
     def __init__(self, function: Any, held: Results) -> None:
-        self._compute, self._held = function.__wrapped__, held
+        self._compute, self._held = fingerprints.uncached(function), held
         self._is_typed = function.cache_parameters()["typed"]
 
     # These are made on first use, since a key has no hash while its class is still being unpickled.
@@ -105,8 +104,8 @@ class _LookUp:
         if key in self._sent:
             return self._sent[key]
         own = self._compute(*arguments, **keywords)
-        obstacle = self._obstacle(key, own) if settings.inspects else ""
-        if obstacle:
+        obstacle = self._compare(key, own)
+        if obstacle and settings.inspects:
             settings.refuse(
                 f"a function calls {self._held.name}, whose cached result in the program differs from the one that a "
                 f"worker computes, and {obstacle}. If the program has changed that result, make the change within the "
@@ -118,17 +117,25 @@ class _LookUp:
         key = self._as_in_client(key)
         if key in self._sent:
             return self._digest(own) == self._digest(self._sent[key])
-        return not self._obstacle(key, own)
+        return key in self._expected and not self._compare(key, own)
 
-    def _obstacle(self, key: Any, own: Any) -> str:
-        """If the client has another result than the worker's own, return why that is not here."""
+    def _compare(self, key: Any, own: Any) -> str:
+        """If the client has another result than the worker's own, return why that is not here.
+
+        Otherwise give the worker's own the data that the client's has computed lazily.
+        """
         if key not in self._expected:
             return ""
-        digest = self._digest(own)
-        return next((expected.obstacle for expected in self._expected[key] if expected.digest != digest), "")
+        portable = fingerprints.portable(own, self._held.set_up_names)
+        for expected in self._expected[key]:
+            if expected.digest != portable.digest:
+                return expected.obstacle
+            for position, attributes in expected.lazy_data.items():
+                vars(portable.instances[position]).update(attributes)
+        return ""
 
     def _digest(self, value: Any) -> bytes:
-        return fingerprints.portable_digest(value, self._held.set_up_names)
+        return fingerprints.portable(value, self._held.set_up_names).digest
 
     def _as_in_client(self, key: Any) -> Any:
         """Return the key under which the client's results have a call, if they do."""

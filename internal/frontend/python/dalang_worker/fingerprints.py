@@ -10,6 +10,7 @@ import abc
 import collections
 import contextvars
 import functools
+import gc
 import hashlib
 import itertools
 import os
@@ -29,7 +30,7 @@ from types import (
     ModuleType,
     SimpleNamespace,
 )
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 from . import libraries, plain, reading, sides, streams
 from .plain import ATOMS
@@ -53,6 +54,18 @@ def find(module: str | None, qualified_name: str) -> Any:
     for name in filter(None, qualified_name.split(".")):
         found = getattr(found, name, None)
     return getattr(found, "__func__", found)
+
+
+def callee_of(cached: Any) -> Any:
+    """Return what a cache calls when it lacks a result. It is among the last that the cache refers to."""
+    parts = gc.get_referents(cached)
+    return parts[-5] if parts[0] is CACHED else parts[-4]  # Python 3.9 has fewer
+
+
+def uncached(cached: Any) -> Any:
+    """Return the function behind a cache, and behind a worker's relay. functools.wraps may have set __wrapped__."""
+    callee = callee_of(cached)
+    return getattr(callee, "uncached", callee) if type(callee) is functools.partial else callee
 
 
 def captured_by(function: FunctionType) -> dict[str, Any]:
@@ -84,14 +97,22 @@ class Fingerprint:
         self.found, self.instances = hasher.found, hasher.instances
 
 
-def portable_digest(value: object, left_out: set[str]) -> bytes:
+class Portable(NamedTuple):
+    digest: bytes
+    instances: list[Any]
+
+
+def portable(value: object, left_out: set[str]) -> Portable:
     """Return a digest that is the same for a value which another process has made in the same way, and has only read.
 
     A Fingerprint may differ then, which costs no more than sending the value. This is for what cannot be sent, and is
     slower. It leaves out cached properties, the caches of libraries, and the attributes that are named in left_out.
     """
     snapshot = plain.snapshot(value)
-    return snapshot.digest if snapshot else _PortableHasher(left_out).with_value(value).hash.digest()
+    if snapshot:
+        return Portable(snapshot.digest, [])
+    hasher = _PortableHasher(left_out).with_value(value)
+    return Portable(hasher.hash.digest(), hasher.instances)
 
 
 class _Hasher:
@@ -153,10 +174,14 @@ class _Hasher:
         kind = type(value)
         if kind is collections.defaultdict and self._forgiving:
             value = reading.real_entries(value)
-        if isinstance(value, dict):
-            return [*value.keys(), *value.values()]
-        if isinstance(value, (list, tuple, collections.deque)):
-            return list(value)
+        if isinstance(value, (dict, list, tuple, collections.deque)):
+            members = [*value.keys(), *value.values()] if isinstance(value, dict) else list(value)
+            return members + self._parts_of_instance(value) if has_own_class(value) else members
+        if not self._forgiving and kind is threading.Event:
+            return [value.is_set()]
+        if not self._forgiving and _is_local_class(value):
+            self.found.append(value)
+            return list(_class_attributes(value).values())
         if kind is GeneratorType:
             return [value.gi_frame.f_lasti, *value.gi_frame.f_locals.values()] if value.gi_frame else []
         if kind is itertools.count:
@@ -172,10 +197,14 @@ class _Hasher:
             self.found.append(value)
             return list(captured_by(value).values())
         if kind is SimpleNamespace or kind is find("argparse", "Namespace") or has_own_class(value):
-            self.found.append(kind)
-            self.instances.append(value)
-            return list(self._attributes(value).values())
+            return self._parts_of_instance(value)
         return None
+
+    def _parts_of_instance(self, instance: object) -> list[Any]:
+        self.found.append(type(instance))
+        self.instances.append(instance)
+        parts = list(self._attributes(instance).values())
+        return [*parts, type(instance)] if _is_local_class(type(instance)) else parts
 
     def _add_foreign(self, value: Any) -> list[Any]:
         """Add a library's object whole. If it cannot be pickled, return the parts that stand for it."""
@@ -227,16 +256,32 @@ def has_own_class(value: object) -> bool:
     return is_own(type(value).__module__) and not isinstance(value, type)
 
 
+def _is_local_class(value: object) -> bool:
+    """Tell whether a function of the program has made a class, whose attributes no name then leads to."""
+    is_local = issubclass(type(value), type) and "<locals>" in getattr(value, "__qualname__", "")
+    return is_local and is_own(value.__module__) and not is_importable(value)
+
+
+def _class_attributes(kind: type) -> dict[str, Any]:
+    return {name: value for name, value in vars(kind).items() if is_ordinary_in_class(name, value)}
+
+
+def is_ordinary_in_class(name: str, value: object = None) -> bool:
+    """Tell whether an attribute is the program's, unlike __init__, an Enum's _value_ or the descriptor of a slot."""
+    is_special = name.startswith("_") and name.endswith("_")
+    return not is_special and name != "_abc_impl" and type(value) is not MemberDescriptorType
+
+
 @functools.lru_cache(1024)
-def _cached_properties(kind: type) -> frozenset[str]:
+def cached_properties(kind: type) -> frozenset[str]:
     members = (member for base in kind.__mro__ for member in vars(base).items())
     return frozenset(name for name, value in members if isinstance(value, functools.cached_property))
 
 
-def computed_properties(instance: object) -> dict[str, Any]:
+def _computed_properties(instance: object) -> dict[str, Any]:
     """Return the plain data that an instance's cached properties hold. The program may have assigned or changed it."""
     attributes = getattr(instance, "__dict__", {})
-    names = _cached_properties(type(instance)) & attributes.keys()  # type: ignore[arg-type]
+    names = cached_properties(type(instance)) & attributes.keys()  # type: ignore[arg-type]
     return {name: attributes[name] for name in sorted(names) if plain.is_plain(attributes[name])}
 
 
@@ -248,7 +293,7 @@ def _attributes(instance: object, forgiving: bool) -> dict[str, Any]:
             if type(member) is MemberDescriptorType and name != "__dict__":
                 with suppress(AttributeError):  # the slot is empty
                     attributes[name] = member.__get__(instance)
-    left_out = _cached_properties(type(instance)) | (set_up_names if forgiving else set())  # type: ignore[arg-type]
+    left_out = cached_properties(type(instance)) | (set_up_names if forgiving else set())  # type: ignore[arg-type]
     return {name: value for name, value in attributes.items() if name not in left_out}
 
 
@@ -272,6 +317,8 @@ class _Pickler(pickle.Pickler):
             self.found.append(value)
             if kind is FunctionType and not is_importable(value):
                 return _instructions(value.__code__), self._defaults(value), self._captured(value)
+            if not self.forgiving and _is_local_class(value):
+                return value.__qualname__, _class_attributes(value)
             return getattr(value, "__module__", ""), getattr(value, "__qualname__", getattr(value, "__name__", ""))
         # Workers seed generators and fill broadcasts anew for each task. A mapped file may be larger than memory.
         if kind is sides.Side or kind.__name__ == "memmap" or streams.is_generator(value):
@@ -282,6 +329,8 @@ class _Pickler(pickle.Pickler):
             return value.fget, value.fset
         if kind is functools.cached_property:
             return (value.func,)
+        if kind is functools.singledispatchmethod:
+            return (dict(value.dispatcher.registry),)
         if kind is MappingProxyType:
             return (dict(value),)
         if has_own_class(value):
@@ -310,14 +359,14 @@ class _Pickler(pickle.Pickler):
 
     def _stand_in_for_own(self, value: Any) -> Any:
         kind: Any = type(value)
-        cached = _cached_properties(kind)
+        cached = cached_properties(kind)
         if self.forgiving:
             is_container = isinstance(value, (dict, list, set, tuple, collections.deque))
             sets_up = bool(set_up_names) and not is_container
             return (kind, _attributes(value, True)) if cached or sets_up else None
         # Cached properties count as long as all that they hold can be sent.
         computed = cached & getattr(value, "__dict__", {}).keys()
-        if not computed or computed == computed_properties(value).keys():
+        if not computed or computed == _computed_properties(value).keys():
             return None
         return kind, _attributes(value, False)
 
@@ -359,7 +408,7 @@ class _PortablePickler(_PicklerWithoutCaches):
 
     def persistent_id(self, value: Any) -> int | bytes | None:
         kind = type(value)
-        if kind in ATOMS or kind is tuple or kind is type:
+        if kind in ATOMS or kind is tuple:
             return None
         if id(value) in self._numbered:
             return self._numbered[id(value)][0]

@@ -17,6 +17,7 @@ import os
 import pathlib
 import re
 import uuid
+import weakref
 from collections.abc import Callable
 from itertools import chain
 from types import FunctionType, ModuleType
@@ -37,6 +38,9 @@ _MOST_IMMUTABLE_BYTES = 64 << 10
 _IMMUTABLE = ATOMS | {type, range, re.Pattern, uuid.UUID, decimal.Decimal, fractions.Fraction}
 _IMMUTABLE |= {datetime.date, datetime.time, datetime.datetime, datetime.timedelta, pathlib.PosixPath}
 
+# The memos that held only immutable results, each with its count of misses and its last result at the time.
+_memos: weakref.WeakKeyDictionary[Any, tuple[int, Any]] = weakref.WeakKeyDictionary()
+
 
 class Expected(NamedTuple):
     """A result that a worker must compute, and the reason."""
@@ -44,6 +48,8 @@ class Expected(NamedTuple):
     key: Any
     digest: bytes
     obstacle: str
+    # What the digest leaves out and can be sent, by the positions of the instances within the result.
+    lazy_data: dict[int, dict[str, Any]]
 
 
 class Results(NamedTuple):
@@ -74,29 +80,47 @@ def of(function: Any, find_set_up_names: Callable[[Any], set[str]]) -> Results:
     held.by_identity.extend(sorted(set(filter(None, all_positions))))
     if held.by_identity or any(obstacles):
         held.set_up_names.update(find_set_up_names(function))
-    digests: dict[int, bytes] = {}
+    known: dict[int, fingerprints.Portable] = {}
 
-    def digest(value: Any) -> bytes:
-        if id(value) not in digests:
-            digests[id(value)] = fingerprints.portable_digest(value, held.set_up_names)
-        return digests[id(value)]
+    def portable(value: Any) -> fingerprints.Portable:
+        if id(value) not in known:
+            known[id(value)] = fingerprints.portable(value, held.set_up_names)
+        return known[id(value)]
 
     for (key, result), obstacle, positions in zip(entries, obstacles, all_positions):
         if positions:
             # A worker may get the object without its token, as an element, and then knows it only by what it holds.
             kind = type(key[positions[0]]).__name__
             doubt = f"a worker cannot tell whether its argument is the same {kind} or only one like it"
-            held.expected.append(Expected(with_digests(key, positions, digest), digest(result), doubt))
+            alike = with_digests(key, positions, lambda argument: portable(argument).digest)
+            held.expected.append(Expected(alike, portable(result).digest, doubt, {}))
             for position in positions:
                 identities.give_token(key[position])
             key = with_tokens(key, positions)
             if key is None:
                 continue
         if obstacle:
-            held.expected.append(Expected(key, digest(result), obstacle))
+            digest, instances = portable(result)
+            held.expected.append(Expected(key, digest, obstacle, lazy_data(instances, held.set_up_names)))
         else:
             held.sent.append((key, result))
     return held
+
+
+def lazy_data(instances: list[Any], set_up_names: set[str]) -> dict[int, dict[str, Any]]:
+    """Return by the instances' positions what can be sent of their cached properties and of their lazy set-up.
+
+    Of the latter, only numbers and strings count. A flag may stand for a connection that a worker has yet to make.
+    """
+    data = {}
+    for position, instance in enumerate(instances):
+        attributes = getattr(instance, "__dict__", {})
+        computed = fingerprints.cached_properties(type(instance)) & attributes.keys()  # type: ignore[arg-type]
+        names = [name for name in computed if not _measure(attributes[name], MOST_BYTES)[1]]
+        names += [name for name in set_up_names if type(attributes.get(name)) in (int, float, str)]
+        if names:
+            data[position] = {name: attributes[name] for name in sorted(names)}
+    return data
 
 
 def key_of(arguments: tuple[Any, ...], keywords: dict[str, Any], is_typed: bool) -> Any:
@@ -156,7 +180,7 @@ def _entries_that_matter(function: Any) -> list[tuple[Any, Any]]:
     """Return the mutable results, and the others if they are few, as when a function reads the clock only once."""
     keys, values = _contents(function)
     is_memo = len(values) > _MOST_IMMUTABLE or _is_recursive(function)
-    if is_memo and _are_immutable(values):
+    if not values or is_memo and _is_immutable_memo(function, values):
         return []
     mutable: list[tuple[Any, Any]] = []
     immutable: list[tuple[Any, Any]] = []
@@ -170,8 +194,20 @@ def _entries_that_matter(function: Any) -> list[tuple[Any, Any]]:
     return [(_with_own_marker(key), value) for key, value in mutable + immutable]
 
 
+def _is_immutable_memo(function: Any, values: Any) -> bool:
+    """Go through the results only if the cache has had a miss, or has been refilled, since the last time."""
+    misses, last = function.cache_info().misses, next(reversed(values))
+    misses_then, last_then = _memos.get(function, (0, None))
+    if misses == misses_then and last is last_then:
+        return True
+    if not _are_immutable(values):
+        return False
+    _memos[function] = misses, last
+    return True
+
+
 def _is_recursive(function: Any) -> bool:
-    code = getattr(function.__wrapped__, "__code__", None)
+    code = getattr(fingerprints.uncached(function), "__code__", None)
     return code is not None and code.co_name in code.co_names + code.co_freevars
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import functools
 import io
 import linecache
 import marshal
@@ -15,10 +16,10 @@ from typing import IO, Any
 import cloudpickle
 
 from . import caches, identities, reflection, results, streams
-from .fingerprints import CACHED, is_importable
+from .fingerprints import CACHED, is_importable, uncached
 
 # Returns the attributes that a cached function's code fills lazily. It takes the source, so the client provides it.
-find_set_up_names: Callable[[Any], set[str]] = lambda _: set()  # noqa: E731
+find_set_up_names: Callable[[Any], set[str]] = lambda _: set()
 
 
 class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -44,6 +45,8 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _load_code, (marshal.dumps(value), lines)
         if type(value) is CACHED and not is_named:
             return self._reduce_cached(value)
+        if kind is functools.singledispatchmethod:
+            return _load_dispatching_method, (value.func, dict(value.dispatcher.registry))
         if type(value) is random.SystemRandom:
             return random.SystemRandom, ()
         if streams.is_generator(value):
@@ -57,7 +60,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return True
 
     def _reduce_cached(self, function: Any) -> Any:
-        arguments = function.__wrapped__, function.cache_parameters()
+        arguments = uncached(function), function.cache_parameters()
         held = results.of(function, find_set_up_names) if self.carries_results(function) else None
         if held is None or held.is_empty():
             return _load_cached, arguments
@@ -75,6 +78,13 @@ def _reduce_generator(generator: Any) -> Any:
 
 def _load_cached(function: Any, parameters: dict[str, Any]) -> Any:
     return caches.lru_cache(**parameters)(function)
+
+
+def _load_dispatching_method(default: Any, registry: dict[type, Any]) -> Any:
+    method = functools.singledispatchmethod(default)
+    for kind, function in registry.items():
+        method.register(kind, function)
+    return method
 
 
 def _last_line(code: CodeType) -> int:

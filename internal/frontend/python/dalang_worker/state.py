@@ -35,9 +35,9 @@ class Sent(NamedTuple):
     may_be_replaced: bool = False
     # Only lazy set-up or a memo writes to it, so a worker can fill its own if this cannot be sent.
     is_lazy: bool = False
-    # The pickle of what its cached properties hold, if the digest leaves that out.
+    # The pickle of what cached properties within it hold, by the positions of their instances in its fingerprint.
     computed: bytes | None = None
-    # The tokens of the instances within it, by their positions in its fingerprint.
+    # The tokens of the instances within it, likewise.
     tokens: tuple[tuple[int, bytes], ...] = ()
 
 
@@ -60,6 +60,8 @@ class State(NamedTuple):
     present: dict[tuple[str, str], set[str]]
     set_up_names: set[str]
     cached: list[SentResults]
+    # The subclasses that the functions may ask a class for, and the classes that are registered with abstract ones.
+    relatives: Sent | None
 
 
 # What lazy set-up and memos start from, by their digests.
@@ -72,6 +74,10 @@ _undo = ExitStack()
 _replaced: list[tuple[Address, bytes]] = []
 # The digest that each variable had when it was first compared, before functions set anything up within it.
 _as_imported: dict[Address, bytes | None] = {}
+# The instances within each variable that has been the same as the client's, by its address and its digest then.
+_instances: dict[tuple[Address, bytes], list[Any]] = {}
+# A class refers only weakly to its subclasses.
+_subclasses: list[type] = []
 # The same as _replaced, for the last job that had a state, and so may have filled caches.
 _cached_with: list[tuple[Address, bytes]] = []
 # The digest of the results that each cached function was last given, by the way to that function.
@@ -93,16 +99,18 @@ def take_over(pickled_state: str, pickled_local_changes: str) -> None:
     libraries.names_in_code.update(state.names)
 
     settings.take_over(state.settings, local_changes, _undo)
-    has_other_options = options.take_over(state.options)
+    # What functools.cache has kept from an earlier job may rest on what this job replaces.
+    if options.take_over(state.options):
+        caches.clear_all()
     with options.importing():
         _import_modules_of([*state.variables, *(sent.results for sent in state.cached if not sent.holders)])
         settings.take_over_error_handlers(state.settings.error_handlers, _undo)
         if state.settings.log_levels is not None:
             settings.take_over_logging(state.settings.log_levels, _undo)
         _take_over_variables(state)
+        _take_over_relatives(state.relatives)
         has_other_results = [_take_over_results(sent) for sent in state.cached]
-    # What functools.cache has kept from an earlier job may rest on what this job replaces.
-    if has_other_options or any(has_other_results) or _replaced != _cached_with:
+    if any(has_other_results) or _replaced != _cached_with:
         caches.clear_all()
     _cached_with[:] = _replaced
 
@@ -119,8 +127,10 @@ def _take_over_variables(state: State) -> None:
     differing = _differing(state.variables)
     for sent, variable in differing:
         _take_over_variable(sent, variable)
+    taken = {sent.address for sent, _ in differing}
     for sent in state.variables:
-        _take_over_computed(sent)
+        if (sent.address, sent.digest) in _instances and sent.address not in taken:
+            _complete(sent, _instances[sent.address, sent.digest])
     _remove_deleted(state)
 
 
@@ -156,8 +166,7 @@ def _differing(variables: list[Sent]) -> list[tuple[Sent, Variable]]:
         if sent.may_be_replaced or not is_same:
             differing.append((sent, variable))
         elif digest == sent.digest:
-            for position, token in sent.tokens:
-                identities.give_token(fingerprint.instances[position], token)
+            _instances[sent.address, sent.digest] = fingerprint.instances
     return differing
 
 
@@ -188,7 +197,7 @@ def _take_over_results(sent: SentResults) -> bool:
     way = module, name, *sent.holders[:1]
     for function in functions:
         caches.give_results(function, held)
-        if way not in _last_results and not held.is_empty():
+        if way not in _last_results:
             caches.drop_other_results(function, held)
     last = _last_results.get(way, sent.results.digest)
     _last_results[way] = sent.results.digest
@@ -202,15 +211,23 @@ def _cached_within(address: Address, position: int) -> Any:
     return cached[position] if position < len(cached) else None
 
 
-def _take_over_computed(sent: Sent) -> None:
-    """Fill the cached properties of an object that is the worker's own."""
-    variable = variable_at(sent.address) if sent.computed else None
-    if variable is None or sent.computed is None or not fingerprints.has_own_class(variable.get()):
-        return
-    attributes = vars(variable.get())
-    for name, value in pickle.loads(sent.computed).items():
-        attributes[name] = value
-        _undo.callback(attributes.pop, name, None)
+def _complete(sent: Sent, instances: list[Any]) -> None:
+    """Give the instances within a variable that is the worker's own their tokens and their cached properties."""
+    for position, token in sent.tokens:
+        identities.give_token(instances[position], token)
+    for position, computed in pickle.loads(sent.computed).items() if sent.computed else ():
+        attributes = vars(instances[position])
+        for name, value in computed.items():
+            attributes[name] = value
+            _undo.callback(attributes.pop, name, None)
+
+
+def _take_over_relatives(sent: Sent | None) -> None:
+    """Loading a subclass imports its module, or defines it if it is the script's."""
+    subclasses, registered = _value_of(sent, "the subclasses of a class") if sent else ([], [])
+    _subclasses[:] = subclasses
+    for abstract, kind in registered:
+        abstract.register(kind)
 
 
 def value_at(address: Address) -> Any:

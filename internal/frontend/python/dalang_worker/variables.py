@@ -19,7 +19,17 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from . import reflection
-from .fingerprints import CACHED, Fingerprint, find, has_memo_parameter, is_importable, is_own, own_modules
+from .fingerprints import (
+    CACHED,
+    Fingerprint,
+    find,
+    has_memo_parameter,
+    is_importable,
+    is_ordinary_in_class,
+    is_own,
+    own_modules,
+    uncached,
+)
 
 ABSENT = object()
 
@@ -110,8 +120,7 @@ def is_ordinary(owner: Any, name: object) -> bool:
         return False
     if isinstance(owner, (ModuleType, dict)):
         return name not in _OF_PYTHON
-    is_special = name.startswith("_") and name.endswith("_")  # such as __init__, or an Enum's _value_
-    return not is_special and name != "_abc_impl"
+    return is_ordinary_in_class(name)
 
 
 def _is_dispatcher(value: Any) -> bool:
@@ -197,7 +206,10 @@ class Reach:
             self.names.add("environ")
         elif type(value) is CACHED:
             self.cached.append(value)
-            self._waiting += Fingerprint(value.__wrapped__).found
+            self._waiting += Fingerprint(uncached(value)).found
+            for name in vars(value) if self._is_inside(value) else ():
+                if name != "cache_parameters" and is_ordinary(value, name):
+                    self.add(Variable(value, name))
         elif not self._is_inside(value):
             self.border.append(value)
             self._visit_decorated(value)
@@ -205,7 +217,8 @@ class Reach:
             self._visit_function(value)
         else:
             self.namespaces.append(value)
-            self._waiting += value.__bases__ if isinstance(value, type) else ()
+            # A metaclass may keep a registry, or the instance of a singleton.
+            self._waiting += (*value.__bases__, type(value)) if isinstance(value, type) else ()
 
     def _visit_decorated(self, value: Any) -> None:
         """A library's decorator may hold more of the program's functions, as singledispatch does."""
@@ -260,7 +273,7 @@ class Reach:
             for name, value in list(vars(owner).items()):
                 # Python and libraries call methods that the program's code never names.
                 is_method = isinstance(owner, type) and issubclass(type(value), _METHODS) and name.isidentifier()
-                may_be_used = name in names or id(owner) in exposed
+                may_be_used = name in names or name == "__getattr__" or id(owner) in exposed
                 if is_method or (may_be_used and is_ordinary(owner, name)):
                     self.add(Variable(owner, name))
 
