@@ -49,7 +49,7 @@ func Follow[T any](
 		return errors.New("stream: Follow needs a context, a plan, and batches of at least one message")
 	}
 	f := &follower{name: name, options: o}
-	job := func(ctx context.Context, b *Batch) error {
+	job := func(ctx context.Context, b *Batch, host any) error {
 		b.session = s
 		outputs := plan(b, s.Read[T](topic))
 		if err := cmp.Or(b.err, b.checkOverwrites(outputs)); err != nil {
@@ -60,9 +60,7 @@ func Follow[T any](
 			return err
 		}
 		request.Name = name
-		if !session.ExplainsOnly() {
-			request.Host = &f.Follower
-		}
+		request.Host = host
 		return session.Run(ctx, request)
 	}
 	session, _, err := executor.Unwrap(s, []dalang.Output{})
@@ -70,9 +68,9 @@ func Follow[T any](
 	case err != nil:
 	case session.ExplainsOnly():
 		// Starting the follower would fence the copy that is running. So this plans a first batch of the whole topic.
-		err = job(ctx, newBatch(&state{}))
+		err = job(ctx, newBatch(&state{}), nil)
 	default:
-		err = f.run(ctx, source, job)
+		err = f.run(ctx, source, func(ctx context.Context, b *Batch) error { return job(ctx, b, &f.Follower) })
 	}
 	if ctx.Err() != nil {
 		return nil

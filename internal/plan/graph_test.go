@@ -94,7 +94,7 @@ func TestOnlyWhatDependsOnAStateOrDrawsInItsBodyRunsAgain(t *testing.T) {
 	for name, want := range map[string]float64{
 		"outer": 1, "drawn before": 1, "invariant": 1, "inner": 3, "of outer": 3, "both": 15, "drawn within": 15,
 	} {
-		if got := operators[name].Runs(); got != want {
+		if got := new(View).Runs(operators[name]); got != want {
 			t.Errorf("%s runs %v times, want %v", name, got, want)
 		}
 	}
@@ -106,7 +106,7 @@ func TestALoopTakesNoNodeOfAnotherBuilder(t *testing.T) {
 		return named(b, "next", Profile{}, state, named(new(Builder), "foreign", Profile{Draw: DrawsNumber}))
 	})
 	_, operators := resolved(t, loop)
-	if runs := operators["foreign"].Runs(); runs != 1 {
+	if runs := new(View).Runs(operators["foreign"]); runs != 1 {
 		t.Errorf("it runs %v times", runs)
 	}
 }
@@ -127,8 +127,8 @@ func TestDataMustNotEscapeFromALoop(t *testing.T) {
 func TestAnOverdueLoopIsTakenToBeHalfway(t *testing.T) {
 	loop := &Operator{Op: Loop{Turns: 10}}
 	for done, want := range map[int]float64{0: 10, 4: 6, 10: 10, 25: 25} {
-		loop.Measured.Turns = done
-		if got := loop.Turns(); got != want {
+		v := NewView(&Graph{Operators: []*Operator{loop}}).WithForecasts([]Forecast{{TurnsDone: done}})
+		if got := v.Turns(loop); got != want {
 			t.Errorf("after %d turns %v more are expected, want %v", done, got, want)
 		}
 	}

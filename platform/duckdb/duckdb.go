@@ -96,19 +96,19 @@ func (e *engine) scheduler() step.Scheduler { return step.Local{Process: e.drive
 func (*engine) Dialect() *sqlgen.Dialect { return dialect }
 
 // Runs implements sqlstage.Backend.
-func (e *engine) Runs(o *plan.Operator) bool {
-	return o.Platform == platformName && e.checkMemory(o) == nil
+func (e *engine) Runs(v *plan.View, o *plan.Operator) bool {
+	return v.Platform(o) == platformName && e.checkMemory(v, o) == nil
 }
 
 // Price implements platform.Planner.
-func (*engine) Price(_ *plan.Operator, modelled float64) float64 { return modelled }
+func (*engine) Price(_ *plan.View, _ *plan.Operator, modelled float64) float64 { return modelled }
 
 // Placed implements platform.Planner.
-func (e *engine) Placed(g *plan.Graph) platform.Methods { return e.Describe(g) }
+func (e *engine) Placed(v *plan.View) platform.Methods { return e.Describe(v) }
 
 // Offer judges an operator by itself. Whatever its inputs are, they can be loaded.
-func (e *engine) Offer(o *plan.Operator) ([]string, error) {
-	err := e.checkMemory(o)
+func (e *engine) Offer(v *plan.View, o *plan.Operator) ([]string, error) {
+	err := e.checkMemory(v, o)
 	if err == nil {
 		err = e.CheckAlone(o)
 	}
@@ -117,24 +117,24 @@ func (e *engine) Offer(o *plan.Operator) ([]string, error) {
 	}
 	const manyBytes = 256 << 20
 	_, isParquet := o.Op.(format.ParquetTable)
-	if isParquet && o.Estimate.Bytes() > manyBytes && feedsLimit(o) {
+	if isParquet && v.Estimate(o).Bytes() > manyBytes && feedsLimit(o) {
 		return nil, platform.LastResort{Reason: errors.New("a Limit follows, and would wait for every checksum")}
 	}
 	return nil, nil
 }
 
 // checkMemory refuses an operator that needs more memory than DuckDB has, in a way that it cannot spill.
-func (e *engine) checkMemory(o *plan.Operator) error {
+func (e *engine) checkMemory(v *plan.View, o *plan.Operator) error {
 	memory := float64(e.db.memory)
 	// What it holds for string_agg is several times the text.
 	const growth = 8
 	joinsTexts := func(c columnar.Call) bool { return c.Function == columnar.JoinTexts }
 	aggregate, _ := o.Op.(columnar.Aggregate)
-	if slices.ContainsFunc(aggregate.Calls, joinsTexts) && growth*o.Inputs[0].Estimate.Bytes() > memory {
+	if slices.ContainsFunc(aggregate.Calls, joinsTexts) && growth*v.Estimate(o.Inputs[0]).Bytes() > memory {
 		return errors.New("it cannot spill string_agg, which may not fit in its memory")
 	}
 	// It works on a fixed number of rows at a time, however long they are.
-	isLong := func(o *plan.Operator) bool { return 2*o.Estimate.RowBytes*float64(capi.VectorSize()) > memory }
+	isLong := func(o *plan.Operator) bool { return 2*v.Estimate(o).RowBytes*float64(capi.VectorSize()) > memory }
 	if isLong(o) || slices.ContainsFunc(o.Inputs, isLong) {
 		return errors.New("the rows are too long for its memory")
 	}

@@ -89,14 +89,14 @@ func unfit(refusal error) sqlstage.Unfit {
 func gatheredBytes(r sqlstage.Relation) float64 {
 	var bytes float64
 	for _, part := range r.Parts() {
-		bytes += stateOf(part.Last())
+		bytes += stateOf(part.Origin.View, part.Last())
 	}
 	return bytes
 }
 
 // stateOf estimates the bytes that an operator gathers before it gives its last row.
-func stateOf(o *plan.Operator) float64 {
-	most := func(input *plan.Operator) float64 { return max(input.Estimate.High*input.Estimate.RowBytes, 1) }
+func stateOf(v *plan.View, o *plan.Operator) float64 {
+	most := func(input *plan.Operator) float64 { return max(v.Estimate(input).High*v.Estimate(input).RowBytes, 1) }
 	switch o.Op.(type) {
 	case columnar.Aggregate, columnar.Sort:
 		return most(o.Inputs[0])
@@ -144,10 +144,9 @@ func (e *engine) holds(r sqlstage.Relation) bool {
 	if gathered == 0 {
 		return false
 	}
-	o := r.Last()
-	isSmall := o.Estimate.High*o.Estimate.RowBytes < fewBytes
+	isSmall := r.Estimate().High*r.Estimate().RowBytes < fewBytes
 	isRisky := gathered > float64(e.db.memory)/partOfMemory
-	return (isSmall || isRisky) && !mayStopEarly(o, map[*plan.Operator]bool{})
+	return (isSmall || isRisky) && !mayStopEarly(r.Last(), map[*plan.Operator]bool{})
 }
 
 // mayStopEarly reports whether rows can reach a Limit before all of them are made.

@@ -52,7 +52,7 @@ type engine struct {
 // IsHome implements platform.Home.
 func (engine) IsHome() {}
 
-func (engine) Offer(o *plan.Operator) ([]string, error) {
+func (engine) Offer(_ *plan.View, o *plan.Operator) ([]string, error) {
 	if _, lowers := o.Op.(step.Operator); !lowers && !o.Profile.InDriver {
 		return nil, errors.New("it has no kernel")
 	}

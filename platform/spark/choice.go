@@ -30,12 +30,7 @@ func newEngine(env platform.Env, below cluster.Engine) *engine {
 	return e
 }
 
-// chosen points to whether an operator is to be part of a Dataset.
-func chosen(o *plan.Operator) *bool {
-	return plan.Remember(o, datasets{}, func() *bool { return new(bool) })
-}
-
-func (datasets) Runs(o *plan.Operator) bool { return *chosen(o) }
+func (datasets) Runs(v *plan.View, o *plan.Operator) bool { return v.Placement(o).AsSQL }
 
 func isPreferred(o *plan.Operator) bool {
 	scan, isParquet := o.Op.(format.ParquetTable)
@@ -47,60 +42,70 @@ func isPreferred(o *plan.Operator) bool {
 }
 
 // Claims implements platform.Claimer.
-func (e *engine) Claims(o *plan.Operator) bool {
-	return plan.Remember(o, e, func() bool {
-		if e.when == "never" || !isPreferred(o) && !slices.ContainsFunc(o.Inputs, e.Claims) {
+func (e *engine) Claims(v *plan.View, o *plan.Operator) bool {
+	return plan.Derive(v, o, e, func() bool {
+		isClaimed := func(input *plan.Operator) bool { return e.Claims(v, input) }
+		if e.when == "never" || !isPreferred(o) && !slices.ContainsFunc(o.Inputs, isClaimed) {
 			return false
 		}
-		_, refusal := e.Offer(o)
-		return refusal == nil && e.Draft(o).Err == nil
+		_, refusal := e.Offer(v, o)
+		return refusal == nil && e.Draft(v, o).Err == nil
 	})
 }
 
 // Price implements platform.Planner. Placed takes a Dataset only where that is cheaper still.
-func (*engine) Price(_ *plan.Operator, modelled float64) float64 { return modelled }
+func (*engine) Price(_ *plan.View, _ *plan.Operator, modelled float64) float64 { return modelled }
 
 // Placed finds the stages that could be SQL, and keeps those that are cheaper so or were asked for.
-func (e *engine) Placed(g *plan.Graph) platform.Methods {
-	stages, reasons := e.findStages(g)
+func (e *engine) Placed(v *plan.View) platform.Methods {
+	placements := v.Placements()
+	trial := v.WithPlacements(placements)
+	stages, reasons := e.findStages(trial, placements)
 	for last, stage := range stages {
-		if (*stage)[0] != last || e.isWorthADataset(*stage) {
+		if (*stage)[0] != last || e.isWorthADataset(trial, *stage) {
 			continue
 		}
 		for _, member := range *stage {
-			*chosen(member) = false
+			placements[member.Index].AsSQL = false
 		}
 	}
-	for _, o := range g.Operators {
-		if *chosen(o) && !slices.ContainsFunc(o.Consumers, e.Runs) {
-			reasons[o] = "runs with its relational inputs as a Dataset, in Spark SQL"
+
+	chosen := v.WithPlacements(placements)
+	isChosen := func(o *plan.Operator) bool { return e.Runs(chosen, o) }
+	methods := e.Describe(chosen)
+	for _, o := range v.Operators() {
+		method := platform.Method{Reason: reasons[o], AsSQL: isChosen(o), SQL: methods[o].SQL}
+		if method.AsSQL && !slices.ContainsFunc(o.Consumers, isChosen) {
+			method.Reason = "runs with its relational inputs as a Dataset, in Spark SQL"
 		}
-	}
-	methods := e.Describe(g)
-	for o, reason := range reasons {
-		methods[o] = platform.Method{Reason: reason, SQL: methods[o].SQL}
+		if method != (platform.Method{}) {
+			methods[o] = method
+		}
 	}
 	return methods
 }
 
 // findStages chooses every operator that could be SQL, from the Parquet files up, and returns the stage of each.
 // A stage lists its last operator first. There is a reason for each operator that was asked for and cannot be SQL.
-func (e *engine) findStages(g *plan.Graph) (map[*plan.Operator]*[]*plan.Operator, map[*plan.Operator]string) {
+//
+// The choices go into placements, which are those of v. So an operator's draft sees what was chosen for its inputs.
+func (e *engine) findStages(
+	v *plan.View, placements []plan.Placement,
+) (map[*plan.Operator]*[]*plan.Operator, map[*plan.Operator]string) {
 	stages := map[*plan.Operator]*[]*plan.Operator{}
 	reasons := map[*plan.Operator]string{}
-	for _, o := range g.Operators {
-		plan.Forget(o, &e.Engine)
-		if o.Platform != name || e.when == "never" || o.Measured.Sampled {
+	for _, o := range v.Operators() {
+		if v.Platform(o) != name || e.when == "never" || v.Forecast(o).Sampled {
 			continue
 		}
-		draft := e.Draft(o)
+		draft := e.Draft(v, o)
 		if draft.Err != nil || draft.Sources == 0 {
 			if isPreferred(o) {
 				reasons[o] = fmt.Sprint("not a Dataset, since ", draft.Err)
 			}
 			continue
 		}
-		*chosen(o) = true
+		placements[o.Index].AsSQL = true
 		stage := &[]*plan.Operator{o}
 		stages[o] = stage
 		for _, input := range o.Inputs {
@@ -117,34 +122,36 @@ func (e *engine) findStages(g *plan.Graph) (map[*plan.Operator]*[]*plan.Operator
 	return stages, reasons
 }
 
-func (e *engine) isWorthADataset(stage []*plan.Operator) bool {
-	return e.when == "always" || slices.ContainsFunc(stage, isPreferred) || e.asDataset(stage) < e.asKernels(stage)
+func (e *engine) isWorthADataset(v *plan.View, stage []*plan.Operator) bool {
+	isAskedFor := e.when == "always" || slices.ContainsFunc(stage, isPreferred)
+	return isAskedFor || e.asDataset(v, stage) < e.asKernels(v, stage)
 }
 
-func (e *engine) asKernels(stage []*plan.Operator) (seconds float64) {
+func (e *engine) asKernels(v *plan.View, stage []*plan.Operator) (seconds float64) {
 	for _, o := range stage {
-		seconds += e.Costs().Operator(o) * o.Runs()
+		seconds += e.Costs().Operator(v, o) * v.Runs(o)
 	}
 	return seconds
 }
 
 // asDataset has factors from TPC-H. Spark SQL takes longer over each row than the kernels do, but compresses what it
 // exchanges, and sends no side of a join through a worker.
-func (e *engine) asDataset(stage []*plan.Operator) (seconds float64) {
+func (e *engine) asDataset(v *plan.View, stage []*plan.Operator) (seconds float64) {
 	const slowdown, compression = 2.5, 3
 	const perStatement, perConvertedValue = 500 * time.Millisecond, 150 * time.Nanosecond
 	model := e.Costs()
 	model.RowFactor, model.ExchangePerMB = model.RowFactor*slowdown, model.ExchangePerMB/compression
 	convert := func(o *plan.Operator) float64 {
-		return o.Runs() * o.Estimate.Rows() * float64(len(o.Columns)) * perConvertedValue.Seconds() / e.Costs().Speed
+		values := v.Runs(o) * v.Estimate(o).Rows() * float64(len(o.Columns))
+		return values * perConvertedValue.Seconds() / e.Costs().Speed
 	}
 	for _, o := range stage {
-		seconds += model.Operator(o) * o.Runs()
-		if slices.ContainsFunc(o.Consumers, func(c *plan.Operator) bool { return !*chosen(c) }) {
-			seconds += perStatement.Seconds()*o.Runs() + convert(o)
+		seconds += model.Operator(v, o) * v.Runs(o)
+		if slices.ContainsFunc(o.Consumers, func(c *plan.Operator) bool { return !e.Runs(v, c) }) {
+			seconds += perStatement.Seconds()*v.Runs(o) + convert(o)
 		}
 		for _, input := range o.Inputs {
-			if !*chosen(input) {
+			if !e.Runs(v, input) {
 				seconds += convert(input)
 			}
 		}
@@ -161,7 +168,10 @@ func (e *engine) Lost(c platform.Channel) bool { return e.cluster.Lost(c) }
 // Survey implements platform.Surveyor.
 func (e *engine) Survey(ctx context.Context, patience time.Duration) { e.cluster.Survey(ctx, patience) }
 
-func (e *engine) Offer(o *plan.Operator) ([]string, error)  { return e.cluster.Offer(o) }
+func (e *engine) Offer(v *plan.View, o *plan.Operator) ([]string, error) {
+	return e.cluster.Offer(v, o)
+}
+
 func (e *engine) Costs() platform.CostModel                 { return e.cluster.Costs() }
 func (e *engine) Check(ctx context.Context) (string, error) { return e.cluster.Check(ctx) }
 func (e *engine) Start(ctx context.Context) error           { return e.cluster.Start(ctx) }

@@ -131,7 +131,7 @@ func NewEngine(env platform.Env, system System) Engine {
 	return e
 }
 
-func (*engine) Offer(o *plan.Operator) ([]string, error) { return worker.Offer(o) }
+func (*engine) Offer(_ *plan.View, o *plan.Operator) ([]string, error) { return worker.Offer(o) }
 
 func (e *engine) Check(ctx context.Context) (string, error) {
 	if err := worker.Supported(); err != nil {

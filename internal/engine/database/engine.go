@@ -41,11 +41,11 @@ func (db *database) Open(env platform.Env) platform.Engine {
 	return e
 }
 
-func (e *engine) Dialect() *sqlgen.Dialect              { return e.db.Dialect }
-func (*engine) Close() error                            { return nil }
-func (e *engine) Placed(g *plan.Graph) platform.Methods { return e.Describe(g) }
+func (e *engine) Dialect() *sqlgen.Dialect             { return e.db.Dialect }
+func (*engine) Close() error                           { return nil }
+func (e *engine) Placed(v *plan.View) platform.Methods { return e.Describe(v) }
 
-func (e *engine) Runs(o *plan.Operator) bool { return o.Platform == e.db.name }
+func (e *engine) Runs(v *plan.View, o *plan.Operator) bool { return v.Platform(o) == e.db.name }
 
 func (e *engine) Check(ctx context.Context) (found string, _ error) {
 	job := step.NewJob(storage.DefaultSettings())
@@ -61,31 +61,33 @@ func (e *engine) Check(ctx context.Context) (found string, _ error) {
 var errElsewhere = platform.NeverTaken("none of its input is there")
 
 // Offer takes an operator as SQL if its statement reads a table of the database, or if the user has pinned it there.
-func (e *engine) Offer(o *plan.Operator) ([]string, error) {
-	draft := e.Draft(o)
+func (e *engine) Offer(v *plan.View, o *plan.Operator) ([]string, error) {
+	draft := e.Draft(v, o)
 	switch {
 	case draft.Err == nil && (draft.Sources > 0 || o.Hints.Platforms != nil), o.Profile.Follows:
 		return nil, nil
-	case e.Reduces(o):
+	case e.Reduces(v, o):
 		return []string{fmt.Sprintf("sends in only the keys, and joins in dalang, since %v", draft.Err)}, nil
-	case !e.readsOwn(o):
+	case !e.readsOwn(v, o):
 		draft.Err = errElsewhere
 	}
 	return sqlstage.Decline(o, e.db.Title, draft.Err)
 }
 
 // Claims implements platform.Claimer. Whoever read a table would only run the same statement.
-func (e *engine) Claims(o *plan.Operator) bool {
+func (e *engine) Claims(_ *plan.View, o *plan.Operator) bool {
 	s, isScan := o.Op.(scan)
 	return isScan && s.db == e.db
 }
 
 // isOwn reports whether a result can come of the database's tables without leaving it.
-func (e *engine) isOwn(o *plan.Operator) bool {
-	return (o.Platform == "" || e.Runs(o)) && e.Draft(o).Err == nil && e.Draft(o).Sources > 0
+func (e *engine) isOwn(v *plan.View, o *plan.Operator) bool {
+	return (v.Platform(o) == "" || e.Runs(v, o)) && e.Draft(v, o).Err == nil && e.Draft(v, o).Sources > 0
 }
 
-func (e *engine) readsOwn(o *plan.Operator) bool { return slices.ContainsFunc(o.Inputs, e.isOwn) }
+func (e *engine) readsOwn(v *plan.View, o *plan.Operator) bool {
+	return slices.ContainsFunc(o.Inputs, func(input *plan.Operator) bool { return e.isOwn(v, input) })
+}
 
 func (e *engine) Scan(op plan.Op) (sqlstage.Query, error) {
 	if s, isScan := op.(scan); isScan && s.db == e.db {
@@ -96,16 +98,16 @@ func (e *engine) Scan(op plan.Op) (sqlstage.Query, error) {
 
 func (e *engine) Run(_ context.Context, scope *step.Scope, r sqlstage.Relation) (*step.Step, error) {
 	q, last := r.Query, r.Last()
-	rows := e.db.fetch(scope.Job(), q, last.Columns, e.driver, e.connections, r.Meter, givesMuch(q, last))
-	rows.Ranges = e.db.ranges(scope.Job(), q, last.Columns, e.lend(q, last))
+	rows := e.db.fetch(scope.Job(), q, last.Columns, e.driver, e.connections, r.Meter, givesMuch(q, r.Estimate()))
+	rows.Ranges = e.db.ranges(scope.Job(), q, last.Columns, e.lend(q, last, r.Estimate()))
 	return rows, nil
 }
 
 // givesMuch reports whether a query only scans a table, and gives so much of it that the database's own indexes and
 // workers would not help.
-func givesMuch(q sqlstage.Query, last *plan.Operator) bool {
+func givesMuch(q sqlstage.Query, gives plan.Estimate) bool {
 	const much = 0.2
-	return q.Ops != nil && last.Estimate.Rows() >= much*q.Ops[0].(scan).table.Rows.Rows()
+	return q.Ops != nil && gives.Rows() >= much*q.Ops[0].(scan).table.Rows.Rows()
 }
 
 // Load implements sqlstage.Backend. It only checks the rows. Each statement that needs them uploads them as a temporary

@@ -43,12 +43,12 @@ func (e *engine) lookupSeconds(rows float64) float64 {
 }
 
 // Price knows that an index spares a scan, and that sending rows in costs more than fetching them.
-func (e *engine) Price(o *plan.Operator, modelled float64) float64 {
+func (e *engine) Price(v *plan.View, o *plan.Operator, modelled float64) float64 {
 	switch op := o.Op.(type) {
 	case scan:
 		if op.db == e.db {
 			// The rows that it gives are priced like any others, by the operators and the hand-over that take them.
-			return e.scanSeconds(o.Estimate.Rows())
+			return e.scanSeconds(v.Estimate(o).Rows())
 		}
 	case columnar.Filter:
 		read, isScan := o.Inputs[0].Op.(scan)
@@ -58,17 +58,17 @@ func (e *engine) Price(o *plan.Operator, modelled float64) float64 {
 	case columnar.Sort:
 		if op.Wanted > 0 {
 			// Most rows are compared once, and an index may spare even that.
-			topRows := e.scanSeconds(o.Inputs[0].Estimate.Rows())/2 + e.lookupSeconds(float64(op.Wanted))
+			topRows := e.scanSeconds(v.Estimate(o.Inputs[0]).Rows())/2 + e.lookupSeconds(float64(op.Wanted))
 			modelled = min(modelled, topRows)
 		}
 	case columnar.Join:
-		modelled = e.priceJoin(o, op, modelled)
+		modelled = e.priceJoin(v, o, op, modelled)
 	}
 	const toSendAny, sendingFactor = 2 * time.Millisecond, 5
 	for _, input := range o.Inputs {
-		if e.isSentIn(input) {
+		if e.isSentIn(v, input) {
 			// The optimizer has counted the hand-over once.
-			modelled += toSendAny.Seconds() + (sendingFactor-1)*e.costs.Move(input)
+			modelled += toSendAny.Seconds() + (sendingFactor-1)*e.costs.Move(v, input)
 		}
 	}
 	return modelled
@@ -76,26 +76,26 @@ func (e *engine) Price(o *plan.Operator, modelled float64) float64 {
 
 // priceJoin takes the cheaper of a hash join, which is what was modelled, and an index nested-loop join. That looks up
 // each row of one input in an index of the other.
-func (e *engine) priceJoin(o *plan.Operator, join columnar.Join, modelled float64) float64 {
-	seconds := modelled + e.scanSeconds(o.Estimate.Rows())
+func (e *engine) priceJoin(v *plan.View, o *plan.Operator, join columnar.Join, modelled float64) float64 {
+	seconds := modelled + e.scanSeconds(v.Estimate(o).Rows())
 	for side, input := range o.Inputs {
 		// Lookups would miss the rows of the left input that match nothing.
 		mayBeLookedUp := side == 1 || join.Kind == columnar.Inner || join.Kind == columnar.Semi
 		if mayBeLookedUp && e.hasIndex(input, join.Keys[side]) {
 			other := o.Inputs[1-side]
-			seconds = min(seconds, e.lookupSeconds(other.Estimate.Rows()+o.Estimate.Rows()))
+			seconds = min(seconds, e.lookupSeconds(v.Estimate(other).Rows()+v.Estimate(o).Rows()))
 		}
 	}
 	return seconds
 }
 
 // isSentIn reports whether an input's rows would be made outside the database.
-func (e *engine) isSentIn(input *plan.Operator) bool {
-	if e.isOwn(input) {
+func (e *engine) isSentIn(v *plan.View, input *plan.Operator) bool {
+	if e.isOwn(v, input) {
 		return false
 	}
 	isPinnedHere := slices.Equal(input.Hints.Platforms, []string{e.db.name})
-	return !isPinnedHere || e.Draft(input).Err != nil
+	return !isPinnedHere || e.Draft(v, input).Err != nil
 }
 
 // hasIndex follows keys down through filters and plain columns, to see whether one leads an index.

@@ -41,7 +41,7 @@ func (s scan) wholeRanges() *step.RangeCosts {
 }
 
 // Lend implements platform.Lender.
-func (s scan) Lend(o *plan.Operator) *step.RangeCosts {
+func (s scan) Lend(_ *plan.View, o *plan.Operator) *step.RangeCosts {
 	if o.FeedsCache() {
 		return nil
 	}
@@ -49,18 +49,18 @@ func (s scan) Lend(o *plan.Operator) *step.RangeCosts {
 }
 
 // Lend implements platform.Lender.
-func (e *engine) Lend(o *plan.Operator) *step.RangeCosts {
-	if draft := e.Draft(o); draft.Err == nil {
-		return e.lend(draft.Query, o)
+func (e *engine) Lend(v *plan.View, o *plan.Operator) *step.RangeCosts {
+	if draft := e.Draft(v, o); draft.Err == nil {
+		return e.lend(draft.Query, o, v.Estimate(o))
 	}
 	return nil
 }
 
-func (e *engine) lend(q sqlstage.Query, last *plan.Operator) *step.RangeCosts {
-	if !givesMuch(q, last) {
+func (e *engine) lend(q sqlstage.Query, last *plan.Operator, gives plan.Estimate) *step.RangeCosts {
+	if !givesMuch(q, gives) {
 		return nil
 	}
-	costs := q.Ops[0].(scan).rangeCosts(last.Estimate, e.connections)
+	costs := q.Ops[0].(scan).rangeCosts(gives, e.connections)
 	if costs == nil || last.FeedsCache() {
 		return nil
 	}

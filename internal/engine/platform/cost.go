@@ -53,22 +53,23 @@ type ClusterSize struct {
 const megabyte = 1e6
 
 // Operator prices one run of an operator.
-func (m CostModel) Operator(o *plan.Operator) float64 {
+func (m CostModel) Operator(v *plan.View, o *plan.Operator) float64 {
 	var rows, bytes, sideBytes float64
 	for i, input := range o.Inputs {
 		if i >= len(o.Inputs)-o.Profile.Sides {
-			sideBytes += input.Estimate.Bytes()
+			sideBytes += v.Estimate(input).Bytes()
 		} else {
-			rows, bytes = rows+input.Estimate.Rows(), bytes+input.Estimate.Bytes()
+			rows, bytes = rows+v.Estimate(input).Rows(), bytes+v.Estimate(input).Bytes()
 		}
 	}
 	if len(o.Inputs) == 0 {
-		rows, bytes = o.Estimate.Rows(), o.Estimate.Bytes()
+		rows, bytes = v.Estimate(o).Rows(), v.Estimate(o).Bytes()
 	}
-	work := cmp.Or(o.KnownWork().Seconds(), o.Profile.Work.Seconds()*m.RowFactor)
+	work := cmp.Or(v.KnownWork(o).Seconds(), o.Profile.Work.Seconds()*m.RowFactor)
 	// Making an element costs something, however few it was made from.
 	const workPerOutput = 2 * time.Nanosecond
-	cost := (rows*work + o.Estimate.Rows()*min(o.Profile.Work, workPerOutput).Seconds()*m.RowFactor) / m.Speed
+	making := v.Estimate(o).Rows() * min(o.Profile.Work, workPerOutput).Seconds() * m.RowFactor
+	cost := (rows*work + making) / m.Speed
 	if o.Profile.Stored {
 		cost += bytes / megabyte * m.StoragePerMB.Seconds()
 	}
@@ -81,11 +82,11 @@ func (m CostModel) Operator(o *plan.Operator) float64 {
 	}
 	for i, input := range o.Inputs {
 		if _, cached := input.Op.(plan.Cached); cached || len(input.Consumers) > 1 || o.Repeats(i) {
-			cost += m.reread(input.Estimate.Bytes())
+			cost += m.reread(v.Estimate(input).Bytes())
 		}
 	}
 	if _, isLoop := o.Op.(plan.Loop); isLoop {
-		cost += o.Turns() * 2 * m.reread(o.Estimate.Bytes())
+		cost += v.Turns(o) * 2 * m.reread(v.Estimate(o).Bytes())
 	}
 	return cost
 }
@@ -101,8 +102,8 @@ func (m CostModel) reread(bytes float64) float64 {
 }
 
 // Move is Transfer for the result of an operator.
-func (m CostModel) Move(o *plan.Operator) float64 {
-	return m.Transfer(o.Estimate.Bytes()) + o.Estimate.Rows()*m.TransferPerRow.Seconds()
+func (m CostModel) Move(v *plan.View, o *plan.Operator) float64 {
+	return m.Transfer(v.Estimate(o).Bytes()) + v.Estimate(o).Rows()*m.TransferPerRow.Seconds()
 }
 
 // Fetch prices the reading of a source by the engine's own workers, as against bringing its rows from the driver. It

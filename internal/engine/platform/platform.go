@@ -66,8 +66,8 @@ type Channel any
 // nothing left running.
 type Engine interface {
 	// Offer says whether the engine takes an operator. The error is the reason
-	// why not; the notes say what taking it involves.
-	Offer(o *plan.Operator) (notes []string, err error)
+	// why not; the notes say what taking it involves. In the view, only what has run is placed.
+	Offer(v *plan.View, o *plan.Operator) (notes []string, err error)
 	Costs() CostModel
 	// Check says what the engine would run on, without starting it. An error says how to get what is missing.
 	Check(ctx context.Context) (found string, err error)
@@ -118,15 +118,15 @@ type Surveyor interface {
 // A Lender is an Engine, or the op of a source, some of whose results a cluster's workers can fetch themselves.
 type Lender interface {
 	// Lend returns nil for a result that must pass through the driver.
-	Lend(o *plan.Operator) *step.RangeCosts
+	Lend(v *plan.View, o *plan.Operator) *step.RangeCosts
 }
 
 // A Planner is an Engine whose costs and plans depend on more than one operator at a time.
 type Planner interface {
 	// Price corrects what the CostModel asks for one run of an operator that Offer accepted.
-	Price(o *plan.Operator, modelled float64) float64
+	Price(v *plan.View, o *plan.Operator, modelled float64) float64
 	// Placed is called when every operator has its platform. It returns how the engine will run its own.
-	Placed(g *plan.Graph) Methods
+	Placed(v *plan.View) Methods
 }
 
 // Methods say, for the plan and the report, how some operators are run.
@@ -136,12 +136,16 @@ type Methods map[*plan.Operator]Method
 type Method struct {
 	// Reason says why in this way, if there is another.
 	Reason string
+	// AsSQL becomes that of the plan.Placement.
+	AsSQL bool
 	// SQL is the statement that ends in the operator.
 	SQL string
 }
 
 // A Claimer is an Engine that some sources belong to, or ask for. It claims only what it can run.
-type Claimer interface{ Claims(o *plan.Operator) bool }
+type Claimer interface {
+	Claims(v *plan.View, o *plan.Operator) bool
+}
 
 // LastResort is an error of Offer which says that the engine will take the operator after all, if no other does.
 type LastResort struct{ Reason error }
@@ -157,6 +161,8 @@ func (n NeverTaken) Error() string { return string(n) }
 // A Call is one run of an operator.
 type Call struct {
 	Operator *plan.Operator
+	// View is the job's own. The executor renews it between calls, so a promise that is kept later sees the revisions.
+	View *plan.View
 	// Op is what to run: the operator's own, or for a sink what staging made of it.
 	Op     plan.Op
 	Inputs []Input

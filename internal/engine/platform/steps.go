@@ -15,12 +15,12 @@ type Steps struct{ Scheduler step.Scheduler }
 // Apply implements Engine.
 func (e Steps) Apply(ctx context.Context, call Call) (Channel, error) {
 	b := step.NewBuilder(ctx, e.Scheduler, call.Scope, call.Meter, call.Operator.Type)
-	b.Turn, b.SlowRows = call.Turn, len(call.Inputs) == 0 && feedsSlowFunction(call.Operator)
+	b.Turn, b.SlowRows = call.Turn, len(call.Inputs) == 0 && feedsSlowFunction(call.View, call.Operator)
 	b.FeedsCache = len(call.Inputs) == 0 && call.Operator.FeedsCache()
 	args := make([]step.Arg, len(call.Inputs))
 	var bytes float64
 	for i, in := range call.Inputs {
-		estimate := call.Operator.Inputs[i].Estimate
+		estimate := call.View.Estimate(call.Operator.Inputs[i])
 		bytes += estimate.Bytes()
 		args[i] = step.Arg{Step: in.Channel.(*step.Step), Estimate: estimate, Repeats: in.Repeats, Memo: in.Memo}
 	}
@@ -30,11 +30,11 @@ func (e Steps) Apply(ctx context.Context, call Call) (Channel, error) {
 }
 
 // feedsSlowFunction reports whether the rows of a source go straight to functions that take long over them.
-func feedsSlowFunction(o *plan.Operator) bool {
+func feedsSlowFunction(v *plan.View, o *plan.Operator) bool {
 	const longSeconds = 0.05
 	return slices.ContainsFunc(o.Consumers, func(c *plan.Operator) bool {
 		streams := c.Profile.Flow > 0 && c.Inputs[0] == o
-		return streams && (c.KnownWork().Seconds()*o.Estimate.Rows() > longSeconds || feedsSlowFunction(c))
+		return streams && (v.KnownWork(c).Seconds()*v.Estimate(o).Rows() > longSeconds || feedsSlowFunction(v, c))
 	})
 }
 

@@ -17,7 +17,7 @@ import (
 func (e *Engine) Apply(ctx context.Context, call platform.Call) (platform.Channel, error) {
 	// What follows replaces inputs by other forms of the same rows.
 	call.Inputs = slices.Clone(call.Inputs)
-	if !e.Runs(call.Operator) {
+	if !e.Runs(call.View, call.Operator) {
 		return e.applyBelow(ctx, call)
 	}
 	q, err := e.query(ctx, call)
@@ -25,7 +25,7 @@ func (e *Engine) Apply(ctx context.Context, call platform.Call) (platform.Channe
 	if !isUnfit {
 		return Relation{Query: q, Origin: &call, Meter: call.Meter}, err
 	}
-	if e.wasPlannedAsSQL(call.Operator) {
+	if e.wasPlannedAsSQL(call.View, call.Operator) {
 		e.NoteFallback(call.Meter, unfit)
 	}
 	if e.keeper() == nil {
@@ -37,8 +37,8 @@ func (e *Engine) Apply(ctx context.Context, call platform.Call) (platform.Channe
 }
 
 // wasPlannedAsSQL reports whether it is news that an operator is not. Otherwise the plan has said so already.
-func (e *Engine) wasPlannedAsSQL(o *plan.Operator) bool {
-	draft := e.Draft(o)
+func (e *Engine) wasPlannedAsSQL(v *plan.View, o *plan.Operator) bool {
+	draft := e.Draft(v, o)
 	return draft.Err == nil && (draft.Sources > 0 || e.loadsAnything(o))
 }
 
@@ -118,7 +118,7 @@ func (e *Engine) loadInput(ctx context.Context, call platform.Call, i int) (Quer
 	var rowsWithin float64
 	for _, other := range call.Inputs {
 		if r, isRelation := other.Channel.(Relation); isRelation {
-			rowsWithin += max(r.Last().Estimate.High, 1)
+			rowsWithin += max(r.Estimate().High, 1)
 		}
 	}
 	return e.sendIn(ctx, call, in, schema, rowsWithin)

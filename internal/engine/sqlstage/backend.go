@@ -14,7 +14,7 @@ import (
 type Backend interface {
 	Dialect() *sqlgen.Dialect
 	// Runs says whether a placed operator is meant to be SQL.
-	Runs(o *plan.Operator) bool
+	Runs(v *plan.View, o *plan.Operator) bool
 	// Scan returns the query of an op that has no inputs, or ErrForeign.
 	Scan(op plan.Op) (Query, error)
 	// Load makes rows a table, for at least as long as the scope is open. It may fail with Unfit.

@@ -15,13 +15,13 @@ type Draft struct {
 	Err error
 }
 
-// Draft works it out once for each operator.
-func (e *Engine) Draft(o *plan.Operator) Draft {
-	return plan.Remember(o, e, func() Draft {
+// Draft works it out once for each operator and placement.
+func (e *Engine) Draft(v *plan.View, o *plan.Operator) Draft {
+	return plan.Derive(v, o, e, func() Draft {
 		inputs := make([]Query, len(o.Inputs))
 		for i, input := range o.Inputs {
-			if e.mayBeSubquery(input) {
-				inputs[i] = e.Draft(input).Query
+			if e.mayBeSubquery(v, input) {
+				inputs[i] = e.Draft(v, input).Query
 			} else {
 				inputs[i].Relation = sqlgen.Stored(sqlgen.NewName(), input.Columns)
 			}
@@ -42,29 +42,26 @@ func (e *Engine) CheckAlone(o *plan.Operator) error {
 }
 
 // mayBeSubquery reports whether an operator can be a part of its readers' statements, as far as it has been placed.
-func (e *Engine) mayBeSubquery(o *plan.Operator) bool {
-	isElsewhere := o.Platform != "" && !e.Runs(o)
-	return !isElsewhere && e.Draft(o).Err == nil && !e.willBeStored(o)
+func (e *Engine) mayBeSubquery(v *plan.View, o *plan.Operator) bool {
+	isElsewhere := v.Platform(o) != "" && !e.Runs(v, o)
+	return !isElsewhere && e.Draft(v, o).Err == nil && !e.willBeStored(v, o)
 }
 
 // willBeStored foresees the results that become a Keeper's tables: those that are read many times, or are too deep.
-func (e *Engine) willBeStored(o *plan.Operator) bool {
+func (e *Engine) willBeStored(v *plan.View, o *plan.Operator) bool {
 	if e.keeper() == nil {
 		return false
 	}
 	isInOtherLoop := func(c *plan.Operator) bool { return c.Loop != o.Loop }
-	return len(o.Consumers) > 1 || slices.ContainsFunc(o.Consumers, isInOtherLoop) || e.Draft(o).Depth >= deepest
+	return len(o.Consumers) > 1 || slices.ContainsFunc(o.Consumers, isInOtherLoop) || e.Draft(v, o).Depth >= deepest
 }
 
-// Describe returns the text of each statement, under its last operator. Call it once the graph is placed.
-func (e *Engine) Describe(g *plan.Graph) platform.Methods {
-	for _, o := range g.Operators {
-		plan.Forget(o, e)
-	}
+// Describe returns the text of each statement, under its last operator. Every operator must be placed.
+func (e *Engine) Describe(v *plan.View) platform.Methods {
 	methods := platform.Methods{}
-	for _, o := range g.Operators {
-		if e.endsStatement(o) {
-			q := e.withFollowingLimit(e.Draft(o).Query, o)
+	for _, o := range v.Operators() {
+		if e.endsStatement(v, o) {
+			q := e.withFollowingLimit(e.Draft(v, o).Query, o)
 			text, _ := sqlgen.Numbered(q.Select())
 			methods[o] = platform.Method{SQL: text}
 		}
@@ -72,13 +69,15 @@ func (e *Engine) Describe(g *plan.Graph) platform.Methods {
 	return methods
 }
 
-func (e *Engine) endsStatement(o *plan.Operator) bool {
-	if !e.takes(o) {
+func (e *Engine) endsStatement(v *plan.View, o *plan.Operator) bool {
+	if !e.takes(v, o) {
 		return false
 	}
-	isOutside := func(c *plan.Operator) bool { return !e.takes(c) }
-	return slices.ContainsFunc(o.Consumers, isOutside) || e.willBeStored(o)
+	isOutside := func(c *plan.Operator) bool { return !e.takes(v, c) }
+	return slices.ContainsFunc(o.Consumers, isOutside) || e.willBeStored(v, o)
 }
 
 // takes reports whether a placed operator will be SQL.
-func (e *Engine) takes(o *plan.Operator) bool { return e.Runs(o) && e.Draft(o).Err == nil }
+func (e *Engine) takes(v *plan.View, o *plan.Operator) bool {
+	return e.Runs(v, o) && e.Draft(v, o).Err == nil
+}

@@ -20,8 +20,8 @@ var numbers = table.Schema{{Name: "n", Type: table.Of(table.Int)}}
 // A server is a Backend that has one table, and only records what it is asked.
 type server struct{ events []string }
 
-func (*server) Dialect() *sqlgen.Dialect { return &sqlgen.Dialect{KeepsOrder: true} }
-func (*server) Runs(*plan.Operator) bool { return true }
+func (*server) Dialect() *sqlgen.Dialect             { return &sqlgen.Dialect{KeepsOrder: true} }
+func (*server) Runs(*plan.View, *plan.Operator) bool { return true }
 
 func (*server) Scan(plan.Op) (Query, error) {
 	return Query{Relation: sqlgen.Stored("numbers", numbers)}, nil
@@ -95,6 +95,7 @@ func (c *chain) apply(op plan.Op) {
 	c.Helper()
 	meter := step.NewMeter(func() string { return "an operator" })
 	call := platform.Call{Operator: &plan.Operator{Op: op, Columns: numbers}, Op: op, Scope: c.scope, Meter: meter}
+	call.View = new(plan.View)
 	if c.last != nil {
 		call.Operator.Inputs = []*plan.Operator{c.last}
 		call.Inputs = []platform.Input{{Channel: c.channel}}

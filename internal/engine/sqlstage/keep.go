@@ -56,7 +56,7 @@ func (e *Engine) staysWithin(r Relation) bool {
 	visit = func(o *plan.Operator) {
 		for _, reader := range o.Consumers {
 			repeatsWork := reader.Loop != o.Loop && !isScan
-			if !e.takes(reader) || repeatsWork {
+			if !e.takes(r.Origin.View, reader) || repeatsWork {
 				ends[o] = true
 			} else if !seen[reader] {
 				seen[reader] = true

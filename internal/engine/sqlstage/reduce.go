@@ -54,10 +54,10 @@ func needsUnmatched(join columnar.Join, side int) bool {
 }
 
 // Reduces reports whether the keys of one input of a join can be sent in, to fetch only the other's rows that match.
-func (e *Engine) Reduces(o *plan.Operator) bool {
+func (e *Engine) Reduces(v *plan.View, o *plan.Operator) bool {
 	return slices.ContainsFunc(o.Inputs, func(input *plan.Operator) bool {
 		r, exists := reductionOf(o.Op, slices.Index(o.Inputs, input))
-		within := e.Draft(input)
+		within := e.Draft(v, input)
 		if !exists || within.Err != nil || within.Sources == 0 {
 			return false
 		}
@@ -82,7 +82,7 @@ func (e *Engine) reduce(ctx context.Context, call platform.Call) error {
 		return err
 	}
 	within := call.Inputs[side].Channel.(Relation)
-	sent, err := e.sendIn(ctx, call, &keys, r.keys.Output, within.Last().Estimate.High)
+	sent, err := e.sendIn(ctx, call, &keys, r.keys.Output, within.Estimate().High)
 	if _, isUnfit := errors.AsType[Unfit](err); isUnfit {
 		return nil
 	}
@@ -111,6 +111,7 @@ func (e *Engine) distinctKeys(
 	join.Inputs[side].Channel = kept
 	keys, err := e.Below.Apply(ctx, platform.Call{
 		Operator: &plan.Operator{Type: grouping.Output.BatchType(), Inputs: join.Operator.Inputs[side : side+1]},
+		View:     join.View,
 		Op:       grouping,
 		Inputs:   []platform.Input{join.Inputs[side]},
 		Scope:    join.Scope,

@@ -28,6 +28,9 @@ type Relation struct {
 // Last returns the operator that the query ends in. The relation has an Origin.
 func (r Relation) Last() *plan.Operator { return r.Origin.Operator }
 
+// Estimate returns that of the Last operator.
+func (r Relation) Estimate() plan.Estimate { return r.Origin.View.Estimate(r.Last()) }
+
 // Parts returns the relation of each operator in the statement, once each and inputs first.
 func (r Relation) Parts() []Relation {
 	var parts []Relation
@@ -75,7 +78,7 @@ func shareTime(r Relation) {
 	model := platform.CostModel{Speed: 1, RowFactor: 1}
 	work := map[*step.Meter]float64{}
 	for _, part := range r.Parts() {
-		work[part.Meter] = max(model.Operator(part.Last()), leastSeconds)
+		work[part.Meter] = max(model.Operator(part.Origin.View, part.Last()), leastSeconds)
 	}
 	r.Meter.ShareTime(work)
 }

@@ -94,28 +94,28 @@ func (s *Shipper) Again() *Shipper {
 	return &Shipper{sharesFiles: s.sharesFiles, Trusts: s.Trusts, refusals: maps.Clone(s.refusals)}
 }
 
-func (s *Shipper) leaves(o *plan.Operator) bool {
-	_, usesWorkers := s.sharesFiles[o.Platform]
+func (s *Shipper) leaves(v *plan.View, o *plan.Operator) bool {
+	_, usesWorkers := s.sharesFiles[v.Platform(o)]
 	return usesWorkers && !o.Profile.InDriver
 }
 
 // Check prepares those operators of a placed plan that leave the driver. It reports false if it has refused any.
-func (s *Shipper) Check(ctx context.Context, g *plan.Graph) (accepted bool) {
+func (s *Shipper) Check(ctx context.Context, v *plan.View) (accepted bool) {
 	if len(s.sharesFiles) == 0 {
 		return true
 	}
 	if s.shipments == nil {
 		s.findings, s.shipments = map[*plan.Operator]*inspect.Findings{}, map[*plan.Operator]*Shipment{}
 	}
-	r := round{Shipper: s, parcel: &codec.Parcel{Layout: inspect.Layout, Name: inspect.NameOfCaptured}}
+	r := round{Shipper: s, view: v, parcel: &codec.Parcel{Layout: inspect.Layout, Name: inspect.NameOfCaptured}}
 	defer r.parcel.Close()
-	for _, o := range g.Operators {
-		if s.leaves(o) {
+	for _, o := range v.Operators() {
+		if s.leaves(v, o) {
 			r.prepare(ctx, o)
 		}
 	}
 	if !r.hasRefused && len(r.fresh) > 0 {
-		r.refuseWhatTheDriverChanges(g)
+		r.refuseWhatTheDriverChanges()
 		r.refuseCopiesOfVariables()
 	}
 	if !r.hasRefused {
@@ -125,9 +125,9 @@ func (s *Shipper) Check(ctx context.Context, g *plan.Graph) (accepted bool) {
 }
 
 // Notes says what is sent with an operator that Check has accepted.
-func (s *Shipper) Notes(o *plan.Operator) []string {
+func (s *Shipper) Notes(v *plan.View, o *plan.Operator) []string {
 	shipment := s.shipments[o]
-	if shipment == nil || !s.leaves(o) {
+	if shipment == nil || !s.leaves(v, o) {
 		return nil
 	}
 	return shipment.notes()
@@ -136,6 +136,7 @@ func (s *Shipper) Notes(o *plan.Operator) []string {
 // A round is one call of Check. The closures of its operators share a parcel, so that each value is sent once.
 type round struct {
 	*Shipper
+	view       *plan.View
 	parcel     *codec.Parcel
 	fresh      []*Shipment
 	hasRefused bool
@@ -165,10 +166,11 @@ func (r *round) prepare(ctx context.Context, o *plan.Operator) {
 		}
 		r.fresh = append(r.fresh, shipment)
 	}
-	if files := shipment.findings.Files; files != "" && !r.sharesFiles[o.Platform] {
+	platform := r.view.Platform(o)
+	if files := shipment.findings.Files; files != "" && !r.sharesFiles[platform] {
 		const text = "%s uses files, and the workers do not see the driver's disk; " +
 			"read them before the job, or set dalang.shared-disk if every node has the same"
-		r.refuse(o, o.Platform, fmt.Errorf(text, files))
+		r.refuse(o, platform, fmt.Errorf(text, files))
 	}
 }
 
@@ -216,9 +218,9 @@ func (s *Shipper) inspect(o *plan.Operator, code []ship.Callable) *inspect.Findi
 
 // refuseWhatTheDriverChanges is for a function that would miss what another writes while the job runs,
 // as when a loop's done sets a variable for the next turn.
-func (r *round) refuseWhatTheDriverChanges(g *plan.Graph) {
-	for _, writer := range g.Operators {
-		if r.leaves(writer) || r.Trusts {
+func (r *round) refuseWhatTheDriverChanges() {
+	for _, writer := range r.view.Operators() {
+		if r.leaves(r.view, writer) || r.Trusts {
 			continue
 		}
 		for _, write := range r.inspect(writer, foreignCode(writer, false)).Writes {

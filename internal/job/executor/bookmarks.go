@@ -131,7 +131,7 @@ func (j *job) fates(ends map[*plan.Operator]fate) []fate {
 	for i, o := range slices.Backward(j.graph.Operators) {
 		fates[i] = ends[o]
 		for _, c := range o.Consumers {
-			if fates[c.Index] != 0 && c.Runs() != 0 {
+			if fates[c.Index] != 0 && c.PlannedRuns() != 0 {
 				fates[i] |= j.fateBefore(c, o, fates[c.Index])
 			}
 		}

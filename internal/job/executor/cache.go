@@ -160,7 +160,7 @@ func (j *job) cache(ctx context.Context, o *plan.Operator, f *frame) (platform.C
 		j.inherit(o, content)
 	}
 	// Another job may have filled it elsewhere after this one was planned.
-	return j.move(ctx, f.scope, content.channel, content.platform, o.Platform, j.meters[o.Index])
+	return j.move(ctx, f.scope, content.channel, content.platform, j.view.Platform(o), j.meters[o.Index])
 }
 
 func (j *job) fill(ctx context.Context, o *plan.Operator, f *frame) (*cacheContent, error) {
@@ -168,8 +168,8 @@ func (j *job) fill(ctx context.Context, o *plan.Operator, f *frame) (*cacheConte
 	if err != nil {
 		return nil, err
 	}
-	engine := j.engine(o.Platform)
-	content := &cacheContent{platform: o.Platform, engine: engine, columns: o.Columns, preliminary: j.preliminary}
+	engine := j.engine(j.view.Platform(o))
+	content := &cacheContent{platform: j.view.Platform(o), engine: engine, columns: o.Columns, preliminary: j.preliminary}
 	content.scope = step.NewSharedScope(j.shared)
 	defer content.scope.Disown()
 	content.channel, err = engine.Keep(ctx, content.scope, input.Channel, j.meters[o.Index])
@@ -185,7 +185,7 @@ func (j *job) fill(ctx context.Context, o *plan.Operator, f *frame) (*cacheConte
 	var counter step.Meter
 	engine.Count(content.channel, &counter)
 	content.estimate = plan.Exactly(float64(counter.Rows.Load()))
-	content.estimate.RowBytes = o.Estimate.RowBytes
+	content.estimate.RowBytes = j.view.Estimate(o).RowBytes
 	return content, nil
 }
 

@@ -25,9 +25,9 @@ func takesColumns(o *plan.Operator) bool {
 }
 
 // takers lists the platforms that could run o.
-func takers(o *plan.Operator) []string {
-	names := []string{o.Platform}
-	for _, other := range o.Elsewhere {
+func (j *job) takers(o *plan.Operator) []string {
+	names := []string{j.view.Platform(o)}
+	for _, other := range j.view.Placement(o).Elsewhere {
 		if other.Refusal == "" {
 			names = append(names, other.Platform)
 		}
@@ -35,7 +35,7 @@ func takers(o *plan.Operator) []string {
 	return names
 }
 
-func (j *job) runsAtHome(o *plan.Operator) bool { return slices.Contains(takers(o), j.home) }
+func (j *job) runsAtHome(o *plan.Operator) bool { return slices.Contains(j.takers(o), j.home) }
 
 // findChains returns, by its last operator, each longest chain on Go values that could run in the driver and is read
 // to its end.
@@ -49,7 +49,8 @@ func (j *job) findChains() map[*plan.Operator]chain {
 			continue
 		}
 		var before chain
-		if input := o.Inputs[0]; len(input.Consumers) == 1 && (!takesColumns(o) || input.Platform == o.Platform) {
+		input := o.Inputs[0]
+		if len(input.Consumers) == 1 && (!takesColumns(o) || j.view.Platform(input) == j.view.Platform(o)) {
 			before = endingIn[input]
 		}
 		c := append(slices.Clip(before), o)
@@ -70,12 +71,12 @@ func (j *job) findChains() map[*plan.Operator]chain {
 // worthPiloting reports whether what a pilot run would tell could change the plan. It tells the time of the chain's
 // functions, which may move those, and the chain's rows, which may move what comes after it.
 func (j *job) worthPiloting(c chain) bool {
-	rowsInDoubt := !c.startsAtSource() && c.base().Measured.Rows == nil && guessed(c.base())
+	rowsInDoubt := !c.startsAtSource() && j.measured[c.base().Index].Rows == nil && guessed(c.base())
 	for _, o := range c {
 		calls := o.Profile.Flow.CallsProgram()
-		untimed := calls && o.TimedWork() == 0
+		untimed := calls && j.view.Forecast(o).Work == 0
 		// What was cheap in earlier runs may be dear on this input.
-		mayBeDearer := calls && o.Platform == j.home
+		mayBeDearer := calls && j.view.Platform(o) == j.home
 		if (untimed || mayBeDearer) && j.isContested(o) {
 			return true
 		}
@@ -88,7 +89,7 @@ func (j *job) worthPiloting(c chain) bool {
 	isDownstream := func(o *plan.Operator) bool { return downstream[o] }
 	for _, o := range j.graph.Operators[c.last().Index+1:] {
 		downstream[o] = slices.ContainsFunc(o.Inputs, isDownstream)
-		if downstream[o] && len(takers(o)) > 1 && j.isContested(o) {
+		if downstream[o] && len(j.takers(o)) > 1 && j.isContested(o) {
 			return true
 		}
 	}
@@ -99,17 +100,18 @@ func (j *job) worthPiloting(c chain) bool {
 func (j *job) isContested(o *plan.Operator) bool {
 	const clearly = 1.2
 	home := j.engine(j.home).Costs()
-	for _, name := range takers(o) {
+	for _, name := range j.takers(o) {
 		if name == j.home {
 			continue
 		}
 		other := j.engine(name).Costs()
-		hasInput := slices.ContainsFunc(o.Inputs, func(input *plan.Operator) bool { return input.Platform == name })
+		isThere := func(o *plan.Operator) bool { return j.view.Platform(o) == name }
+		hasInput := slices.ContainsFunc(o.Inputs, isThere)
 		faster := other.Speed > clearly*home.Speed
 		// An engine's RowFactor says nothing of the program's own functions.
 		fasterAtRows := !o.Profile.Flow.CallsProgram() &&
 			other.Speed*home.RowFactor > clearly*home.Speed*other.RowFactor
-		if name == o.Platform || hasInput || faster || fasterAtRows || other.Provisional {
+		if isThere(o) || hasInput || faster || fasterAtRows || other.Provisional {
 			return true
 		}
 	}

@@ -58,10 +58,10 @@ func (j *job) produce(ctx context.Context, o *plan.Operator, f *frame) (*result,
 		f.results = map[*plan.Operator]*result{}
 	}
 	j.timeline.note(activity{operator: j.meters[o.Index]})
-	r := &result{scope: f.scope, holder: o.Platform, copies: map[string]*resultCopy{}}
-	r.add(o.Platform, channel)
+	r := &result{scope: f.scope, holder: j.view.Platform(o), copies: map[string]*resultCopy{}}
+	r.add(j.view.Platform(o), channel)
 	f.results[o] = r
-	if _, err := j.copyOn(ctx, o, r, o.Platform, false); err != nil {
+	if _, err := j.copyOn(ctx, o, r, j.view.Platform(o), false); err != nil {
 		return nil, err
 	}
 	return r, j.review(ctx, o)
@@ -127,7 +127,7 @@ func (j *job) read(ctx context.Context, o, reader *plan.Operator, f *frame) (pla
 	if err != nil {
 		return platform.Input{}, err
 	}
-	c, err := j.copyOn(ctx, o, r, reader.Platform, false)
+	c, err := j.copyOn(ctx, o, r, j.view.Platform(reader), false)
 	if err != nil {
 		return platform.Input{}, err
 	}
@@ -161,7 +161,7 @@ func (j *job) compute(ctx context.Context, o *plan.Operator, f *frame) (channel 
 	if err != nil {
 		return nil, err
 	}
-	return j.engine(o.Platform).Count(channel, j.meters[o.Index]), nil
+	return j.engine(j.view.Platform(o)).Count(channel, j.meters[o.Index]), nil
 }
 
 // apply gives an operator to its engine. All its inputs are produced before any is read, since producing one may
@@ -173,11 +173,11 @@ func (j *job) apply(ctx context.Context, o *plan.Operator, f *frame) (platform.C
 	if err := j.produceAll(ctx, o.Inputs, f); err != nil {
 		return nil, err
 	}
-	engine, meter := j.engine(o.Platform), j.meters[o.Index]
+	engine, meter := j.engine(j.view.Platform(o)), j.meters[o.Index]
 	pilot := j.pilots[o]
 	j.timeline.note(activity{operator: meter})
 	defer j.timeline.note(activity{operator: meter})
-	call := platform.Call{Operator: o, Op: pilot.opOf(o), Scope: f.scope, Meter: meter, Turn: f.turn}
+	call := platform.Call{Operator: o, View: j.view, Op: pilot.opOf(o), Scope: f.scope, Meter: meter, Turn: f.turn}
 	call.Inputs = make([]platform.Input, len(o.Inputs))
 	for i, input := range o.Inputs {
 		var err error

@@ -65,11 +65,14 @@ type job struct {
 	isStaged bool
 
 	// mu keeps reports, which another goroutine may ask for, apart from changes to the plan.
-	mu     sync.Mutex
-	graph  *plan.Graph // nil until it is placed
+	mu    sync.Mutex
+	graph *plan.Graph // nil until it is placed
+	// view has the forecasts and the placements in force. Engines keep the pointer, so a later view is copied over it.
+	view   *plan.View
 	choice optimizer.Choice
-	// first has the estimates that the job began with.
+	// first has the estimates that the job began with, and recalled the notes on those.
 	first        []plan.Estimate
+	recalled     []string
 	cacheSources expand.CacheSources
 	// dropped has a warning for each engine that did not start.
 	dropped   []string
@@ -92,10 +95,11 @@ type job struct {
 	inherited map[*plan.Operator][]any
 
 	// These serve a job that adapts.
-	drained []bool
-	chains  map[*plan.Operator]chain  // that have had no pilot run, by their last operators
-	pilots  map[*plan.Operator]*pilot // by each operator whose work they have begun
-	marks   []reading
+	drained  []bool
+	measured []optimizer.Measured
+	chains   map[*plan.Operator]chain  // that have had no pilot run, by their last operators
+	pilots   map[*plan.Operator]*pilot // by each operator whose work they have begun
+	marks    []reading
 	// uncounted has the operators that were produced, and whose rows are not known yet.
 	uncounted []*plan.Operator
 	revising  time.Duration
@@ -226,7 +230,9 @@ func (j *job) plan(ctx context.Context, request Request) error {
 		return err
 	}
 	j.graph = g
+	j.view = optimized.View
 	j.choice = optimized.Choice
+	j.recalled = optimized.Recalled
 	j.first = optimized.First
 	j.cacheSources = optimized.CacheSources
 	j.root = &frame{scope: step.NewScope(j.shared)}
@@ -242,6 +248,7 @@ func (j *job) plan(ctx context.Context, request Request) error {
 	j.followPlacement()
 	if j.adapts() && !j.started.IsZero() {
 		j.drained = g.Drained()
+		j.measured = make([]optimizer.Measured, len(g.Operators))
 		j.marks = make([]reading, len(g.Operators))
 		j.pilots = map[*plan.Operator]*pilot{}
 		j.chains = j.findChains()

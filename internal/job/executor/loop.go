@@ -6,6 +6,7 @@ import (
 	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/engine/platform"
 	"github.com/dalang/dalang/internal/exec/step"
+	"github.com/dalang/dalang/internal/job/optimizer"
 	"github.com/dalang/dalang/internal/plan"
 )
 
@@ -26,7 +27,7 @@ func (j *job) runLoop(ctx context.Context, o *plan.Operator, loop plan.Loop, f *
 	}
 	if outermost {
 		j.looping = o
-		defer j.locked(func() { j.looping, o.Measured.Turns = nil, 0 })
+		defer j.endLoop()
 	}
 	state := first.Channel
 	stateScope := f.scope.Child()
@@ -36,7 +37,7 @@ func (j *job) runLoop(ctx context.Context, o *plan.Operator, loop plan.Loop, f *
 		inner := &frame{outer: f, loop: o, scope: stateScope.Child(), state: state}
 		inner.turn = f.turn*turnMultiplier + uint64(turn)
 		nextScope := f.scope.Child()
-		ranOn := o.Platform
+		ranOn := j.view.Platform(o)
 		state, done, err = j.runTurn(ctx, inner, nextScope, turn)
 		inner.scope.Close()
 		stateScope.Close()
@@ -50,12 +51,19 @@ func (j *job) runLoop(ctx context.Context, o *plan.Operator, loop plan.Loop, f *
 		if err := j.reviewTurn(ctx, turn); err != nil {
 			return nil, err
 		}
-		state, err = j.move(ctx, stateScope, state, ranOn, o.Platform, j.meters[o.Index])
+		state, err = j.move(ctx, stateScope, state, ranOn, j.view.Platform(o), j.meters[o.Index])
 		if err != nil {
 			return nil, err
 		}
 	}
 	return state, nil
+}
+
+func (j *job) endLoop() {
+	if j.adapts() {
+		j.learn(j.looping, func(m *optimizer.Measured) { m.TurnsDone = 0 })
+	}
+	j.looping = nil
 }
 
 // outermostLoop is nil for an operator that no loop changes.
@@ -70,7 +78,7 @@ func outermostLoop(o *plan.Operator) (loop *plan.Operator) {
 func (j *job) invariants(loop *plan.Operator) (unchanged []*plan.Operator) {
 	for _, o := range j.graph.Operators {
 		for _, input := range o.Inputs {
-			if input.Loop == nil && outermostLoop(o) == loop && o.Runs() > 0 {
+			if input.Loop == nil && outermostLoop(o) == loop && o.PlannedRuns() > 0 {
 				unchanged = append(unchanged, input)
 			}
 		}
@@ -91,7 +99,7 @@ func (j *job) runTurn(
 	if err != nil {
 		return nil, false, err
 	}
-	next, err = j.engine(o.Platform).Keep(ctx, nextScope, result.Channel, meter)
+	next, err = j.engine(j.view.Platform(o)).Keep(ctx, nextScope, result.Channel, meter)
 	if err != nil {
 		return nil, false, err
 	}

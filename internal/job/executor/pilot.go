@@ -11,6 +11,7 @@ import (
 
 	"github.com/dalang/dalang/internal/engine/platform"
 	"github.com/dalang/dalang/internal/exec/step"
+	"github.com/dalang/dalang/internal/job/optimizer"
 	"github.com/dalang/dalang/internal/plan"
 )
 
@@ -46,9 +47,9 @@ const pilotTime = 5 * time.Millisecond
 
 // hasSeenEnough lets a pilot go on for a small part of the time that the whole chain now seems to take. One slow call
 // among the first few rows would otherwise send a short job to a cluster.
-func (p *pilot) hasSeenEnough(elapsed time.Duration) bool {
+func (p *pilot) hasSeenEnough(elapsed time.Duration, all plan.Estimate) bool {
 	const part, longest = 200, 250 * time.Millisecond
-	whole := elapsed.Seconds() * p.base().Estimate.Rows() / float64(max(p.given.Rows.Load(), 1))
+	whole := elapsed.Seconds() * all.Rows() / float64(max(p.given.Rows.Load(), 1))
 	return elapsed >= longest || elapsed >= pilotTime && elapsed.Seconds() >= whole/part
 }
 
@@ -87,15 +88,15 @@ func (j *job) pilotChain(ctx context.Context, last *plan.Operator) error {
 	if err := j.runPilot(ctx, p, first); err != nil {
 		return err
 	}
-	j.meters[p.base().Index].SetPlatform(p.base().Platform)
+	j.meters[p.base().Index].SetPlatform(j.view.Platform(p.base()))
 	for _, o := range p.chain {
-		j.meters[o.Index].SetPlatform(o.Platform)
+		j.meters[o.Index].SetPlatform(j.view.Platform(o))
 		j.pilots[o] = p
 	}
 	if p.rest == nil {
 		j.pilots[p.base()] = p
-		p.takers = takers(p.last())
-		j.locked(func() { p.base().Measured.Sampled = true })
+		p.takers = j.takers(p.last())
+		j.learn(p.base(), func(m *optimizer.Measured) { m.Sampled = true })
 	}
 	return j.reviseFor(ctx, "after "+english.Plural(p.splits, "split", ""), j.learnFrom(p))
 }
@@ -104,12 +105,13 @@ func (j *job) pilotChain(ctx context.Context, last *plan.Operator) error {
 func (j *job) firstPieces(ctx context.Context, p *pilot) (step.Stream, error) {
 	home, source := j.engine(j.home), p.base()
 	op, lowers := source.Op.(step.Operator)
-	handsOverColumns := takesColumns(p.chain[0]) && source.Platform != p.chain[0].Platform
+	handsOverColumns := takesColumns(p.chain[0]) && j.view.Platform(source) != j.view.Platform(p.chain[0])
 	if !lowers || !source.Profile.Sampleable || !j.runsAtHome(source) || handsOverColumns {
 		return step.Stream{}, nil
 	}
 	channel, err := home.Apply(ctx, platform.Call{
 		Operator: source,
+		View:     j.view,
 		Op:       sampledSource{op, step.Sample{Pieces: step.MostSamplePieces, Only: true}},
 		Scope:    j.root.scope,
 		Meter:    j.meters[source.Index],
@@ -121,6 +123,7 @@ func (j *job) firstPieces(ctx context.Context, p *pilot) (step.Stream, error) {
 	if err != nil {
 		return step.Stream{}, err
 	}
+	all := j.view.Estimate(source)
 	open := func(ctx context.Context) step.Reader {
 		opened := time.Now()
 		read := pieces.Open(ctx)
@@ -131,7 +134,7 @@ func (j *job) firstPieces(ctx context.Context, p *pilot) (step.Stream, error) {
 				if err := read(piece, emit); err != nil {
 					return err
 				}
-				if p.hasSeenEnough(time.Since(opened) - p.setUp) {
+				if p.hasSeenEnough(time.Since(opened)-p.setUp, all) {
 					break
 				}
 			}
@@ -177,7 +180,7 @@ func (j *job) runPilot(ctx context.Context, p *pilot, first step.Stream) error {
 	}
 	channel = home.Count(channel, &p.given)
 	for _, o := range p.chain {
-		call := platform.Call{Operator: o, Op: o.Op, Scope: scope, Meter: j.meters[o.Index]}
+		call := platform.Call{Operator: o, View: j.view, Op: o.Op, Scope: scope, Meter: j.meters[o.Index]}
 		call.Inputs = []platform.Input{{Channel: channel}}
 		// The rest counts its partitions from 0 again, and must not draw the same random numbers.
 		call.Turn = math.MaxUint64
@@ -212,7 +215,7 @@ func (j *job) learnFrom(p *pilot) (surprises []string) {
 	base, in := p.base(), float64(p.given.Rows.Load())
 	if p.rest == nil {
 		j.meters[base.Index].Rows.Add(int64(in))
-	} else if base.Measured.Rows == nil {
+	} else if j.measured[base.Index].Rows == nil {
 		low, high := sampled(in, float64(p.splits+p.rest.Partitions)/float64(p.splits))
 		if p.rest.Partitions == 0 {
 			low, high = in, in
@@ -263,13 +266,13 @@ func (j *job) afterPilot(ctx context.Context, o *plan.Operator, rest platform.Ch
 	if p == nil || o != p.last() {
 		return rest, nil
 	}
-	head, err := j.move(ctx, j.root.scope, p.head, j.home, o.Platform, meter)
+	head, err := j.move(ctx, j.root.scope, p.head, j.home, j.view.Platform(o), meter)
 	if err != nil {
 		return nil, err
 	}
 	both := &plan.Operator{Op: inTurn{}, Type: o.Type, Columns: o.Columns, Inputs: []*plan.Operator{o, o}}
-	return j.engine(o.Platform).Apply(ctx, platform.Call{
-		Operator: both, Op: both.Op, Scope: j.root.scope, Meter: meter,
+	return j.engine(j.view.Platform(o)).Apply(ctx, platform.Call{
+		Operator: both, View: j.view, Op: both.Op, Scope: j.root.scope, Meter: meter,
 		Inputs: []platform.Input{{Channel: head}, {Channel: rest}},
 	})
 }

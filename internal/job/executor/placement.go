@@ -19,7 +19,7 @@ func (j *job) startEngines(ctx context.Context) error {
 	j.enginesStarted = true
 	for _, engine := range j.options.Engines {
 		starter, starts := engine.Engine.(platform.Starter)
-		hasWork := func(o *plan.Operator) bool { return o.Platform == engine.Name && !j.isSettled(o) }
+		hasWork := func(o *plan.Operator) bool { return j.view.Platform(o) == engine.Name && !j.isSettled(o) }
 		if !starts || !slices.ContainsFunc(j.graph.Operators, hasWork) {
 			continue
 		}
@@ -71,25 +71,26 @@ func (j *job) isSettled(o *plan.Operator) bool {
 }
 
 // A placeFunc is optimizer.Place or optimizer.Revise.
-type placeFunc func(context.Context, *plan.Graph, optimizer.Options) (optimizer.Choice, error)
+type placeFunc func(context.Context, *plan.View, optimizer.Options) (*plan.View, optimizer.Choice, error)
 
 // placeAgain places the operators that are not settled. The Cost of its choice is that of the rest of the job.
 func (j *job) placeAgain(ctx context.Context, place placeFunc) (optimizer.Choice, []report.Move, error) {
 	options := j.options
 	options.Progress = j.progress()
-	before := j.graph.Placements()
+	before := *j.view
 
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	choice, err := place(ctx, j.graph, options)
+	placed, choice, err := place(ctx, j.view, options)
 	if err != nil {
 		return choice, nil, err
 	}
+	*j.view = *placed
 	j.followPlacement()
 	var moves []report.Move
 	for i, o := range j.graph.Operators {
-		if o.Platform != before[i].Platform {
-			moves = append(moves, report.Move{Operator: i, From: before[i].Platform, To: o.Platform})
+		if from, to := before.Platform(o), placed.Platform(o); from != to {
+			moves = append(moves, report.Move{Operator: i, From: from, To: to})
 		}
 	}
 	if choice.Alternatives != nil {
@@ -101,10 +102,11 @@ func (j *job) placeAgain(ctx context.Context, place placeFunc) (optimizer.Choice
 // progress tells the optimizer how far the job has come.
 func (j *job) progress() optimizer.Progress {
 	p := optimizer.Progress{
-		First: j.first,
-		Held:  map[*plan.Operator][]string{},
-		Bound: map[*plan.Operator][]string{},
-		Spent: time.Since(j.started).Seconds(),
+		First:    j.first,
+		Measured: j.measured,
+		Held:     map[*plan.Operator][]string{},
+		Bound:    map[*plan.Operator][]string{},
+		Spent:    time.Since(j.started).Seconds(),
 	}
 	for _, o := range j.graph.Operators {
 		result, pilot := j.root.results[o], j.pilots[o]
@@ -112,7 +114,7 @@ func (j *job) progress() optimizer.Progress {
 		case result != nil:
 			p.Held[o] = slices.AppendSeq([]string{result.holder}, maps.Keys(result.copies))
 		case j.isSettled(o):
-			p.Held[o] = []string{o.Platform}
+			p.Held[o] = []string{j.view.Platform(o)}
 		case pilot != nil && o == pilot.base():
 			p.Bound[o] = pilot.takers
 		}
@@ -136,7 +138,7 @@ func (j *job) adopt(choice optimizer.Choice, progress optimizer.Progress, moved 
 // followPlacement labels the meters, and counts the reads that are still to come.
 func (j *job) followPlacement() {
 	for _, o := range j.graph.Operators {
-		j.meters[o.Index].SetPlatform(o.Platform)
+		j.meters[o.Index].SetPlatform(j.view.Platform(o))
 		if shipment := j.shipper.ShipmentOf(o); shipment != nil && j.meters[o.Index].Shipment == nil {
 			j.meters[o.Index].Shipment = shipment
 		}
@@ -150,7 +152,7 @@ func (j *job) followPlacement() {
 }
 
 // readerOf names the platform that reads input i of o, or gives "" if none does.
-func readerOf(o *plan.Operator, i int, holder string) string {
+func (j *job) readerOf(o *plan.Operator, i int, holder string) string {
 	_, isLoop := o.Op.(plan.Loop)
 	if isLoop && i == plan.LoopStateInput {
 		return ""
@@ -158,16 +160,16 @@ func readerOf(o *plan.Operator, i int, holder string) string {
 	if isLoop && i == plan.LoopProbeInput {
 		return holder // which exports it to the driver
 	}
-	return o.Platform
+	return j.view.Platform(o)
 }
 
 func (j *job) countRead(o *plan.Operator, i int) {
 	input := o.Inputs[i]
-	holder := input.Platform
+	holder := j.view.Platform(input)
 	if r := j.root.results[input]; r != nil {
 		holder = r.holder
 	}
-	reads, reader := j.reads[input.Index], readerOf(o, i, holder)
+	reads, reader := j.reads[input.Index], j.readerOf(o, i, holder)
 	if reader == "" {
 		return
 	}

@@ -23,8 +23,8 @@ func seconds(cost float64) time.Duration { return time.Duration(saturated(cost *
 func (j *job) platforms() []string {
 	var names []string
 	for _, o := range j.graph.Operators {
-		if !slices.Contains(names, o.Platform) {
-			names = append(names, o.Platform)
+		if !slices.Contains(names, j.view.Platform(o)) {
+			names = append(names, j.view.Platform(o))
 		}
 	}
 	slices.Sort(names)
@@ -85,13 +85,14 @@ func (j *job) report(failure error) *report.Report {
 
 // handOvers lists those of an operator's result. rows is negative if they have not been counted.
 func (j *job) handOvers(o *plan.Operator, rows int64) (all []report.HandOver) {
-	bytes := saturated(o.Estimate.Bytes() * o.PlannedRuns())
+	bytes := saturated(j.view.Estimate(o).Bytes() * o.PlannedRuns())
 	if rows >= 0 {
-		bytes = saturated(float64(rows) * cmp.Or(j.meters[o.Index].RowBytes(), o.Estimate.RowBytes))
+		bytes = saturated(float64(rows) * cmp.Or(j.meters[o.Index].RowBytes(), j.view.Estimate(o).RowBytes))
 	}
-	for _, to := range readers(o) {
-		if to != o.Platform {
-			all = append(all, report.HandOver{Operator: o.Index, From: o.Platform, To: to, EstimatedBytes: bytes})
+	from := j.view.Platform(o)
+	for _, to := range j.readers(o) {
+		if to != from {
+			all = append(all, report.HandOver{Operator: o.Index, From: from, To: to, EstimatedBytes: bytes})
 		}
 	}
 	return all
@@ -110,10 +111,10 @@ func countedWarnings(o *plan.Operator, counts map[string]int64) (warnings []stri
 }
 
 // readers lists the platforms that read a result, sorted.
-func readers(o *plan.Operator) (names []string) {
+func (j *job) readers(o *plan.Operator) (names []string) {
 	for _, c := range o.Consumers {
 		for i, input := range c.Inputs {
-			if name := readerOf(c, i, o.Platform); input == o && name != "" {
+			if name := j.readerOf(c, i, j.view.Platform(o)); input == o && name != "" {
 				names = append(names, name)
 			}
 		}
@@ -124,24 +125,28 @@ func readers(o *plan.Operator) (names []string) {
 
 func (j *job) describe(o *plan.Operator, times map[*step.Meter]time.Duration) report.Operator {
 	meter := j.meters[o.Index]
-	first := j.first[o.Index]
+	first, placement := j.first[o.Index], j.view.Placement(o)
+	notes := o.Notes
+	if recalled := j.recalled[o.Index]; recalled != "" {
+		notes = append(slices.Clip(notes), recalled)
+	}
 	described := report.Operator{
 		Name:         cmp.Or(o.Hints.Name, o.Profile.Kind),
 		Kind:         o.Profile.Kind,
 		Line:         o.Site.String(),
 		Detail:       o.Profile.Detail,
-		Platform:     o.Platform,
+		Platform:     placement.Platform,
 		Rows:         meter.Rows.Load(),
 		RowsLow:      saturated(first.Low * o.PlannedRuns()),
 		RowsHigh:     saturated(first.High * o.PlannedRuns()),
 		Time:         times[meter],
 		ReadBytes:    meter.Read.Load(),
 		SpilledBytes: meter.Spilled.Load(),
-		Notes:        slices.Concat(o.Notes, o.Reasons, meter.Notes()),
-		Elsewhere:    alternatives(o.Elsewhere),
+		Notes:        slices.Concat(notes, placement.Reasons, meter.Notes()),
+		Elsewhere:    alternatives(placement.Elsewhere),
 		Counters:     byName(meter.Counters()),
 	}
-	described.SQL = *cmp.Or(meter.SQL.Load(), &o.SQL)
+	described.SQL = *cmp.Or(meter.SQL.Load(), &placement.SQL)
 	if j.started.IsZero() || meter.Uncounted.Load() {
 		described.Rows = -1
 	}

@@ -83,7 +83,7 @@ func (j *job) reviewTurn(ctx context.Context, turn int) error {
 			surprises = j.learnFromTurn(o, surprises)
 		}
 	}
-	j.locked(func() { loop.Measured.Turns = turn })
+	j.learn(loop, func(m *optimizer.Measured) { m.TurnsDone = turn })
 	// Each doubling of the turns is taken to be the last.
 	expected := loop.Op.(plan.Loop).Turns
 	period := max(expected, 1)
@@ -103,11 +103,12 @@ func (j *job) learnFromTurn(o *plan.Operator, surprises []string) []string {
 	}
 	j.mark(o)
 	rows := float64(now.rows-before.rows) / runs
-	if o.Measured.Rows == nil || rows < o.Estimate.Low || rows > o.Estimate.High {
+	expected := j.view.Estimate(o)
+	if j.measured[o.Index].Rows == nil || rows < expected.Low || rows > expected.High {
 		surprises = j.compareRows(o, plan.Exactly(rows), surprises)
 		j.learnRows(o, plan.Fixed(plan.Between(rows/drift, rows*drift, measuredConfidence)), nil)
 	}
-	if in := o.Inputs[0].Estimate.Rows(); in > 0 {
+	if in := j.view.Estimate(o.Inputs[0]).Rows(); in > 0 {
 		surprises = j.learnTime(o, float64(now.nanos-before.nanos)/runs/in, surprises)
 	}
 	return surprises
@@ -115,22 +116,36 @@ func (j *job) learnFromTurn(o *plan.Operator, surprises []string) []string {
 
 func isPowerOfTwo(n int) bool { return n&(n-1) == 0 }
 
+// learn changes what is measured of an operator. Engines see that at once, though its readers' estimates follow only
+// with the next revision.
+func (j *job) learn(o *plan.Operator, change func(*optimizer.Measured)) {
+	change(&j.measured[o.Index])
+	j.setForecast(o, j.measured[o.Index].Amend(j.view.Forecast(o)))
+}
+
+func (j *job) setForecast(o *plan.Operator, f plan.Forecast) {
+	j.locked(func() { *j.view = *j.view.WithForecast(o, f) })
+}
+
 // learnRows sets an operator's rule for its rows, and adds to the surprises if it contradicts the estimate.
 func (j *job) learnRows(o *plan.Operator, rule func([]plan.Estimate) plan.Estimate, surprises []string) []string {
-	found := rule(o.InputEstimates())
+	found := rule(j.view.InputEstimates(o))
 	surprises = j.compareRows(o, found, surprises)
-	j.locked(func() {
-		o.Measured.Rows = rule
-		o.Measured.RowBytes = cmp.Or(j.meters[o.Index].RowBytes(), o.Measured.RowBytes)
-		found.RowBytes = cmp.Or(o.Measured.RowBytes, o.Estimate.RowBytes)
-		o.Estimate = found
-	})
+
+	measured := &j.measured[o.Index]
+	measured.Rows = rule
+	measured.RowBytes = cmp.Or(j.meters[o.Index].RowBytes(), measured.RowBytes)
+
+	forecast := j.view.Forecast(o)
+	found.RowBytes = cmp.Or(measured.RowBytes, forecast.Estimate.RowBytes)
+	forecast.Estimate = found
+	j.setForecast(o, forecast)
 	return surprises
 }
 
 func (j *job) compareRows(o *plan.Operator, found plan.Estimate, surprises []string) []string {
 	const tolerance, sizeTolerance = 2, 4
-	expected := o.Estimate
+	expected := j.view.Estimate(o)
 	// Within a wide interval, it is the best guess that the plan was made for.
 	outside := found.High < math.Floor(expected.Low) || found.Low > math.Ceil(expected.High) ||
 		found.High*tolerance < expected.Rows() || found.Low > max(expected.Rows(), 1)*tolerance
@@ -156,12 +171,12 @@ func (j *job) learnTime(o *plan.Operator, nanos float64, surprises []string) []s
 	if !o.Profile.Flow.CallsProgram() {
 		return surprises
 	}
-	found, expected := time.Duration(max(nanos, 1)), cmp.Or(o.KnownWork(), o.Profile.Work)
+	found, expected := time.Duration(max(nanos, 1)), cmp.Or(j.view.KnownWork(o), o.Profile.Work)
 	differs := found > tolerance*expected || tolerance*found < expected
-	if differs || o.TimedWork() == 0 {
-		j.locked(func() { o.Measured.Work = found })
+	if differs || j.view.Forecast(o).Work == 0 {
+		j.learn(o, func(m *optimizer.Measured) { m.Work = found })
 	}
-	calls := o.Inputs[0].Estimate.Rows() * o.Runs()
+	calls := j.view.Estimate(o.Inputs[0]).Rows() * j.view.Runs(o)
 	if differs && (found-expected).Abs().Seconds()*calls > noticeable.Seconds() {
 		const text = "%v takes %s for each element, where %s was expected"
 		return append(surprises, fmt.Sprintf(text, o, report.Duration(found), report.Duration(expected)))

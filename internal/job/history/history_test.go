@@ -140,7 +140,7 @@ func TestEachRunDrawsTheFiguresHalfwayToItsOwn(t *testing.T) {
 	} {
 		usual().record(t, s, c.run)
 		f, note := usual().recall(t, s)
-		if math.Abs(f.Estimate.Low-c.low) > 1 || math.Abs(f.Estimate.High-c.high) > 1 || f.RecalledWork != c.work {
+		if math.Abs(f.Estimate.Low-c.low) > 1 || math.Abs(f.Estimate.High-c.high) > 1 || f.Work != c.work {
 			t.Errorf("after run %d: got %+v, want %v to %v rows and %v", i+1, f, c.low, c.high, c.work)
 		}
 		if note != "rows and time as in earlier runs" {

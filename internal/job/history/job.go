@@ -63,7 +63,7 @@ func (j *Job) Recall(o *plan.Operator, own plan.Estimate, inputs []plan.Estimate
 		known = append(known, "sizes")
 	}
 	if past.Nanos > 0 && o.Hints.Cost == 0 {
-		f.RecalledWork = time.Duration(math.Ceil(past.Nanos))
+		f.Work = time.Duration(math.Ceil(past.Nanos))
 		known = append(known, "time")
 	}
 	if known == nil {
@@ -111,7 +111,7 @@ func (j *Job) Record(g *plan.Graph, meters []*step.Meter) {
 		if ratio := max(float64(meter.Rows.Load()), 0.5) / in; drained[o.Index] && guessesRows(o) {
 			// Each run draws the bounds halfway to its own ratio.
 			e.Low, e.High = min(ratio, halfway(e.Low, ratio)), max(ratio, halfway(e.High, ratio))
-			e.Rows = in / max(o.Runs(), 1)
+			e.Rows = in / max(o.PlannedRuns(), 1)
 		}
 		// An exchange has a price of its own, so only a function that outweighs it is noted.
 		own := o.Op.Profile().Work

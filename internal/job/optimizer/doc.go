@@ -13,7 +13,8 @@
 // which shows about 40M lines of 120 bytes. Calls on tables become a relational tree here, and are rewritten.
 //
 // Rewriting applies what always helps, without regard to cost. Only the Limit reads the sort, so the sort becomes a
-// top-k, which keeps ten rows in each task and exchanges nothing (limit_sort.go).
+// top-k, which keeps ten rows in each task and exchanges nothing. Package expand does that too, and from
+// then on the graph does not change. Each later phase returns a new plan.View of it.
 //
 // Estimating (estimate.go) returns an interval of rows for each operator, from those of its inputs. Its own rule
 // gives that, unless earlier runs, a hint or a measurement know better.

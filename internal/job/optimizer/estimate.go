@@ -17,11 +17,13 @@ type estimator struct {
 	recall Recall // may be nil
 	// first has the estimates that a running job began with. It is nil before that.
 	first []plan.Estimate
+	// measured is nil too before that.
+	measured []Measured
 }
 
 // estimateAll returns a forecast and a note, which may be empty, for each operator.
-func (e estimator) estimateAll(g *plan.Graph) (forecasts []plan.Forecast, notes []string, _ error) {
-	for _, o := range g.Operators {
+func (e estimator) estimateAll(operators []*plan.Operator) (forecasts []plan.Forecast, notes []string, _ error) {
+	for _, o := range operators {
 		inputs := make([]plan.Estimate, len(o.Inputs))
 		for i, input := range o.Inputs {
 			inputs[i] = forecasts[input.Index].Estimate
@@ -43,16 +45,20 @@ func (e estimator) estimate(o *plan.Operator, inputs []plan.Estimate) (f plan.Fo
 	if e.recall != nil {
 		f, note = e.recall(o, f.Estimate, inputs)
 	}
-	rowBytes := cmp.Or(o.Measured.RowBytes, f.Estimate.RowBytes, guessRowBytes(o, f.Estimate, inputs))
+	var measured Measured
+	if e.measured != nil {
+		measured = e.measured[o.Index]
+	}
+	rowBytes := cmp.Or(measured.RowBytes, f.Estimate.RowBytes, guessRowBytes(o, f.Estimate, inputs))
 	switch {
-	case o.Measured.Rows != nil:
-		f.Estimate = o.Measured.Rows(inputs)
+	case measured.Rows != nil:
+		f.Estimate = measured.Rows(inputs)
 	case o.Hints.Rows != nil:
 		streamed := inputs[:len(inputs)-o.Profile.Sides]
 		f.Estimate, err = step.HintedRows(o.Hints, f.Estimate, streamed)
 	}
 	f.Estimate.RowBytes = rowBytes
-	return f, note, err
+	return measured.Amend(f), note, err
 }
 
 func (e estimator) byOwnRule(o *plan.Operator, inputs []plan.Estimate) plan.Estimate {

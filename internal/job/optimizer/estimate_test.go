@@ -15,12 +15,9 @@ func TestEachSourceOfAnEstimateOverrulesThoseBefore(t *testing.T) {
 	var e estimator
 	want := func(source string, rows float64) {
 		t.Helper()
-		forecasts, _, err := e.estimateAll(g)
+		forecasts, _, err := e.estimateAll(g.Operators)
 		if err != nil || forecasts[0].Estimate.Rows() != rows {
 			t.Errorf("with %s: %+v, %v", source, forecasts, err)
-		}
-		if o.Estimate.Rows() != 1 {
-			t.Errorf("estimating with %s has changed the operator", source)
 		}
 	}
 	want("its own rule", 1)
@@ -30,25 +27,25 @@ func TestEachSourceOfAnEstimateOverrulesThoseBefore(t *testing.T) {
 	want("earlier runs", 20)
 	o.Hints.Rows = plan.Scaled(3, 3, 1)
 	want("a hint", 60)
-	o.Measured.Rows = plan.Fixed(plan.Exactly(400))
+	e.measured = []Measured{{Rows: plan.Fixed(plan.Exactly(400))}}
 	want("a measurement", 400)
 }
 
 func TestAFailedRevisionChangesNothing(t *testing.T) {
 	g, result := optimized(t, node(sizedOp{1e9, time.Microsecond}))
-	o := g.Operators[0]
+	o, v := g.Operators[0], result.View
 	options := Options{Engines: engines, Progress: Progress{First: result.First}}
 	for want, hints := range map[string]plan.Hints{
 		"in its Cardinality hint":   {Rows: func([]plan.Estimate) plan.Estimate { panic("oops") }},
 		"this session does not use": {Platforms: []string{"absent"}},
 	} {
 		o.Hints = hints
-		_, err := Revise(t.Context(), g, options)
+		_, _, err := Revise(t.Context(), v, options)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("the error is %v, want %q", err, want)
 		}
-		if o.Platform != "large" || o.Estimate != result.First[0] {
-			t.Errorf("after %q it is on %q, with %+v", want, o.Platform, o.Estimate)
+		if v.Platform(o) != "large" || v.Estimate(o) != result.First[0] {
+			t.Errorf("after %q it is on %q, with %+v", want, v.Platform(o), v.Estimate(o))
 		}
 	}
 }

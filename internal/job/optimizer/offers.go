@@ -21,8 +21,8 @@ type offer struct {
 
 // gatherOffers asks the engines about each operator that can still move.
 func (p *placer) gatherOffers() error {
-	p.offers = make([][]offer, len(p.graph.Operators))
-	for _, o := range p.graph.Operators {
+	p.offers = make([][]offer, len(p.view.Operators()))
+	for _, o := range p.view.Operators() {
 		if p.Held[o] != nil {
 			continue
 		}
@@ -51,7 +51,7 @@ func (p *placer) offersFor(o *plan.Operator) ([]offer, error) {
 			failures = append(failures, err.Error())
 			continue
 		}
-		notes, err := engine.Offer(o)
+		notes, err := engine.Offer(p.view, o)
 		if err == nil && p.Checker != nil {
 			err = p.Checker.Refusal(o, engine.Name)
 		}
@@ -94,7 +94,7 @@ func (p *placer) claimantOf(o *plan.Operator) string {
 	}
 	for _, engine := range p.Engines {
 		claimer, mayClaim := engine.Engine.(platform.Claimer)
-		if mayClaim && p.Unavailable[engine.Name] == nil && claimer.Claims(o) {
+		if mayClaim && p.Unavailable[engine.Name] == nil && claimer.Claims(p.view, o) {
 			return engine.Name
 		}
 	}

@@ -32,9 +32,9 @@ type Options struct {
 // A Checker makes checks that are too dear to make for every operator on every engine.
 type Checker interface {
 	// Check looks at operators where they are placed. It reports false if it has found another Refusal.
-	Check(ctx context.Context, g *plan.Graph) (accepted bool)
+	Check(ctx context.Context, v *plan.View) (accepted bool)
 	// Notes says what an accepted operator needs in its place.
-	Notes(o *plan.Operator) []string
+	Notes(v *plan.View, o *plan.Operator) []string
 	Refusal(o *plan.Operator, platform string) error
 }
 
@@ -53,19 +53,22 @@ type Choice struct {
 // A Result is what Optimize has found, beside the graph itself.
 type Result struct {
 	Choice
+	View *plan.View
 	// First has the estimate of each operator. Revise needs them back.
-	First        []plan.Estimate
+	First []plan.Estimate
+	// Recalled has for each operator a note on what earlier runs have told, or "".
+	Recalled     []string
 	CacheSources expand.CacheSources
 }
 
-// Optimize binds and rewrites the operators of g, and gives them their forecasts and their placements.
+// Optimize binds and rewrites the operators of g, and returns their forecasts and their placements.
 func Optimize(ctx context.Context, job *step.Job, g *plan.Graph, options Options) (result Result, err error) {
 	e := estimator{recall: options.Recall}
 	result.CacheSources, err = expand.Expand(ctx, job, g, expand.Options{
 		Catalogs: options.Catalogs,
 		Rules:    options.Rules,
-		Estimate: func(o *plan.Operator) (plan.Estimate, error) {
-			forecast, _, err := e.estimate(o, o.InputEstimates())
+		Estimate: func(o *plan.Operator, inputs []plan.Estimate) (plan.Estimate, error) {
+			forecast, _, err := e.estimate(o, inputs)
 			return forecast.Estimate, err
 		},
 	})
@@ -73,82 +76,65 @@ func Optimize(ctx context.Context, job *step.Job, g *plan.Graph, options Options
 		return Result{}, err
 	}
 
-	if !slices.Contains(options.Rules.Skip, rules.KeepTopRows) {
-		for _, o := range g.Operators {
-			limitSort(o)
-		}
-	}
-
-	forecasts, notes, err := e.estimateAll(g)
+	forecasts, notes, err := e.estimateAll(g.Operators)
 	if err != nil {
 		return Result{}, err
 	}
-	g.SetForecasts(forecasts)
-	for i, o := range g.Operators {
-		result.First = append(result.First, o.Estimate)
-		if notes[i] != "" {
-			o.Notes = append(o.Notes, notes[i])
-		}
+	result.Recalled = notes
+	result.First = make([]plan.Estimate, len(forecasts))
+	for i, f := range forecasts {
+		result.First[i] = f.Estimate
 	}
 
-	result.Choice, err = Place(ctx, g, options)
+	result.View, result.Choice, err = Place(ctx, plan.NewView(g).WithForecasts(forecasts), options)
 	return result, err
 }
 
-// Place is the last phase of Optimize. It may be done again, and then changes nothing if it fails.
-func Place(ctx context.Context, g *plan.Graph, options Options) (Choice, error) {
-	before := g.Placements()
+// Place is the last phase of Optimize. It may be done again, with the view that it returned.
+func Place(ctx context.Context, v *plan.View, options Options) (*plan.View, Choice, error) {
 	// Each placement that the Checker rejects adds a refusal, so this ends.
 	for {
-		choice, err := placeOnce(ctx, g, options)
-		if err != nil {
-			g.SetPlacements(before)
-			return Choice{}, err
+		placed, choice, err := placeOnce(ctx, v, options)
+		if err != nil || options.Checker == nil {
+			return placed, choice, err
 		}
-		if options.Checker == nil {
-			return choice, nil
+		if options.Checker.Check(ctx, placed) {
+			return withNotes(placed, options.Checker), choice, nil
 		}
-		if options.Checker.Check(ctx, g) {
-			g.SetPlacements(withNotes(g, options.Checker))
-			return choice, nil
-		}
-		g.SetPlacements(before)
 	}
 }
 
-func placeOnce(ctx context.Context, g *plan.Graph, options Options) (Choice, error) {
-	p := newPlacer(g, options)
-	before := g.Placements()
-	// An engine must make its offers as if all that can move were still free.
-	for _, o := range g.Operators {
-		if options.Held[o] == nil {
-			o.Unplace()
+func placeOnce(ctx context.Context, before *plan.View, options Options) (*plan.View, Choice, error) {
+	keepHeld := func(placements []plan.Placement) *plan.View {
+		for o := range options.Held {
+			placements[o.Index] = before.Placement(o)
 		}
+		return before.WithPlacements(placements)
 	}
+	p := newPlacer(before, options)
+	// An engine must make its offers as if all that can move were still free.
+	p.view = keepHeld(make([]plan.Placement, len(before.Operators())))
 	placements, choice, err := p.place(ctx)
 	if err != nil {
-		return Choice{}, err
+		return nil, Choice{}, err
 	}
-	g.SetPlacements(placements)
+	p.view = before.WithPlacements(placements)
 	choice.Alternatives = p.alternatives()
+
+	described := p.view.Placements()
 	for _, planner := range p.planners {
 		if planner != nil {
-			addMethods(placements, planner.Placed(g))
+			addMethods(described, planner.Placed(p.view))
 		}
 	}
 	// The planners have described every operator anew, but what has run stays as it ran.
-	for i, o := range g.Operators {
-		if options.Held[o] != nil {
-			placements[i] = before[i]
-		}
-	}
-	g.SetPlacements(placements)
-	return choice, nil
+	return keepHeld(described), choice, nil
 }
 
 func addMethods(placements []plan.Placement, methods platform.Methods) {
 	for o, method := range methods {
 		placement := &placements[o.Index]
+		placement.AsSQL = method.AsSQL
 		placement.SQL = method.SQL
 		if method.Reason != "" {
 			placement.Reasons = append(slices.Clip(placement.Reasons), method.Reason)
@@ -156,12 +142,13 @@ func addMethods(placements []plan.Placement, methods platform.Methods) {
 	}
 }
 
-// withNotes returns the placements, with the checker's notes among their reasons.
-func withNotes(g *plan.Graph, checker Checker) []plan.Placement {
-	placements := g.Placements()
-	for i, o := range g.Operators {
-		isKnown := func(note string) bool { return slices.Contains(o.Reasons, note) }
-		placements[i].Reasons = slices.Concat(o.Reasons, slices.DeleteFunc(checker.Notes(o), isKnown))
+// withNotes returns a view with the checker's notes among the reasons.
+func withNotes(v *plan.View, checker Checker) *plan.View {
+	placements := v.Placements()
+	for i, o := range v.Operators() {
+		reasons := placements[i].Reasons
+		isKnown := func(note string) bool { return slices.Contains(reasons, note) }
+		placements[i].Reasons = slices.Concat(reasons, slices.DeleteFunc(checker.Notes(v, o), isKnown))
 	}
-	return placements
+	return v.WithPlacements(placements)
 }

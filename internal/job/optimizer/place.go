@@ -21,7 +21,8 @@ func (s engineSet) has(engine int) bool { return s>>engine&1 == 1 }
 // A placer makes one placement of a graph. It knows an engine by its position in Engines.
 type placer struct {
 	Options
-	graph *plan.Graph
+	// view is what the engines are shown.
+	view  *plan.View
 	costs []platform.CostModel
 	// planners has nil for an engine that is none.
 	planners []platform.Planner
@@ -32,15 +33,15 @@ type placer struct {
 	order []visit
 }
 
-func newPlacer(g *plan.Graph, options Options) *placer {
-	p := &placer{Options: options, graph: g, order: searchOrder(g, options.Progress)}
+func newPlacer(v *plan.View, options Options) *placer {
+	p := &placer{Options: options, view: v, order: searchOrder(v.Operators(), options.Progress)}
 	for _, engine := range p.Engines {
 		planner, _ := engine.Engine.(platform.Planner)
 		p.costs = append(p.costs, engine.Costs())
 		p.planners = append(p.planners, planner)
 	}
-	for _, o := range g.Operators {
-		was := o.Platform
+	for _, o := range v.Operators() {
+		was := v.Platform(o)
 		if holders := p.Held[o]; holders != nil {
 			was = holders[0]
 		}
@@ -81,7 +82,7 @@ func (p *placer) place(ctx context.Context) ([]plan.Placement, Choice, error) {
 
 // placements follows the decisions of a search back from the last.
 func (p *placer) placements(best *partial, tried trellis) []plan.Placement {
-	placements := p.graph.Placements()
+	placements := p.view.Placements()
 	forced := tried.forcedCosts(len(p.Engines))
 	chosen := best.chosen
 	for position, v := range slices.Backward(p.order) {
@@ -157,27 +158,27 @@ func (p *placer) takes(o *plan.Operator, engine int) bool {
 func (p *placer) ownCost(o *plan.Operator, engine int) float64 {
 	model := p.costs[engine]
 	if was := p.were[o.Index]; o == p.State && engine != was {
-		return p.costs[was].Move(o) + model.Move(o)
+		return p.costs[was].Move(p.view, o) + model.Move(p.view, o)
 	}
 	if p.Held[o] != nil {
 		return 0
 	}
-	cost := model.Operator(o)
+	cost := model.Operator(p.view, o)
 	switch op := o.Op.(type) {
 	case plan.Loop:
 		turn := model.PerStage.Seconds()
 		if op.Until != nil {
-			turn += model.Move(o.Inputs[plan.LoopProbeInput])
+			turn += model.Move(p.view, o.Inputs[plan.LoopProbeInput])
 		}
-		cost += o.Turns() * turn
+		cost += p.view.Turns(o) * turn
 	case plan.LoopState, plan.Cache, plan.Cached:
 	default:
 		if o.Profile.InDriver {
 			cost += p.receive(o, engine, engine)
 		}
 		if planner := p.planners[engine]; planner != nil {
-			cost = planner.Price(o, cost)
+			cost = planner.Price(p.view, o, cost)
 		}
 	}
-	return cost * o.Runs()
+	return cost * p.view.Runs(o)
 }

@@ -22,8 +22,8 @@ type pricedEngine struct {
 	model platform.CostModel
 }
 
-func (pricedEngine) Offer(*plan.Operator) ([]string, error) { return nil, nil }
-func (e pricedEngine) Costs() platform.CostModel            { return e.model }
+func (pricedEngine) Offer(*plan.View, *plan.Operator) ([]string, error) { return nil, nil }
+func (e pricedEngine) Costs() platform.CostModel                        { return e.model }
 
 var engines = []platform.Named{
 	{Name: "small", Engine: pricedEngine{model: platform.CostModel{RowFactor: 1, Speed: 1}}},
@@ -63,27 +63,27 @@ func optimized(t rapid.TB, outputs ...*plan.Node) (*plan.Graph, Result) {
 }
 
 // costOf prices an assignment from the rules in the package comment.
-func costOf(g *plan.Graph, on []int) (cost float64) {
+func costOf(v *plan.View, on []int) (cost float64) {
 	var started [3]bool
 	var moved [10][3]bool
-	for _, o := range g.Operators {
+	for _, o := range v.Operators() {
 		engine := on[o.Index]
 		model := engines[engine].Costs()
 		pinnedElsewhere := o.Hints.Platforms != nil && o.Hints.Platforms[0] != engines[engine].Name
 		if pinnedElsewhere || o.Profile.Follows && on[o.Inputs[0].Index] != engine {
 			return math.Inf(1)
 		}
-		cost += o.Runs() * model.Operator(o)
+		cost += v.Runs(o) * model.Operator(v, o)
 		if !started[engine] {
 			cost, started[engine] = cost+model.Startup.Seconds(), true
 		}
 		if loop, isLoop := o.Op.(plan.Loop); isLoop {
-			cost += o.Runs() * float64(loop.Turns) * model.PerStage.Seconds()
+			cost += v.Runs(o) * float64(loop.Turns) * model.PerStage.Seconds()
 		}
 		for _, input := range o.Inputs {
 			if on[input.Index] != engine && !moved[input.Index][engine] {
 				moved[input.Index][engine] = true
-				cost += input.Runs() * (model.Move(input) + engines[on[input.Index]].Costs().Move(input))
+				cost += v.Runs(input) * (model.Move(v, input) + engines[on[input.Index]].Costs().Move(v, input))
 			}
 		}
 	}
@@ -91,14 +91,14 @@ func costOf(g *plan.Graph, on []int) (cost float64) {
 }
 
 // tryAll lowers, for each operator and engine, the cheapest job that puts the one on the other.
-func tryAll(g *plan.Graph, on []int, cheapest [][]float64) {
-	if len(on) < len(g.Operators) {
+func tryAll(v *plan.View, on []int, cheapest [][]float64) {
+	if len(on) < len(v.Operators()) {
 		for engine := range engines {
-			tryAll(g, append(on, engine), cheapest)
+			tryAll(v, append(on, engine), cheapest)
 		}
 		return
 	}
-	cost := costOf(g, on)
+	cost := costOf(v, on)
 	for i, engine := range on {
 		cheapest[i][engine] = min(cheapest[i][engine], cost)
 	}
@@ -139,18 +139,19 @@ func TestPlacementMatchesExhaustiveSearch(t *testing.T) {
 	numbers := map[string]int{"small": 0, "medium": 1, "large": 2}
 	rapid.Check(t, func(t *rapid.T) {
 		g, choice := optimized(t, randomOutputs(t)...)
+		v := choice.View
 		var chosen []int
 		var cheapest [][]float64
 		for _, o := range g.Operators {
-			chosen = append(chosen, numbers[o.Platform])
+			chosen = append(chosen, numbers[v.Platform(o)])
 			cheapest = append(cheapest, slices.Repeat([]float64{math.Inf(1)}, len(engines)))
 		}
-		tryAll(g, nil, cheapest)
-		if best := slices.Min(cheapest[0]); math.Abs(costOf(g, chosen)-best)+math.Abs(choice.Cost-best) > 1e-9*best {
-			t.Fatalf("placed at %v, really %v; the cheapest is %v", choice.Cost, costOf(g, chosen), best)
+		tryAll(v, nil, cheapest)
+		if best := slices.Min(cheapest[0]); math.Abs(costOf(v, chosen)-best)+math.Abs(choice.Cost-best) > 1e-9*best {
+			t.Fatalf("placed at %v, really %v; the cheapest is %v", choice.Cost, costOf(v, chosen), best)
 		}
 		for _, o := range g.Operators {
-			for _, other := range o.Elsewhere {
+			for _, other := range v.Placement(o).Elsewhere {
 				want := cheapest[o.Index][numbers[other.Platform]]
 				if math.IsInf(want, 1) != (other.Refusal != "") || math.Abs(other.Cost-want) > 1e-9*want {
 					t.Fatalf("operator %d has %+v, want %v", o.Index, other, want)
@@ -171,10 +172,10 @@ func TestEachBranchOfAWideUnionGetsItsOwnEngine(t *testing.T) {
 	}
 	union := node(sizedOp{rows: 1}, branches...)
 	union.Hints.Platforms = []string{"small"}
-	g, _ := optimized(t, union)
+	g, result := optimized(t, union)
 	for i, o := range g.Operators[len(g.Operators)-1].Inputs {
-		if want := map[bool]string{true: "large", false: "small"}[i%100 == 0]; o.Platform != want {
-			t.Fatalf("branch %d runs on %s", i, o.Platform)
+		if want := map[bool]string{true: "large", false: "small"}[i%100 == 0]; result.View.Platform(o) != want {
+			t.Fatalf("branch %d runs on %s", i, result.View.Platform(o))
 		}
 	}
 }
@@ -182,9 +183,10 @@ func TestEachBranchOfAWideUnionGetsItsOwnEngine(t *testing.T) {
 func TestTurnsOfALoopCount(t *testing.T) {
 	for turns, want := range map[int]string{1: "small", 100: "medium"} {
 		state, _ := plan.BeginLoop(node(sizedOp{rows: 1000}), codec.Of[int](), plan.NoSite)
-		g, _ := optimized(t, node(plan.Loop{Turns: turns}, state, node(sizedOp{1000, 100 * time.Microsecond}, state)))
-		if body := g.Operators[2]; body.Platform != want {
-			t.Errorf("the body of %d turns runs on %s", turns, body.Platform)
+		body := node(sizedOp{1000, 100 * time.Microsecond}, state)
+		g, result := optimized(t, node(plan.Loop{Turns: turns}, state, body))
+		if got := result.View.Platform(g.Operators[2]); got != want {
+			t.Errorf("the body of %d turns runs on %s", turns, got)
 		}
 	}
 }

@@ -1,8 +1,10 @@
 package optimizer
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/dalang/dalang/internal/plan"
 )
@@ -11,6 +13,8 @@ import (
 type Progress struct {
 	// First is that of the Result.
 	First []plan.Estimate
+	// Measured has what running each operator has shown. It may be nil.
+	Measured []Measured
 	// Held has the operators that can no longer move, each with the platforms that have its result. The first of
 	// those hands it over.
 	Held map[*plan.Operator][]string
@@ -22,6 +26,24 @@ type Progress struct {
 	Spent float64
 }
 
+// Measured is what running an operator has shown. It wins over the hints. Zero stands for not known.
+type Measured struct {
+	Rows     func(inputs []plan.Estimate) plan.Estimate
+	RowBytes float64
+	// These go into a forecast as they are.
+	Work      time.Duration
+	TurnsDone int
+	Sampled   bool
+}
+
+// Amend returns a forecast with the measurements that do not depend on the operator's inputs.
+func (m Measured) Amend(f plan.Forecast) plan.Forecast {
+	f.Work = cmp.Or(m.Work, f.Work)
+	f.TurnsDone = m.TurnsDone
+	f.Sampled = m.Sampled
+	return f
+}
+
 const (
 	// A job that has less than so many seconds left is not worth a search.
 	worthPlacing = 0.01
@@ -31,17 +53,17 @@ const (
 
 // Revise estimates the operators again, with what has been measured, and places the rest of a job.
 // Its Cost and its Staying are those of the rest.
-func Revise(ctx context.Context, g *plan.Graph, options Options) (Choice, error) {
-	forecasts, _, err := estimator{options.Recall, options.First}.estimateAll(g)
+func Revise(ctx context.Context, v *plan.View, options Options) (*plan.View, Choice, error) {
+	forecasts, _, err := estimator{options.Recall, options.First, options.Measured}.estimateAll(v.Operators())
 	if err != nil {
-		return Choice{}, err
+		return nil, Choice{}, err
 	}
-	g.SetForecasts(forecasts)
-	cost := newPlacer(g, options).staying().total()
+	v = v.WithForecasts(forecasts)
+	cost := newPlacer(v, options).staying().total()
 	if cost < worthPlacing {
-		return Choice{Cost: cost, Staying: cost}, nil
+		return v, Choice{Cost: cost, Staying: cost}, nil
 	}
-	return Place(ctx, g, options)
+	return Place(ctx, v, options)
 }
 
 // staying prices the placement that the operators had when the placer was made. It gives nil if that no longer holds.

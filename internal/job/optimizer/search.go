@@ -32,9 +32,9 @@ const manyInputs = 5
 
 // searchOrder is the graph's, but for an operator with many inputs, which goes before them. Otherwise all of those
 // would be on the boundary at once, and each combination of their engines would be a state of its own.
-func searchOrder(g *plan.Graph, progress Progress) []visit {
-	order, ranks := make([]visit, len(g.Operators)), make([]int, len(g.Operators))
-	for i, o := range g.Operators {
+func searchOrder(operators []*plan.Operator, progress Progress) []visit {
+	order, ranks := make([]visit, len(operators)), make([]int, len(operators))
+	for i, o := range operators {
 		order[i] = visit{Operator: o}
 		ranks[i] = i
 		if len(o.Inputs) < manyInputs || o.Profile.Follows || progress.Held[o] != nil {
@@ -219,7 +219,8 @@ func (p *placer) handOver(o *plan.Operator, result *liveResult, engine int) floa
 		return 0
 	}
 	result.copies |= 1 << engine
-	return o.Runs() * (p.costs[result.producer].Move(o) + p.receive(o, int(result.producer), engine))
+	producer := int(result.producer)
+	return p.view.Runs(o) * (p.costs[producer].Move(p.view, o) + p.receive(o, producer, engine))
 }
 
 // receive prices bringing a result from the driver to an engine, unless that can fetch it from its source for less.
@@ -230,8 +231,8 @@ func (p *placer) receive(o *plan.Operator, producer, engine int) float64 {
 		lender, lends = o.Op.(platform.Lender)
 	}
 	if !lends || model.Slots == 0 {
-		return model.Move(o)
+		return model.Move(p.view, o)
 	}
-	_, fetching := model.Fetch(lender.Lend(o))
-	return min(fetching, model.Move(o))
+	_, fetching := model.Fetch(lender.Lend(p.view, o))
+	return min(fetching, model.Move(p.view, o))
 }

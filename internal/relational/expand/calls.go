@@ -122,7 +122,7 @@ func (x *expander) withHintedSize(o *plan.Operator, tree rel.Node) (rel.Node, er
 	if o.Hints.Rows == nil {
 		return tree, nil
 	}
-	inputs := o.InputEstimates()
+	inputs := x.inputEstimates(o)
 	for i, input := range o.Inputs {
 		// A relational call has no Estimate, but its tree has a size.
 		if result := x.results[input]; result != nil {

@@ -25,7 +25,7 @@ func (x *expander) tableOf(o *plan.Operator) (*rel.Shared, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := x.Elements(o, schema)
+	t := x.Elements(o, schema, x.estimates[o])
 	t.OfStructs = o.Type.Reflect() != table.RecordType
 	if !t.OfStructs {
 		x.recordLoops[o.Loop] = true
@@ -151,8 +151,8 @@ func (x *expander) elementsOf(o *plan.Operator) *plan.Operator {
 	elements := &plan.Operator{Identity: o.Identity, Type: o.Type, Site: o.Site, Loop: o.Loop}
 	t := x.leave(x.results[o], elements)
 	elements.Columns = t.Schema()
-	elements.Estimate = x.Size(t.Node).Estimate(elements.Columns)
-	info := columnar.Info{Detail: o.Type.Reflect().Name(), Output: elements.Columns, Estimate: elements.Estimate}
+	x.estimates[elements] = x.Size(t.Node).Estimate(elements.Columns)
+	info := columnar.Info{Detail: o.Type.Reflect().Name(), Output: elements.Columns, Estimate: x.estimates[elements]}
 	elements.SetOp(columnar.FromColumns{Info: info, Type: o.Type})
 	x.elements[o] = elements
 	return elements
@@ -166,7 +166,7 @@ func (x *expander) readColumns(o *plan.Operator, reader format.ColumnReader) err
 	}
 	t := x.leave(in, o)
 	if x.results[o.Inputs[0]] != nil {
-		o.Inputs[0].Estimate = x.Size(t.Node).Estimate(t.Schema())
+		x.estimates[o.Inputs[0]] = x.Size(t.Node).Estimate(t.Schema())
 	}
 	o.SetOp(reader.Reading(t.Schema()))
 	return nil

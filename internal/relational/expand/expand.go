@@ -25,9 +25,9 @@ import (
 
 // Options steer Expand.
 type Options struct {
-	// Estimate returns that of an operator that is not relational. It is bound, and its inputs have estimates.
+	// Estimate returns that of an operator that is not relational. It is bound.
 	// Joins are ordered by size, so they cannot wait for the optimizer's own estimates.
-	Estimate func(o *plan.Operator) (plan.Estimate, error)
+	Estimate func(o *plan.Operator, inputs []plan.Estimate) (plan.Estimate, error)
 	Catalogs []format.Catalog
 	Rules    rules.Options
 }
@@ -36,7 +36,9 @@ type Options struct {
 type expander struct {
 	*rel.Builder
 	rewriter *rules.Rewriter
-	estimate func(o *plan.Operator) (plan.Estimate, error)
+	estimate func(o *plan.Operator, inputs []plan.Estimate) (plan.Estimate, error)
+	// estimates has those of the operators that Go reads or makes.
+	estimates map[*plan.Operator]plan.Estimate
 	// results has the table of each relational call, and elements the operator that gives its rows to Go.
 	results  map[*plan.Operator]*rel.Shared
 	elements map[*plan.Operator]*plan.Operator
@@ -54,6 +56,7 @@ func Expand(ctx context.Context, job *step.Job, g *plan.Graph, options Options) 
 		Builder:     builder,
 		rewriter:    rules.NewRewriter(builder, options.Rules),
 		estimate:    options.Estimate,
+		estimates:   map[*plan.Operator]plan.Estimate{},
 		results:     map[*plan.Operator]*rel.Shared{},
 		elements:    map[*plan.Operator]*plan.Operator{},
 		recordLoops: map[*plan.Operator]bool{},
@@ -74,14 +77,20 @@ func Expand(ctx context.Context, job *step.Job, g *plan.Graph, options Options) 
 		return nil, fmt.Errorf("%v: %w", x.Origin, err)
 	}
 	g.Outputs = append(g.Outputs, rejected...)
-	if len(x.exits) == 0 {
-		return sources.ofCaches(), nil
+	if len(x.exits) > 0 {
+		if err := x.emitExits(); err != nil {
+			return nil, err
+		}
+		if err := g.Relink(); err != nil {
+			return nil, err
+		}
 	}
-	err = x.emitExits()
-	if err != nil {
-		return nil, err
+	if !slices.Contains(options.Rules.Skip, rules.KeepTopRows) {
+		for _, o := range g.Operators {
+			limitSort(o)
+		}
 	}
-	return sources.ofCaches(), g.Relink()
+	return sources.ofCaches(), nil
 }
 
 // emitExits connects each reader to the operators of its tree.
@@ -150,8 +159,16 @@ func (x *expander) visit(o *plan.Operator) error {
 	if err != nil {
 		return err
 	}
-	o.Estimate, err = x.estimate(o)
+	x.estimates[o], err = x.estimate(o, x.inputEstimates(o))
 	return err
+}
+
+func (x *expander) inputEstimates(o *plan.Operator) []plan.Estimate {
+	inputs := make([]plan.Estimate, len(o.Inputs))
+	for i, input := range o.Inputs {
+		inputs[i] = x.estimates[input]
+	}
+	return inputs
 }
 
 // bind checks an operator that is not relational, and has a source look at its files.

@@ -104,7 +104,7 @@ func tryExpand(t *testing.T, outputs ...*plan.Node) (*plan.Graph, error) {
 	}
 	job := step.NewJob(storage.DefaultSettings())
 	defer job.Close()
-	estimate := func(*plan.Operator) (plan.Estimate, error) { return plan.Exactly(100), nil }
+	estimate := func(*plan.Operator, []plan.Estimate) (plan.Estimate, error) { return plan.Exactly(100), nil }
 	_, err = expand.Expand(t.Context(), job, g, expand.Options{Estimate: estimate})
 	return g, err
 }

@@ -137,8 +137,8 @@ func (b *Builder) splitOffRejects(scan Table, sink format.Sink) Table {
 }
 
 // Elements reads the result of a Go operator, which has the given columns.
-func (b *Builder) Elements(o *plan.Operator, schema table.Schema) Table {
-	leaf := b.leaf(schema, o.Estimate, nil)
+func (b *Builder) Elements(o *plan.Operator, schema table.Schema, rows plan.Estimate) Table {
+	leaf := b.leaf(schema, rows, nil)
 	return Table{Node: b.add(&Elements{leaf, o}), Columns: leaf.Own}
 }
 

@@ -44,7 +44,7 @@ type engine struct {
 // SharesFiles implements platform.Remote.
 func (e engine) SharesFiles() bool { return e.scheduler.sharesFiles }
 
-func (engine) Offer(o *plan.Operator) ([]string, error) { return worker.Offer(o) }
+func (engine) Offer(_ *plan.View, o *plan.Operator) ([]string, error) { return worker.Offer(o) }
 
 func (e engine) Costs() platform.CostModel { return e.costs }
 

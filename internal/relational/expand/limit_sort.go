@@ -1,4 +1,4 @@
-package optimizer
+package expand
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 	"github.com/dalang/dalang/internal/plan"
 )
 
-// limitSort turns a sort that only a Limit reads into a top-k.
+// limitSort turns a sort of Go values that only a Limit reads into a top-k.
 func limitSort(o *plan.Operator) {
 	sorter, isSort := o.Op.(kernel.Sorter)
 	if !isSort || len(o.Consumers) != 1 {
