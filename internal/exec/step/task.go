@@ -80,6 +80,16 @@ func WithStop(parent context.Context) (context.Context, context.CancelCauseFunc)
 
 var errGoexit = errors.New("a function ended its goroutine, as runtime.Goexit and t.Fatal do")
 
+// growStack makes a new goroutine's stack as large as a task usually needs, while it has no frames to copy.
+// The runtime would otherwise double it several times from deep within a chain of kernels, and adjust every frame each
+// time, which is a sixth of a tiny job's time. The argument keeps the compiler from dropping the array.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [10 << 10]byte
+	return frame[i]
+}
+
 // Parallel shares the numbers below n among workers, which take them in order
 // by calling next. The first error stops the others, and is returned once all have ended.
 func (p *Process) Parallel(
@@ -95,6 +105,7 @@ func (p *Process) Parallel(
 	var workers sync.WaitGroup
 	for range min(p.Workers, n) {
 		workers.Go(func() {
+			growStack(0)
 			err := errGoexit
 			defer func() {
 				if value := recover(); value != nil {
