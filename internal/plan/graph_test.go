@@ -94,7 +94,7 @@ func TestOnlyWhatDependsOnAStateOrDrawsInItsBodyRunsAgain(t *testing.T) {
 	for name, want := range map[string]float64{
 		"outer": 1, "drawn before": 1, "invariant": 1, "inner": 3, "of outer": 3, "both": 15, "drawn within": 15,
 	} {
-		if got := new(View).Runs(operators[name]); got != want {
+		if got := NewView(new(Graph)).Runs(operators[name]); got != want {
 			t.Errorf("%s runs %v times, want %v", name, got, want)
 		}
 	}
@@ -106,7 +106,7 @@ func TestALoopTakesNoNodeOfAnotherBuilder(t *testing.T) {
 		return named(b, "next", Profile{}, state, named(new(Builder), "foreign", Profile{Draw: DrawsNumber}))
 	})
 	_, operators := resolved(t, loop)
-	if runs := new(View).Runs(operators["foreign"]); runs != 1 {
+	if runs := NewView(new(Graph)).Runs(operators["foreign"]); runs != 1 {
 		t.Errorf("it runs %v times", runs)
 	}
 }

@@ -43,8 +43,7 @@ type Alternative struct {
 //
 // No method changes a view. A phase derives a new one, so a phase that fails has nothing to undo.
 //
-// An operator that is not in the graph, such as one that an engine has made up, has zero values. So has any in the
-// zero View.
+// An operator that is not in the graph, such as one that an engine has made up, has zero values.
 type View struct {
 	operators []*Operator
 	// forecasts has pointers so that it is cheap to copy, which a job may do for each operator that it measures.
@@ -54,7 +53,7 @@ type View struct {
 }
 
 // NewView returns one in which nothing is estimated or placed.
-func NewView(g *Graph) *View { return &View{operators: g.Operators} }
+func NewView(g *Graph) *View { return &View{operators: g.Operators, memo: new(sync.Map)} }
 
 // WithForecasts returns a view with other forecasts, one for each operator.
 func (v *View) WithForecasts(forecasts []Forecast) *View {
@@ -148,9 +147,6 @@ func (v *View) Placements() []Placement {
 // Derive returns what a function works out about an operator from the placements. The function is called once for
 // each operator and key, so that an engine may recurse over a graph with shared inputs in linear time.
 func Derive[V any](v *View, o *Operator, key any, derive func() V) V {
-	if v.memo == nil {
-		return derive()
-	}
 	entry := [2]any{o, key}
 	value, known := v.memo.Load(entry)
 	if !known {

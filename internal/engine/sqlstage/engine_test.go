@@ -95,7 +95,7 @@ func (c *chain) apply(op plan.Op) {
 	c.Helper()
 	meter := step.NewMeter(func() string { return "an operator" })
 	call := platform.Call{Operator: &plan.Operator{Op: op, Columns: numbers}, Op: op, Scope: c.scope, Meter: meter}
-	call.View = new(plan.View)
+	call.View = plan.NewView(new(plan.Graph))
 	if c.last != nil {
 		call.Operator.Inputs = []*plan.Operator{c.last}
 		call.Inputs = []platform.Input{{Channel: c.channel}}
