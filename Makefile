@@ -65,13 +65,14 @@ SPARK_JAR := platform/spark/bridge.jar '$(OLD_SPARK)/pyspark/jars/*' $(wildcard 
 FLINK_JAR := platform/flink/bridge.jar '$(OLD_FLINK)/pyflink/lib/*' $(wildcard internal/engine/cluster/java/*/*.java platform/flink/java/*/*.java)
 PEERS_JAR := $(TOOLS)/peers.jar '$(OLD_SPARK)/pyspark/jars/*:$(OLD_FLINK)/pyflink/lib/*' $(wildcard bench/peers/*.java)
 
-# The race detector would add many minutes to these, which start hundreds of processes, do arithmetic or only plan.
-UNRACED := /(bench.*|cmd/dalang|examples/.*|internal/(relational/.*|.*/(breakage|calibrate|plugin|testapi|testdocs))|ml)$$
-# The databases and the stores run under it, but for these tests, which have a cluster or much data.
-SERVICES := ./internal/engine/database ./store
-HEAVY := OnSpark|OldSpark|OnFlink|OnClusters|TPCH|Random|Quotients|ReadRanges
+# The race detector would add many minutes to these, which start hundreds of processes, do arithmetic, parse or only
+# plan. The conformance suite reads and writes each format under it.
+UNRACED := /(bench.*|cmd/dalang|connector/(csv|jsonl|parquet)|examples/.*|graph|internal/(relational/.*|.*/(breakage|calibrate|plugin|testapi|testdocs))|ml)$$
+# DuckDB, the databases and the stores run under it, but for these tests, which have a cluster, much data or many queries.
+SERVICES := ./internal/engine/database ./platform/duckdb ./store
+HEAVY := OnSpark|OldSpark|OnFlink|OnClusters|TPCH|Random|Quotients|ReadRanges|SQLCases
 # These packages have targets of their own.
-APART := /(internal/engine/(cluster|database)|store)$$
+APART := /(internal/engine/(cluster|database)|platform/duckdb|store)$$
 # Much of a first run is compiling. It goes faster without data for debuggers, and with fewer collections, which the tests must not inherit.
 check test soak lint lint-go clusters unraced race race-services builds: export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -gcflags=all=-dwarf=false
 ROOMY := GOGC=800 GOMEMLIMIT=3GiB
@@ -144,14 +145,14 @@ race:
 
 race-services:
 	$(RACE) -skip '$(HEAVY)' $(SERVICES)
-	$(RACE) -run '^TestSpark$$/^(Conformance|DeadWorker|CancelStopsWorkers)$$' ./internal/engine/cluster
+	$(RACE) -run '^TestSpark$$/^(Conformance|DeadWorker|CancelStopsWorkers)$$/^(Cancel|Counters|Failures|Joins|Loops|Sharing)$$' ./internal/engine/cluster
 
 python:
 	$(MAKE) dist wheel-installed
 	$(MAKE) pytest pytest-install
 
-# The random and the breaking tests of make test, with many more draws.
-soak: need-go need-gcc need-g++ need-java $(PYTHON_READY) $(ENGINES) $(DATABASES)
+# What make test only samples: the random and the breaking tests, the old engines, and the race detector.
+soak: need-go need-gcc need-g++ need-java $(PYTHON_READY) $(ENGINES) $(OLD_ENGINES) $(DATABASES)
 	$(GO_TEST) -run RandomPlans . ./internal/job/executor -rapid.checks=1000
 	$(GO_TEST) -run RandomQueries ./internal/relational/rules -rapid.checks=3000
 	$(GO_TEST) ./internal/exec/columnar ./internal/exec/spill ./internal/relational/rel -rapid.checks=3000
@@ -160,6 +161,9 @@ soak: need-go need-gcc need-g++ need-java $(PYTHON_READY) $(ENGINES) $(DATABASES
 	$(GO_TEST) -run Random ./internal/engine/database -draws=500
 	$(GO_TEST) -run RandomPlans ./internal/engine/cluster -plans=40
 	$(GO_TEST) -run '^Test(Spark|Flink)$$/LongLoop' ./internal/engine/cluster -turns=2000
+	$(GO_TEST) -run '^TestOld(Spark|Flink)$$' ./internal/engine/cluster -whole
+	$(RACE) -run '^TestSpark$$/^Conformance$$' ./internal/engine/cluster
+	$(RACE) ./connector/csv ./connector/jsonl ./connector/parquet ./graph ./platform/duckdb
 	$(GO_TEST) $(UNUSUAL_BUILD) -run 'Worker|Driver|Between|Disk|Sent|Conformance/subprocess/default' . ./internal/engine/worker
 	$(GO_TEST) '-gcflags=./...=-N -l' $(INSPECTION)
 	$(GO_TEST) -cover $(INSPECTION)
@@ -179,14 +183,16 @@ pytest:
 pytest-install:
 	$(PYTHON) -m pytest --quiet python/tests/test_install.py
 
+# The linter runs the analyzers of go vet too.
 lint-go: need-go need-gcc need-g++ $(GOLANGCI_LINT)
 	! "$$(go env GOROOT)/bin/gofmt" -l $$(go list -f "{{.Dir}}/*.go" ./...) | grep .
-	$(ROOMY) go vet ./...
 	$(ROOMY) $(GOLANGCI_LINT) run
 
+# These builds only show that it compiles, so they need not optimize.
+CROSS_BUILD := go build '-gcflags=all=-N -l -dwarf=false'
 lint: lint-go need-javac $(PYTHON_READY) $(OLD_ENGINES)
-	$(ROOMY) CGO_ENABLED=0 GOOS=darwin go build ./internal/system/storage
-	$(ROOMY) CGO_ENABLED=0 GOOS=windows go build . ./platform/local ./platform/spark ./platform/flink
+	$(ROOMY) CGO_ENABLED=0 GOOS=darwin $(CROSS_BUILD) ./internal/system/storage
+	$(ROOMY) CGO_ENABLED=0 GOOS=windows $(CROSS_BUILD) . ./platform/local ./platform/spark ./platform/flink
 	$(PYTHON) -m ruff check --no-cache
 	$(PYTHON) -m ruff format --no-cache --check
 	PYTHONPATH=$(OLD_SPARK) $(PYTHON) -m mypy --cache-dir $(TOOLS)/mypy

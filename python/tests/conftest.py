@@ -13,7 +13,8 @@ import pytest
 import dalang
 from dalang._engine import binary
 
-QUICK_JVM = "-XX:TieredStopAtLevel=1"
+# Unlike those of Go's tests, these JVMs verify the classes of the bridges.
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -35,6 +36,8 @@ def anywhere(request, tmp_path_factory):
     config = {"dalang.tmp": tmp_path_factory.mktemp("engine"), "dalang.parallelism": 2}
     if request.param == "spark":
         config |= {"spark.master": "local[2]", "spark.driver.extraJavaOptions": QUICK_JVM}
+    if request.param == "flink":
+        config["flink.env.java.opts.client"] = QUICK_JVM
     with dalang.Session([request.param], config=config) as session:
         session.platform = request.param
         yield session

@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/dalang/dalang"
-	. "github.com/dalang/dalang/internal/testing/conformance"
 	. "github.com/dalang/dalang/internal/testing/harness"
 	"github.com/dalang/dalang/platform/flink"
 	"github.com/dalang/dalang/platform/local"
@@ -117,7 +116,8 @@ func TestFlink(t *testing.T) {
 
 func TestOldFlink(t *testing.T) {
 	t.Setenv("FLINK_HOME", home(t, "DALANG_TEST_OLD_FLINK"))
-	Run(t, NewHarness(t, flinkConfig(t, "wayang.flink.mode.run", "collection", "dalang.shared-disk", "false"), flink.New()))
+	config := flinkConfig(t, "wayang.flink.mode.run", "collection", "dalang.shared-disk", "false")
+	runOnOldEngine(t, NewHarness(t, config, flink.New()))
 }
 
 // startFlink starts a JobManager, and returns its ports and a function that adds a TaskManager of one slot.
@@ -139,7 +139,8 @@ func startFlink(t *testing.T) (restPort, rpcPort string, addTaskManager func()) 
 	}
 	Must(t, os.WriteFile(conf+"/config.yaml", []byte(yaml.String()), 0o666))
 	launch := func(class string) {
-		serve(t, exec.Command("java", QuickJVM, "-Djava.io.tmpdir="+conf, "-cp", lib, "org.apache.flink.runtime."+class, "--configDir", conf))
+		args := []string{"-Djava.io.tmpdir=" + conf, "-cp", lib, "org.apache.flink.runtime." + class, "--configDir", conf}
+		serve(t, exec.Command("java", append(strings.Fields(QuickJVM), args...)...))
 	}
 	launch("entrypoint.StandaloneSessionClusterEntrypoint")
 	addTaskManager = func() {

@@ -28,8 +28,9 @@ import (
 )
 
 var (
-	plans = flag.Int("plans", 10, "how many random plans run on each set of engines")
-	turns = flag.Int("turns", 200, "how many turns a long loop has")
+	plans = flag.Int("plans", 5, "how many random plans run on each set of engines")
+	turns = flag.Int("turns", 60, "how many turns a long loop has")
+	whole = flag.Bool("whole", false, "run the whole conformance suite on the old Spark and the old Flink")
 )
 
 func TestRandomPlansOnEveryPlatform(t *testing.T) {
@@ -48,7 +49,7 @@ func TestRandomPlansOnEveryPlatform(t *testing.T) {
 }
 
 func testLargeData(t *testing.T, h *Harness) {
-	const size, n = 10 << 20, 20
+	const size, n = 10 << 20, 8 // together more than dalang.memory
 	blobs := h.FromSlice(Range(n)).Map(func(x int) []byte { return slices.Repeat([]byte{byte(x)}, size) }).Repartition(3)
 	var seen []int
 	Must(t, blobs.ForEach(t.Context(), func(blob []byte) error {
@@ -268,6 +269,16 @@ func runShared(t *testing.T, h *Harness) {
 	t.Run("LongLoop", func(t *testing.T) {
 		Want(t, h.FromSlice([]int{0}).Repeat(*turns, func(d ints) ints { return d.Map(increment) }), *turns)
 	})
+}
+
+// runOnOldEngine runs the cases that between them use every kind of step, which is all that an engine sees.
+func runOnOldEngine(t *testing.T, h *Harness) {
+	if *whole {
+		Run(t, h)
+		return
+	}
+	RunSome(t, h, "Cancel", "Counters", "Failures", "Files", "Joins", "Limit", "Loops", "Sharing", "Sides", "Sorts",
+		"Surroundings")
 }
 
 // runOnCluster runs the tests that need two JVMs for tasks. replace is called after each is killed.

@@ -13,7 +13,6 @@ import (
 	"testing"
 
 	"github.com/dalang/dalang"
-	. "github.com/dalang/dalang/internal/testing/conformance"
 	. "github.com/dalang/dalang/internal/testing/harness"
 	"github.com/dalang/dalang/internal/testing/testserver"
 	"github.com/dalang/dalang/platform/flink"
@@ -58,7 +57,7 @@ func TestOldSpark(t *testing.T) {
 	t.Setenv("PATH", home(t, "DALANG_TEST_OLD_SPARK")+"/bin:"+os.Getenv("PATH"))
 	h := NewHarness(t, sparkConfig(t, "dalang.shared-disk", "false", "spark.serializer", "org.apache.spark.serializer.KryoSerializer",
 		"spark.shuffle.spill.numElementsForceSpillThreshold", "1"), spark.New())
-	Run(t, h)
+	runOnOldEngine(t, h)
 	Want(t, h.FromSlice([]int{0}).Repeat(40, func(d ints) ints { return d.Map(increment) }), 40)
 }
 

@@ -22,8 +22,11 @@ var cases = map[string]func(*testing.T, *Harness){
 }
 
 // Run runs the whole suite in one session.
-func Run(t *testing.T, h *Harness) {
-	for _, name := range slices.Sorted(maps.Keys(cases)) {
+func Run(t *testing.T, h *Harness) { RunSome(t, h, slices.Sorted(maps.Keys(cases))...) }
+
+// RunSome runs the cases of those names.
+func RunSome(t *testing.T, h *Harness, names ...string) {
+	for _, name := range names {
 		t.Run(name, func(t *testing.T) { cases[name](t, h) })
 	}
 }

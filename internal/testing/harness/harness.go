@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/dalang/dalang"
+	"github.com/dalang/dalang/internal/testing/testserver"
 )
 
 // A Harness is a session whose only platform is the one under test.
@@ -93,8 +94,8 @@ func (h *Harness) Operator(t testing.TB, name string) dalang.OperatorReport {
 	return dalang.OperatorReport{}
 }
 
-// QuickJVM is the option for a JVM that ends too soon to gain from its slower compiler.
-const QuickJVM = "-XX:TieredStopAtLevel=1"
+// QuickJVM has the options of every JVM that a test starts.
+const QuickJVM = testserver.QuickJVM
 
 // SmallClusters configures a Spark and a Flink that start quickly on this machine. It skips a short test.
 func SmallClusters(t testing.TB) dalang.Config {

@@ -53,9 +53,15 @@ func (p *Process) Command(program string, args ...string) *exec.Cmd {
 	return c
 }
 
+// QuickJVM has the options for a JVM that ends too soon to gain from its slower compiler or a concurrent collector.
+// Much of its time would go into touching fresh memory page by page, and into verifying the classes that it loads.
+const QuickJVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -XX:+UseTransparentHugePages " +
+	"-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+
 // Java returns the command of a JVM that does not live long.
 func (p *Process) Java(classPath string, args ...string) *exec.Cmd {
-	return p.Command("java", append([]string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Djava.io.tmpdir=" + p.Dir, "-cp", classPath}, args...)...)
+	options := append(strings.Fields(QuickJVM), "-Djava.io.tmpdir="+p.Dir, "-cp", classPath)
+	return p.Command("java", append(options, args...)...)
 }
 
 // Start runs the server, and waits until ready gives no error.

@@ -54,7 +54,7 @@ func (s *Spark) start(words string, arguments func(*Process) []string) error {
 	p.Signal = syscall.SIGTERM // at which a worker ends its executors
 	command := p.Command(filepath.Join(p.Home, "bin", "spark-class"), args...)
 	command.Env = append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1", "SPARK_LOCAL_DIRS="+p.Dir,
-		"SPARK_DAEMON_JAVA_OPTS=-Dspark.master.rest.enabled=false -XX:TieredStopAtLevel=1")
+		"SPARK_DAEMON_JAVA_OPTS=-Dspark.master.rest.enabled=false "+QuickJVM)
 	return p.Start(command, func() error {
 		log, err := os.ReadFile(filepath.Join(p.Dir, "log"))
 		if !bytes.Contains(log, []byte(words)) {
