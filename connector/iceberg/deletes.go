@@ -187,7 +187,7 @@ func (f *filter) live(first int64, b *table.Batch) []int32 {
 	if f.positions == nil && f.equal == nil {
 		return nil
 	}
-	rows := expr.AllRows(nil, b.Rows)
+	rows := slices.Clone(table.Every(b.Rows))
 	for _, deleted := range f.positions {
 		rows = slices.DeleteFunc(rows, func(row int32) bool { return deleted.Contains(uint64(first) + uint64(row)) })
 	}

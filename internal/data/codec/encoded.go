@@ -2,20 +2,30 @@ package codec
 
 import "reflect"
 
-// A RowCodec handles batches that are not slices, such as columns. It is comparable and can be shipped.
-type RowCodec interface {
+// A ColumnCodec handles batches of columns, which are not slices, and may be lent (see table.Batch).
+// It is comparable and can be shipped.
+type ColumnCodec interface {
 	Len(b Batch) int
 	Slice(b Batch, n int) Batch
+	// Retain takes a batch that is not lent.
 	Retain(b Batch) (Batch, int)
-	// Encoder returns a function that appends one row of b.
-	Encoder(b Batch) func(buf []byte, row int) []byte
-	// Decode reads so many rows, which may point into data.
-	Decode(data string, rows int) (b Batch, rest string)
+	// NewOwner returns a function, for one goroutine, that sends any batch on as ones that are not lent.
+	NewOwner(batchSize int) func(b Batch, emit func(Batch) error) error
+	// ReadBlock lends the batches of a block. lasts says that its bytes will never be written over.
+	ReadBlock(block Block, batchSize int, lasts bool, emit func(Batch) error) error
+	NewPacker(buckets, blockSize int, full func(Block) error) ColumnPacker
 }
 
-// Encoded is the Type of a RowCodec's batches. It has no portable encoding.
+// A ColumnPacker is what a Packer leaves batches of columns to.
+type ColumnPacker interface {
+	// Add takes the bucket of each row, or nil if there is only one.
+	Add(b Batch, buckets []int32) error
+	Flush() error
+}
+
+// Encoded is the Type of a ColumnCodec's batches. It has no portable encoding.
 type Encoded struct {
-	Codec RowCodec
+	Codec ColumnCodec
 	Type
 }
 
@@ -38,27 +48,17 @@ func (t Encoded) Retain(b Batch) (Batch, int) { return t.Codec.Retain(b) }
 
 // NewReader implements Type.
 func (t Encoded) NewReader(batchSize int) BlockReader {
+	own := t.Codec.NewOwner(batchSize)
 	return func(block Block, emit func(Batch) error) error {
-		data := UnsafeString(block.Data)
-		for left := block.Rows; left > 0; left -= batchSize {
-			var b Batch
-			b, data = t.Codec.Decode(data, min(left, batchSize))
-			if err := emit(b); err != nil {
-				return err
-			}
-		}
-		return nil
+		return t.Codec.ReadBlock(block, batchSize, true, func(b Batch) error { return own(b, emit) })
 	}
 }
 
 func (t Encoded) pack(p *Packer, rows Batch, buckets []int32) {
-	encode, e := t.Codec.Encoder(rows), &p.encoder
-	for row := range t.Codec.Len(rows) {
-		e.buf = encode(e.buf[:0], row)
-		if buckets == nil {
-			p.put(0, e.buf, 1)
-		} else {
-			p.put(int(buckets[row]), e.buf, 1)
-		}
+	if p.columns == nil {
+		p.columns = t.Codec.NewPacker(len(p.open), p.blockSize, p.full)
+	}
+	if err := p.columns.Add(rows, buckets); err != nil {
+		panic(failure{err})
 	}
 }

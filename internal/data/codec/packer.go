@@ -11,6 +11,7 @@ type Packer struct {
 	open      []Block
 	full      func(Block) error
 	encoder   encoder
+	columns   ColumnPacker
 }
 
 // NewPacker returns a Packer that hands each block to full once it reaches
@@ -38,6 +39,9 @@ func (p *Packer) Add(b Batch) (err error) {
 
 // Flush hands over the blocks that are still open.
 func (p *Packer) Flush() (err error) {
+	if p.columns != nil {
+		return p.columns.Flush()
+	}
 	defer catch(&err)
 	for bucket := range p.open {
 		p.seal(bucket)

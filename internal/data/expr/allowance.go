@@ -94,7 +94,7 @@ func sizeByRow(size func(args []table.Vector, row int) int64) func() sizer {
 
 func sumOverRows(size func(args []table.Vector, row int) int64) sizer {
 	return func(args []table.Vector) (bytes int64) {
-		nulls := anyNull(args)
+		nulls := anyNull(nil, args)
 		for row := range args[0].Len() {
 			if nulls == nil || !nulls[row] {
 				bytes += min(size(args, row), maxText+1)

@@ -14,7 +14,7 @@ func BenchmarkKernels(b *testing.B) {
 		batch.Columns = append(batch.Columns, values)
 		return Column(ID(len(batch.Columns)-1), "c", t)
 	}
-	numbers := mapped(AllRows(nil, rows), func(row int32) int64 { return int64(row)*7919%rows + 1 })
+	numbers := mapped(table.Every(rows), func(row int32) int64 { return int64(row)*7919%rows + 1 })
 	n := column(integer, table.VectorOf(numbers, nil))
 	day := column(date, table.VectorOf(numbers, nil))
 	x := column(float, table.VectorOf(mapped(numbers, func(n int64) float64 { return float64(n) / 8 }), nil))

@@ -27,9 +27,9 @@ func arithmeticFunctions() []Function {
 			Name: "+", Visibility: Operator, Usage: "a + b", Bind: bindSumOrProduct,
 			Doc: "The sum, or the date so many days later.",
 			Signatures: []Signature{
-				onInts(addInts),
-				onAlignedDecimals(addDecimals, 1),
-				onFloats(AddFloats),
+				quickly(onInts(addInts), onWords(addWords)),
+				quickly(onAlignedDecimals(addDecimals, 1), onAlignedDigits(addWords)),
+				quickly(onFloats(AddFloats), onWords(addFloatWords)),
 				{
 					Params: kinds(table.Date, table.Int), Result: returns(date), Kernel: stateless(binary(addDays)),
 					SQL: shiftedBy("(%[1]v + {count})", "(%[1]v + {count})"),
@@ -44,9 +44,9 @@ func arithmeticFunctions() []Function {
 			Name: "-", Visibility: Operator, Usage: "a - b", Bind: bindSumOrProduct,
 			Doc: "The difference, the date so many days earlier, or the days between two dates.",
 			Signatures: []Signature{
-				onInts(subtractInts),
-				onAlignedDecimals(subtractDecimals, 1),
-				onFloats(subtractFloats),
+				quickly(onInts(subtractInts), onWords(subtractWords)),
+				quickly(onAlignedDecimals(subtractDecimals, 1), onAlignedDigits(subtractWords)),
+				quickly(onFloats(subtractFloats), onWords(subtractFloatWords)),
 				{
 					Params: kinds(table.Date, table.Int), Result: returns(date),
 					Kernel: stateless(binary(subtractDays)),
@@ -67,9 +67,12 @@ func arithmeticFunctions() []Function {
 			Name: "*", Visibility: Operator, Usage: "a * b", Bind: bindSumOrProduct,
 			Doc: "The product.",
 			Signatures: []Signature{
-				onInts(multiplyInts),
-				{Params: twoNumerics, Result: productType, Kernel: multiplyDecimals, SQL: generated},
-				onFloats(multiplyFloats),
+				quickly(onInts(multiplyInts), onWords(multiplyWords)),
+				{
+					Params: twoNumerics, Result: productType, Kernel: multiplyDecimals, shortcut: multiplyDigits,
+					SQL: generated,
+				},
+				quickly(onFloats(multiplyFloats), onWords(multiplyFloatWords)),
 			},
 		},
 		{
@@ -80,7 +83,7 @@ func arithmeticFunctions() []Function {
 				dividing(Signature{
 					Params: twoNumerics, Result: quotientType, Kernel: divideKeepingDigits, SQL: generated,
 				}),
-				dividing(onFloats(divideFloats)),
+				dividing(quickly(onFloats(divideFloats), onWords(divideFloatWords))),
 			},
 		},
 		{
@@ -182,6 +185,12 @@ func onAlignedDecimals(f func(a, b table.Wide) (table.Wide, error), carry int) S
 	return Signature{
 		Params: twoNumerics, Result: alignedType(carry), Kernel: aligned(f), CanFail: roundsAnOperand, SQL: generated,
 	}
+}
+
+// quickly gives a signature a shortcut.
+func quickly(s Signature, shortcut func(*Expr) shortcut) Signature {
+	s.shortcut = shortcut
+	return s
 }
 
 // dividing marks a signature that fails for a divisor of zero.

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/dalang/dalang/internal/data/table"
 )
@@ -73,12 +74,12 @@ func extremeFunction(name, op, doc string) Function {
 // extreme keeps the best value so far of each row. It puts the next argument after those, and takes each row from
 // whichever half wins, which works for vectors of any type.
 func extreme(beats Kernel) Kernel {
-	return func(args []table.Vector) (table.Vector, error) {
+	return func(a *table.Arena, args []table.Vector) (table.Vector, error) {
 		best := args[0]
 		for _, next := range args[1:] {
-			better, _ := beats([]table.Vector{next, best})
+			better, _ := beats(a, []table.Vector{next, best})
 			n := best.Len()
-			rows := AllRows(nil, n)
+			rows := slices.Clone(table.Every(n))
 			for i, wins := range better.As[bool]() {
 				if wins || best.IsNull(i) {
 					rows[i] += int32(n)

@@ -94,8 +94,8 @@ func remembered[T any](compile func(string) (T, error)) func(string) (T, error) 
 	compiled, err := compile(last)
 	return func(pattern string) (T, error) {
 		if pattern != last {
-			last = pattern
-			compiled, err = compile(pattern)
+			last = strings.Clone(pattern) // which is lent
+			compiled, err = compile(last)
 		}
 		return compiled, err
 	}
@@ -213,8 +213,8 @@ func replacedPattern(compile regexpCompiler, args []table.Vector, row int) (*reg
 
 func replaceMatches(*Expr) Kernel {
 	compile, template := remembered(compileRegexp), remembered(goTemplate)
-	return func(args []table.Vector) (table.Vector, error) {
-		return rowwise(args, func(row int) (string, error) {
+	return func(a *table.Arena, args []table.Vector) (table.Vector, error) {
+		return rowwise(a, args, func(row int) (string, error) {
 			r, err := replacedPattern(compile, args, row)
 			if err != nil {
 				return "", err
@@ -267,9 +267,9 @@ func replacedMatchesSize() sizer {
 // firstMatch gives what the pattern's first group matches, or without one the whole pattern, or else NULL.
 func firstMatch(*Expr) Kernel {
 	compile := remembered(compileRegexp)
-	return func(args []table.Vector) (table.Vector, error) {
+	return func(a *table.Arena, args []table.Vector) (table.Vector, error) {
 		found := table.NullVector(text, args[0].Len())
-		_, err := rowwise(args, func(row int) (bool, error) {
+		_, err := rowwise(a, args, func(row int) (bool, error) {
 			s := args[0].As[string]()[row]
 			r, err := compile(args[1].As[string]()[row])
 			if err != nil {

@@ -69,7 +69,7 @@ func TestRowsDoNotMeetThePartsThatTheySkip(t *testing.T) {
 	wantValues(t, Must(Case([]*Expr{isZero, isPositive}, []*Expr{n, quotient, zero})), rows,
 		int64(0), int64(2), int64(0), int64(0))
 	wantValues(t, Must(Coalesce(n, quotient)), rows, int64(0), int64(5), nil, int64(-5))
-	kept, err := CompileCondition(And(Not(isZero), isPositive), 0)(rows)
+	kept, err := CompileCondition(nil, And(Not(isZero), isPositive), 0)(rows)
 	if err != nil || !slices.Equal(kept, []int32{1}) {
 		t.Errorf("the rows %v pass, want [1]: %v", kept, err)
 	}

@@ -44,6 +44,9 @@ type Signature struct {
 	// SQL has a spelling for each dialect, or the reason why there is none.
 	SQL Spellings
 
+	// shortcut, if set, prepares a faster way for most batches, or returns nil.
+	shortcut func(call *Expr) shortcut
+
 	// A function whose text can be much longer than its arguments bounds it twice: size for a kernel, which has the
 	// values, and growth for an engine, which is chosen before there are any. See Expr.Growth.
 	size   func() sizer

@@ -104,7 +104,7 @@ var ticket = Function{
 func ticketType([]*Expr) (table.Type, error) { return integer, nil }
 
 func drawTickets(*Expr) Kernel {
-	return func(args []table.Vector) (table.Vector, error) {
+	return func(_ *table.Arena, args []table.Vector) (table.Vector, error) {
 		tickets := make([]int64, args[0].Len())
 		for i := range tickets {
 			tickets[i] = lastTicket.Add(1)

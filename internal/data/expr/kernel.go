@@ -1,21 +1,18 @@
 package expr
 
-import (
-	"slices"
+import "github.com/dalang/dalang/internal/data/table"
 
-	"github.com/dalang/dalang/internal/data/table"
-)
-
-// A Kernel computes an operation for a whole batch, from the values of its arguments, which it must not change.
+// A Kernel computes an operation for a whole batch, from the plain values of its arguments. Those are lent, so it
+// neither changes nor keeps them, though its result may share their memory. It takes any more from the arena.
 // If there are no arguments, it is given one vector of NULLs, whose length is the number of rows.
-type Kernel func(args []table.Vector) (table.Vector, error)
+type Kernel func(a *table.Arena, args []table.Vector) (table.Vector, error)
 
 // The functions below make a kernel of a function on single values. Such a kernel is strict: it gives NULL, without
 // a call, for each row in which an argument is NULL.
 
-func rowwise[R any](args []table.Vector, f func(row int) (R, error)) (_ table.Vector, err error) {
-	results := make([]R, args[0].Len())
-	nulls := anyNull(args)
+func rowwise[R any](a *table.Arena, args []table.Vector, f func(row int) (R, error)) (_ table.Vector, err error) {
+	results := a.Zeros[R](args[0].Len())
+	nulls := anyNull(a, args)
 	for i := range results {
 		if nulls != nil && nulls[i] {
 			continue
@@ -28,39 +25,39 @@ func rowwise[R any](args []table.Vector, f func(row int) (R, error)) (_ table.Ve
 	return table.VectorOf(results, nulls), nil
 }
 
-func unary[A, R any](f func(A) (R, error)) Kernel {
-	return func(args []table.Vector) (table.Vector, error) {
-		a := args[0].As[A]()
-		return rowwise(args, func(i int) (R, error) { return f(a[i]) })
+func unary[X, R any](f func(X) (R, error)) Kernel {
+	return func(a *table.Arena, args []table.Vector) (table.Vector, error) {
+		x := args[0].As[X]()
+		return rowwise(a, args, func(i int) (R, error) { return f(x[i]) })
 	}
 }
 
 // total is unary for a function that cannot fail.
-func total[A, R any](f func(A) R) Kernel {
-	return func(args []table.Vector) (table.Vector, error) {
-		a := args[0].As[A]()
-		results := make([]R, len(a))
+func total[X, R any](f func(X) R) Kernel {
+	return func(a *table.Arena, args []table.Vector) (table.Vector, error) {
+		x := args[0].As[X]()
+		results := a.Zeros[R](len(x))
 		nulls := args[0].Nulls
 		for i := range results {
 			if nulls == nil || !nulls[i] {
-				results[i] = f(a[i])
+				results[i] = f(x[i])
 			}
 		}
 		return table.VectorOf(results, nulls), nil
 	}
 }
 
-// binary has a loop of its own, which spares arithmetic one call a row.
-func binary[A, B, R any](f func(A, B) (R, error)) Kernel {
-	return func(args []table.Vector) (_ table.Vector, err error) {
-		a, b := args[0].As[A](), args[1].As[B]()
-		results := make([]R, len(a))
-		nulls := anyNull(args)
+// binary has a loop of its own, which spares one call a row.
+func binary[X, Y, R any](f func(X, Y) (R, error)) Kernel {
+	return func(a *table.Arena, args []table.Vector) (_ table.Vector, err error) {
+		x, y := args[0].As[X](), args[1].As[Y]()
+		results := a.Zeros[R](len(x))
+		nulls := anyNull(a, args)
 		for i := range results {
 			if nulls != nil && nulls[i] {
 				continue
 			}
-			results[i], err = f(a[i], b[i])
+			results[i], err = f(x[i], y[i])
 			if err != nil {
 				return table.Vector{}, err
 			}
@@ -69,27 +66,29 @@ func binary[A, B, R any](f func(A, B) (R, error)) Kernel {
 	}
 }
 
-func totalBinary[A, B, R any](f func(A, B) R) Kernel {
-	return binary(func(a A, b B) (R, error) { return f(a, b), nil })
+func totalBinary[X, Y, R any](f func(X, Y) R) Kernel {
+	return binary(func(x X, y Y) (R, error) { return f(x, y), nil })
 }
 
-func ternary[A, B, C, R any](f func(A, B, C) (R, error)) Kernel {
-	return func(args []table.Vector) (table.Vector, error) {
-		a, b, c := args[0].As[A](), args[1].As[B](), args[2].As[C]()
-		return rowwise(args, func(i int) (R, error) { return f(a[i], b[i], c[i]) })
+func ternary[X, Y, Z, R any](f func(X, Y, Z) (R, error)) Kernel {
+	return func(a *table.Arena, args []table.Vector) (table.Vector, error) {
+		x, y, z := args[0].As[X](), args[1].As[Y](), args[2].As[Z]()
+		return rowwise(a, args, func(i int) (R, error) { return f(x[i], y[i], z[i]) })
 	}
 }
 
 // anyNull marks the rows in which some vector is NULL, or returns nil.
-func anyNull(vectors []table.Vector) (nulls []bool) {
+func anyNull(a *table.Arena, vectors []table.Vector) (nulls []bool) {
 	for _, v := range vectors {
 		if nulls == nil {
 			nulls = v.Nulls
 		} else if v.Nulls != nil {
-			nulls = slices.Clone(nulls)
-			for i, null := range v.Nulls {
-				nulls[i] = nulls[i] || null
+			either := a.Make[bool](len(nulls))
+			these, those := table.View[byte](nulls), table.View[byte](v.Nulls)
+			for i := range either {
+				either[i] = these[i]|those[i] != 0
 			}
+			nulls = either
 		}
 	}
 	return nulls

@@ -15,10 +15,10 @@ import (
 func concatenate(a, b string) string { return a + b }
 
 // joinTexts is the kernel of concat_ws, which gives NULL only for a separator that is NULL.
-func joinTexts(args []table.Vector) (table.Vector, error) {
+func joinTexts(a *table.Arena, args []table.Vector) (table.Vector, error) {
 	separators := args[0].As[string]()
 	var parts []string
-	return rowwise(args[:1], func(row int) (string, error) {
+	return rowwise(a, args[:1], func(row int) (string, error) {
 		parts = parts[:0]
 		for _, arg := range args[1:] {
 			if !arg.IsNull(row) {

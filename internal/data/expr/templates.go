@@ -153,10 +153,10 @@ func formatTimes(e *Expr) Kernel {
 		}
 		return out.String(), err
 	})
-	return func(args []table.Vector) (table.Vector, error) {
+	return func(a *table.Arena, args []table.Vector) (table.Vector, error) {
 		// An empty template gives NULL.
 		empty := mapped(args[1].As[string](), func(template string) bool { return template == "" })
-		return format([]table.Vector{args[0], {Values: args[1].Values, Nulls: empty}})
+		return format(a, []table.Vector{args[0], {Values: args[1].Values, Nulls: empty}})
 	}
 }
 

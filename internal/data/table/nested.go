@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"maps"
 	"math"
+	"math/bits"
 	"slices"
 	"time"
 )
@@ -121,4 +122,56 @@ func cloneNested(value any) any {
 		return entries
 	}
 	return value
+}
+
+// Each number starts with a tag. For an integer it is shortTag plus the number of bytes that follow.
+const (
+	longTag = iota
+	shortTag
+)
+
+func appendShort(buf []byte, n int64) []byte {
+	zigzag := uint64(n<<1 ^ n>>63)
+	size := (bits.Len64(zigzag) + 7) / 8
+	buf = binary.LittleEndian.AppendUint64(append(buf, byte(shortTag+size)), zigzag)
+	return buf[:len(buf)-8+size]
+}
+
+func readShort(data string, tag byte) (int64, string) {
+	size := int(tag - shortTag)
+	var zigzag uint64
+	if len(data) >= 8 {
+		zigzag = readWord(data) & (1<<(8*size) - 1)
+	} else {
+		for i := range size {
+			zigzag |= uint64(data[i]) << (8 * i)
+		}
+	}
+	return int64(zigzag>>1) ^ -int64(zigzag&1), data[size:]
+}
+
+func readWord(data string) uint64 { return binary.LittleEndian.Uint64([]byte(data[:8])) }
+
+func appendText(buf []byte, text string) []byte {
+	return append(appendShort(buf, int64(len(text))), text...)
+}
+
+func readText(data string, tag byte) (text, rest string) {
+	size, data := readShort(data, tag)
+	return data[:size], data[size:]
+}
+
+func appendWide(buf []byte, w Wide) []byte {
+	if n, small := w.Int64(); small {
+		return appendShort(buf, n)
+	}
+	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(append(buf, longTag), w.Lo), uint64(w.Hi))
+}
+
+func readWide(data string, tag byte) (Wide, string) {
+	if tag == longTag {
+		return Wide{readWord(data), int64(readWord(data[8:]))}, data[16:]
+	}
+	n, data := readShort(data, tag)
+	return WideOf(n), data
 }

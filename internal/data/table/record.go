@@ -116,6 +116,7 @@ func RecordColumn(records []Record, position int, t Type) Vector {
 
 // Getter returns a function that gives a row of v as a Record holds it.
 func Getter(v Vector, t Type) func(row int) any {
+	v = v.Plain(nil)
 	c := typedColumns([]Vector{v})[0]
 	return func(row int) any {
 		if v.IsNull(row) {

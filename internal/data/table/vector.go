@@ -1,7 +1,6 @@
 package table
 
 import (
-	"errors"
 	"slices"
 	"strings"
 )
@@ -29,11 +28,13 @@ func (k Kind) physical() physical {
 	}[k]
 }
 
-// Values is a Slice of bool, int64, float64, Wide, string, or for nested values any.
+// A Short is the digits of a decimal, where all those of a vector fit in 64 bits. Only a lent batch has them.
+type Short int64
+
+// Values is a Slice of bool, int64, float64, Wide, Short, string, or for nested values any.
 type Values interface {
 	len() int
 	take(rows []int32) Values
-	put(rows []int32, from Values)
 	slice(from, to int) Values
 	append(more Values) Values
 	repeat(n int) Values
@@ -60,12 +61,6 @@ func (s Slice[T]) take(rows []int32) Values {
 	return taken
 }
 
-func (s Slice[T]) put(rows []int32, from Values) {
-	for i, value := range from.(Slice[T]) {
-		s[rows[i]] = value
-	}
-}
-
 func (p physical) make(n int) Values {
 	switch p {
 	case boolValues:
@@ -82,12 +77,19 @@ func (p physical) make(n int) Values {
 	return make(Slice[any], n)
 }
 
-// A Vector is one column of a batch. Once it is passed on, nothing changes it.
+// A Vector is one column of a batch. Its receiver does not change it.
+//
+// A flat vector has its Values and Nulls. In a lent batch, one may instead pick its rows from a Source (picked.go).
+// The methods in this file are for flat ones, but for Len, Slice and Bytes.
 type Vector struct {
 	// Values has the zero value for each NULL.
 	Values Values
 	// Nulls may be nil if there are none.
 	Nulls []bool
+
+	// If source is set, row i is its row picks[i].
+	source Source
+	picks  []int32
 }
 
 // NewVector returns n zero values.
@@ -95,17 +97,38 @@ func NewVector(t Type, n int) Vector { return Vector{Values: t.Kind.physical().m
 
 // NullVector returns n NULLs.
 func NullVector(t Type, n int) Vector {
-	return Vector{t.Kind.physical().make(n), slices.Repeat([]bool{true}, n)}
+	return Vector{Values: t.Kind.physical().make(n), Nulls: slices.Repeat([]bool{true}, n)}
 }
 
 // VectorOf wraps values.
-func VectorOf[T any](values []T, nulls []bool) Vector { return Vector{Slice[T](values), nulls} }
+func VectorOf[T any](values []T, nulls []bool) Vector {
+	return Vector{Values: Slice[T](values), Nulls: nulls}
+}
 
 // As returns the values, which are of type T.
 func (v Vector) As[T any]() []T { return v.Values.(Slice[T]) }
 
 // Len counts the rows.
-func (v Vector) Len() int { return v.Values.len() }
+func (v Vector) Len() int {
+	if v.source != nil {
+		return len(v.picks)
+	}
+	return v.Values.len()
+}
+
+// Integers returns the values if they are int64 or Short.
+func (v Vector) Integers() (_ []int64, are bool) {
+	switch values := v.Values.(type) {
+	case Slice[int64]:
+		return values, true
+	case Slice[Short]:
+		return View[int64](values), true
+	}
+	return nil, false
+}
+
+// ShortVector wraps the digits of decimals.
+func ShortVector(digits []int64, nulls []bool) Vector { return VectorOf(View[Short](digits), nulls) }
 
 // IsNull reports whether row i is NULL.
 func (v Vector) IsNull(i int) bool { return v.Nulls != nil && v.Nulls[i] }
@@ -141,18 +164,12 @@ func (v Vector) TakeOrNull(rows []int32) Vector {
 	return taken
 }
 
-// Put stores row i of from as row rows[i], which was not set before.
-func (v *Vector) Put(rows []int32, from Vector) {
-	v.Values.put(rows, from.Values)
-	for i, null := range from.Nulls {
-		if null {
-			v.SetNull(int(rows[i]))
-		}
-	}
-}
-
 // Slice returns a run of rows.
 func (v Vector) Slice(from, to int) Vector {
+	if v.source != nil {
+		v.picks = v.picks[from:to:to]
+		return v
+	}
 	v.Values = v.Values.slice(from, to)
 	if v.Nulls != nil {
 		v.Nulls = v.Nulls[from:to:to]
@@ -163,7 +180,7 @@ func (v Vector) Slice(from, to int) Vector {
 // Repeat returns the first row n times.
 func (v Vector) Repeat(n int) Vector {
 	if v.IsNull(0) {
-		return Vector{v.Values.repeat(n), slices.Repeat([]bool{true}, n)}
+		return Vector{Values: v.Values.repeat(n), Nulls: slices.Repeat([]bool{true}, n)}
 	}
 	return Vector{Values: v.Values.repeat(n)}
 }
@@ -194,12 +211,15 @@ func (v Vector) Detached() Vector {
 	for i, text := range texts {
 		copies[i], all = all[:len(text)], all[len(text):]
 	}
-	return Vector{copies, v.Nulls}
+	return Vector{Values: copies, Nulls: v.Nulls}
 }
 
-// Bytes is about the memory that v takes.
+// Bytes is about the memory that a copy of v would take. It has been loaded.
 func (v Vector) Bytes() int {
 	const word = 8
+	if dictionary, codes := v.Coded(); dictionary != nil {
+		return dictionary.bytesOf(codes)
+	}
 	bytes := len(v.Nulls)
 	switch values := v.Values.(type) {
 	case Slice[bool]:
@@ -229,98 +249,46 @@ func (v Vector) TextBytes() (bytes int64) {
 	return bytes
 }
 
-// A Batch is rows as columns. Unlike other batches, its receiver may keep it.
-type Batch struct {
-	Rows    int
-	Columns []Vector
-	// Reusable says that the sender would write over the vectors, and Spent that
-	// the receiver has kept none, so that it may.
-	Reusable, Spent bool
+// typedColumn spares a loop over rows from asking each vector for its type.
+type typedColumn struct {
+	physical physical
+	nulls    []bool
+	bools    []bool
+	ints     []int64
+	floats   []float64
+	wides    []Wide
+	texts    []string
+	nested   []any
 }
 
-// NewBatch returns so many rows of zero values.
-func NewBatch(schema Schema, rows int) *Batch {
-	b := &Batch{Rows: rows, Columns: make([]Vector, len(schema))}
-	for i, c := range schema {
-		b.Columns[i] = NewVector(c.Type, rows)
-	}
-	return b
-}
-
-func (b *Batch) each(rows int, change func(Vector) Vector) *Batch {
-	changed := &Batch{Rows: rows, Columns: make([]Vector, len(b.Columns))}
-	for i, v := range b.Columns {
-		changed.Columns[i] = change(v)
-	}
-	return changed
-}
-
-// Take returns the given rows.
-func (b *Batch) Take(rows []int32) *Batch {
-	return b.each(len(rows), func(v Vector) Vector { return v.Take(rows) })
-}
-
-// Slice returns a run of rows.
-func (b *Batch) Slice(from, to int) *Batch {
-	return b.each(to-from, func(v Vector) Vector { return v.Slice(from, to) })
-}
-
-// Detached returns the batch with every vector detached.
-func (b *Batch) Detached() *Batch { return b.each(b.Rows, Vector.Detached) }
-
-// Pick returns the columns at the given positions.
-func (b *Batch) Pick(positions []int) *Batch {
-	picked := &Batch{Rows: b.Rows, Columns: make([]Vector, len(positions))}
-	for i, position := range positions {
-		picked.Columns[i] = b.Columns[position]
-	}
-	return picked
-}
-
-// Append adds rows to a batch that nothing else has seen, or to the zero Batch.
-func (b *Batch) Append(more *Batch) {
-	if b.Columns == nil {
-		b.Columns = make([]Vector, len(more.Columns))
-	}
-	for i, v := range more.Columns {
-		b.Columns[i].Append(v)
-	}
-	b.Rows += more.Rows
-}
-
-// Bytes is about the memory that the batch takes.
-func (b *Batch) Bytes() (bytes int) {
-	for _, v := range b.Columns {
-		bytes += v.Bytes()
-	}
-	return bytes
-}
-
-// A batch of several rows is cut if it holds more than MaxBatchBytes, counting a value each time that a row has it.
-// A single row is refused past MaxRowBytes.
-const MaxBatchBytes, MaxRowBytes = 16 << 20, 1 << 30
-
-// ErrRowTooLarge is the error of such a row.
-var ErrRowTooLarge = errors.New("the values of one row would take more than the limit of 1 GiB")
-
-// Emit sends the rows on, in batches of at most size rows and MaxBatchBytes.
-func (b *Batch) Emit(size int, emit func(any) error) error {
-	if b.Rows == 0 {
-		return nil
-	}
-	if b.Rows <= size {
-		switch bytes := b.Bytes(); {
-		case b.Rows == 1 && bytes > MaxRowBytes:
-			return ErrRowTooLarge
-		case b.Rows == 1 || bytes <= MaxBatchBytes:
-			return emit(b)
-		}
-		size = (b.Rows + 1) / 2
-	}
-	for from := 0; from < b.Rows; from += size {
-		if err := b.Slice(from, min(from+size, b.Rows)).Emit(size, emit); err != nil {
-			return err
+func typedColumns(vectors []Vector) []typedColumn {
+	columns := make([]typedColumn, len(vectors))
+	for i, v := range vectors {
+		c := &columns[i]
+		v = v.Plain(nil)
+		c.nulls = v.Nulls
+		switch values := v.Values.(type) {
+		case Slice[bool]:
+			c.physical, c.bools = boolValues, values
+		case Slice[int64]:
+			c.physical, c.ints = intValues, values
+		case Slice[float64]:
+			c.physical, c.floats = floatValues, values
+		case Slice[Wide]:
+			c.physical, c.wides = wideValues, values
+		case Slice[string]:
+			c.physical, c.texts = textValues, values
+		case Slice[any]:
+			c.physical, c.nested = nestedValues, values
 		}
 	}
-	return nil
+	return columns
+}
+
+// IntOf returns 1 for true and 0 for false.
+func IntOf(b bool) int64 {
+	if b {
+		return 1
+	}
+	return 0
 }

@@ -26,7 +26,7 @@ type reduction struct {
 // reductionOf returns that of the input on one side of an op, if it has one.
 func reductionOf(op plan.Op, side int) (r reduction, exists bool) {
 	join, isJoin := op.(columnar.Join)
-	if !isJoin || needsUnmatched(join, side) {
+	if !isJoin || join.NeedsUnmatched(side) {
 		return r, false
 	}
 	r.semi = columnar.Join{Kind: columnar.Semi, Residual: expr.True, Columns: firstPositions(len(join.Inputs[side]))}
@@ -43,14 +43,6 @@ func reductionOf(op plan.Op, side int) (r reduction, exists bool) {
 		r.keys.Output = append(r.keys.Output, table.Column{Name: key.String(), Type: key.Type})
 	}
 	return r, len(r.keys.Keys) > 0
-}
-
-// needsUnmatched reports whether a join's result depends on those rows of one side that match nothing.
-func needsUnmatched(join columnar.Join, side int) bool {
-	if side == 0 {
-		return join.Kind != columnar.Inner && join.Kind != columnar.Semi
-	}
-	return join.Kind == columnar.Full
 }
 
 // Reduces reports whether the keys of one input of a join can be sent in, to fetch only the other's rows that match.

@@ -87,7 +87,7 @@ func (t *task) run(ctx context.Context, split, packed []byte) (err error) {
 	packer := codec.NewPacker(p.root.typ, buckets, blockSize, func(b codec.Block) error {
 		return t.send(func(w *bufio.Writer) error { return writeBlock(w, b) })
 	})
-	read := t.process.Stream(t.step(p.root)).Open(ctx)
+	read := t.process.LentStream(t.step(p.root)).Open(ctx)
 	return step.Pack(packer, func(emit step.Emit) error {
 		if err := read(t.partition, emit); err != nil {
 			return err
@@ -111,7 +111,8 @@ func (t *task) prepareSides(ctx context.Context, p program) error {
 				side.Value, err = spec.build.Build(task, &side.scope, in)
 				return err
 			}
-			err := t.sideProcess.Consume(ctx, t.meters[spec.meter], t.pull(spec.inlet, spec.typ), build)
+			rows := t.pull(spec.inlet, spec.typ.NewReader(t.process.BatchSize))
+			err := t.sideProcess.Consume(ctx, t.meters[spec.meter], rows, build)
 			if err != nil {
 				side.scope.Close()
 				return err
@@ -146,11 +147,12 @@ func (t *task) step(n *node) *step.Step {
 	case step.Feed:
 		s.Stream.Open = func(context.Context) step.Reader {
 			return func(_ int, emit step.Emit) error {
+				decode := t.process.NewLendingReader(n.typ, true)
 				if n.copyID != 0 {
-					decode := n.typ.NewReader(t.process.BatchSize)
-					return t.copies.read(n.copyID, t.partition, n.typ, decode, t.pull(n.inlet, codec.Opaque), emit)
+					blocks := t.pull(n.inlet, codec.Opaque.NewReader(0))
+					return t.copies.read(n.copyID, t.partition, n.typ, decode, blocks, emit)
 				}
-				return t.pull(n.inlet, n.typ)(emit)
+				return t.pull(n.inlet, decode)(emit)
 			}
 		}
 	}
@@ -158,10 +160,9 @@ func (t *task) step(n *node) *step.Step {
 }
 
 // pull reads an inlet from the host. The next block is on its way while this one is worked on.
-func (t *task) pull(inlet int, typ codec.Type) step.Input {
+func (t *task) pull(inlet int, decode codec.BlockReader) step.Input {
 	return func(emit step.Emit) error {
 		defer t.await()
-		decode := typ.NewReader(t.process.BatchSize)
 		next, err := t.ask(inlet)
 		for err == nil {
 			t.await()

@@ -34,14 +34,16 @@ type Call struct {
 	Type       table.Type
 }
 
-// An accumulator holds one Call's state for each group. ids gives the group of each row.
+// An accumulator holds one Call's state for each group. ids gives the group of each row, and the vectors are flat.
 type accumulator interface {
+	// resize adds groups, or with 0 forgets them all.
 	resize(groups int)
-	add(ids []int32, args []table.Vector) error
+	add(a *table.Arena, ids []int32, args []table.Vector) error
 	// merge adds what another accumulator's state returned.
-	merge(ids []int32, state table.Vector) error
-	state() table.Vector
-	result() (table.Vector, error)
+	merge(a *table.Arena, ids []int32, state table.Vector) error
+	// state and result lend those of a run of groups.
+	state(a *table.Arena, from, to int) table.Vector
+	result(a *table.Arena, from, to int) (table.Vector, error)
 	bytes() int
 }
 
@@ -55,10 +57,11 @@ func (c Call) stateType() table.Type {
 	return c.Type
 }
 
-func (c Call) newAccumulator() accumulator {
+func (c Call) newAccumulator(sizes *groupSizes) accumulator {
 	switch c.Function {
 	case Count:
-		return &counts{}
+		sizes.areNeeded = true
+		return &counts{sizes: sizes}
 	case Variance:
 		return &moments{}
 	case JoinTexts:
@@ -101,137 +104,48 @@ type cells[T any] struct {
 }
 
 func (c *cells[T]) resize(groups int) {
-	c.values = append(c.values, make([]T, groups-len(c.values))...)
+	if groups == 0 {
+		clear(c.values)
+		c.values, c.empty, c.referred = c.values[:0], c.empty[:0], 0
+	}
+	c.values = extended(c.values, groups)
 	for len(c.empty) < groups {
 		c.empty = append(c.empty, true)
 	}
 }
 
-func (c *cells[T]) state() table.Vector           { return table.VectorOf(c.values, c.empty) }
-func (c *cells[T]) result() (table.Vector, error) { return c.state(), nil }
-
 func (c *cells[T]) bytes() int {
 	const largestValue = 24
-	return largestValue*cap(c.values) + c.referred
+	return largestValue*len(c.values) + c.referred
 }
 
-func (c *cells[T]) markFilled(ids []int32, v table.Vector) {
-	for row, id := range ids {
-		if !v.IsNull(row) {
-			c.empty[id] = false
+// mapCells returns f of each value of a run that is not NULL.
+func mapCells[T, R any](c *cells[T], from, to int, f func(T) R) table.Vector {
+	results := make([]R, to-from)
+	for i, value := range c.values[from:to] {
+		if !c.empty[from+i] {
+			results[i] = f(value)
 		}
 	}
-}
-
-// mapCells returns f of each value that is not NULL.
-func mapCells[T, R any](c *cells[T], f func(T) R) table.Vector {
-	results := make([]R, len(c.values))
-	for id, value := range c.values {
-		if !c.empty[id] {
-			results[id] = f(value)
-		}
-	}
-	return table.VectorOf(results, c.empty)
-}
-
-type counts struct{ cells[int64] }
-
-func (c *counts) add(ids []int32, args []table.Vector) error {
-	for row, id := range ids {
-		if len(args) == 0 || !args[0].IsNull(row) {
-			c.values[id]++
-		}
-	}
-	return nil
-}
-
-func (c *counts) merge(ids []int32, state table.Vector) error {
-	for row, n := range state.As[int64]() {
-		c.values[ids[row]] += n
-	}
-	return nil
-}
-
-func (c *counts) state() table.Vector           { return table.VectorOf(c.values, nil) }
-func (c *counts) result() (table.Vector, error) { return c.state(), nil }
-
-// exactSums adds integers in 128 bits too, so that only a final sum can overflow, whatever the order.
-type exactSums struct {
-	cells[table.Wide]
-	kind table.Kind
-}
-
-func (s *exactSums) add(ids []int32, args []table.Vector) error {
-	ints, areInts := args[0].Values.(table.Slice[int64])
-	if !areInts {
-		return s.merge(ids, args[0])
-	}
-	s.markFilled(ids, args[0])
-	for row, n := range ints {
-		sum := &s.values[ids[row]]
-		*sum, _ = sum.Add(table.WideOf(n))
-	}
-	return nil
-}
-
-func (s *exactSums) merge(ids []int32, state table.Vector) error {
-	s.markFilled(ids, state)
-	for row, w := range state.As[table.Wide]() {
-		sum, fits := &s.values[ids[row]], false
-		*sum, fits = sum.Add(w)
-		if !fits {
-			return expr.ErrDigitsOverflow
-		}
-	}
-	return nil
-}
-
-func (s *exactSums) result() (v table.Vector, err error) {
-	if s.kind == table.Int {
-		v = mapCells(&s.cells, func(sum table.Wide) int64 {
-			n, fits := sum.Int64()
-			if !fits {
-				err = expr.ErrIntOverflow
-			}
-			return n
-		})
-		return v, err
-	}
-	if slices.ContainsFunc(s.values, func(sum table.Wide) bool { return !sum.Fits(table.MaxPrecision) }) {
-		return v, expr.ErrDigitsOverflow
-	}
-	return s.state(), nil
-}
-
-type floatSums struct{ cells[float64] }
-
-func (s *floatSums) add(ids []int32, args []table.Vector) error { return s.merge(ids, args[0]) }
-
-func (s *floatSums) merge(ids []int32, state table.Vector) error {
-	s.markFilled(ids, state)
-	for row, f := range state.As[float64]() {
-		var err error
-		s.values[ids[row]], err = expr.AddFloats(s.values[ids[row]], f)
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return table.VectorOf(results, c.empty[from:to])
 }
 
 type extremes[T any] struct {
 	cells[T]
 	beats func(a, b T) bool
-	// own, if set, copies a value so that it keeps no batch alive.
+	// own, if set, copies a value that is lent.
 	own func(T) T
 }
 
-func (e *extremes[T]) add(ids []int32, args []table.Vector) error { return e.merge(ids, args[0]) }
+func (e *extremes[T]) add(a *table.Arena, ids []int32, args []table.Vector) error {
+	return e.merge(a, ids, args[0])
+}
 
-func (e *extremes[T]) merge(ids []int32, state table.Vector) error {
-	for row, value := range state.As[T]() {
+func (e *extremes[T]) merge(a *table.Arena, ids []int32, state table.Vector) error {
+	nulls := state.Nulls
+	for row, value := range state.Plain(a).As[T]() {
 		id := ids[row]
-		if state.IsNull(row) || !e.empty[id] && !e.beats(value, e.values[id]) {
+		if nulls != nil && nulls[row] || !e.empty[id] && !e.beats(value, e.values[id]) {
 			continue
 		}
 		if e.own != nil {
@@ -243,6 +157,14 @@ func (e *extremes[T]) merge(ids []int32, state table.Vector) error {
 		e.values[id], e.empty[id] = value, false
 	}
 	return nil
+}
+
+func (e *extremes[T]) state(_ *table.Arena, from, to int) table.Vector {
+	return table.VectorOf(e.values[from:to], e.empty[from:to])
+}
+
+func (e *extremes[T]) result(a *table.Arena, from, to int) (table.Vector, error) {
+	return e.state(a, from, to), nil
 }
 
 // A moment is a count, a mean and the squares about it. Unlike a plain sum of
@@ -265,7 +187,7 @@ func (m *moments) combine(id int32, other moment) {
 	m.empty[id] = false
 }
 
-func (m *moments) add(ids []int32, args []table.Vector) error {
+func (m *moments) add(_ *table.Arena, ids []int32, args []table.Vector) error {
 	for row, f := range args[0].As[float64]() {
 		if !args[0].IsNull(row) {
 			m.combine(ids[row], moment{Count: 1, Mean: f})
@@ -274,7 +196,7 @@ func (m *moments) add(ids []int32, args []table.Vector) error {
 	return nil
 }
 
-func (m *moments) merge(ids []int32, state table.Vector) error {
+func (m *moments) merge(_ *table.Arena, ids []int32, state table.Vector) error {
 	for row, encoded := range state.As[string]() {
 		if encoded == "" {
 			continue
@@ -285,15 +207,16 @@ func (m *moments) merge(ids []int32, state table.Vector) error {
 	return nil
 }
 
-func (m *moments) state() table.Vector {
-	return mapCells(&m.cells, func(value moment) string {
+func (m *moments) state(_ *table.Arena, from, to int) table.Vector {
+	return mapCells(&m.cells, from, to, func(value moment) string {
 		encoded, _ := binary.Append(nil, binary.BigEndian, value)
 		return string(encoded)
 	})
 }
 
-func (m *moments) result() (table.Vector, error) {
-	return mapCells(&m.cells, func(value moment) float64 { return value.Squares / value.Count }), nil
+func (m *moments) result(_ *table.Arena, from, to int) (table.Vector, error) {
+	variance := func(value moment) float64 { return value.Squares / value.Count }
+	return mapCells(&m.cells, from, to, variance), nil
 }
 
 // texts holds an entry for each text: the lengths of its sort key and of itself, and then both.
@@ -303,7 +226,7 @@ type texts struct {
 	order     table.Keys
 }
 
-func (t *texts) add(ids []int32, args []table.Vector) error {
+func (t *texts) add(_ *table.Arena, ids []int32, args []table.Vector) error {
 	keys := t.order.Of(args[2:], len(ids))
 	var entry []byte
 	for row, text := range args[0].As[string]() {
@@ -331,7 +254,7 @@ func (t *texts) append(id int32, entries string) error {
 	return nil
 }
 
-func (t *texts) merge(ids []int32, state table.Vector) error {
+func (t *texts) merge(_ *table.Arena, ids []int32, state table.Vector) error {
 	for row, entries := range state.As[string]() {
 		if err := t.append(ids[row], entries); err != nil {
 			return err
@@ -340,23 +263,26 @@ func (t *texts) merge(ids []int32, state table.Vector) error {
 	return nil
 }
 
-func (t *texts) state() table.Vector { return mapCells(&t.cells, codec.UnsafeString) }
+func (t *texts) state(_ *table.Arena, from, to int) table.Vector {
+	return mapCells(&t.cells, from, to, codec.UnsafeString)
+}
 
-func (t *texts) result() (joined table.Vector, err error) {
-	joined = mapCells(&t.cells, func(entries []byte) string {
-		var rows []sortRow
+func (t *texts) result(_ *table.Arena, from, to int) (joined table.Vector, err error) {
+	joined = mapCells(&t.cells, from, to, func(entries []byte) string {
+		type keyed struct{ key, text string }
+		var rows []keyed
 		for len(entries) > 0 {
 			middle := 8 + binary.BigEndian.Uint32(entries)
 			end := middle + binary.BigEndian.Uint32(entries[4:])
-			rows = append(rows, sortRow{codec.UnsafeString(entries[8:middle]), codec.UnsafeString(entries[middle:end])})
+			rows = append(rows, keyed{codec.UnsafeString(entries[8:middle]), codec.UnsafeString(entries[middle:end])})
 			entries = entries[end:]
 		}
-		slices.SortFunc(rows, func(a, b sortRow) int { return strings.Compare(a.key, b.key) })
+		slices.SortFunc(rows, func(a, b keyed) int { return strings.Compare(a.key, b.key) })
 		parts := make([]string, len(rows))
 		bytes := int64(len(t.separator)) * int64(len(rows)-1)
 		for i, r := range rows {
-			parts[i] = r.row
-			bytes += int64(len(r.row))
+			parts[i] = r.text
+			bytes += int64(len(r.text))
 		}
 		err = cmp.Or(err, expr.CheckLength(bytes))
 		if err != nil {

@@ -7,7 +7,6 @@ import (
 	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
-	"github.com/dalang/dalang/internal/exec/kernel"
 	"github.com/dalang/dalang/internal/exec/spill"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/plan"
@@ -57,64 +56,73 @@ func (a Aggregate) stateType() codec.Type {
 
 // Lower implements step.Operator.
 func (a Aggregate) Lower(b *step.Builder, args []step.Arg) *step.Step {
+	combine, finish := combiner{Aggregate: a}, finisher{Aggregate: a}
 	if len(a.Keys) == 0 {
-		return b.Pipe(b.Gather(b.Pipe(args[0].Step, combiner(a), a.stateType())), finisher(a), b.Type)
+		return b.Pipe(b.Gather(b.Pipe(args[0].Step, combine, a.stateType())), finish, b.Type)
 	}
-	return b.Merge(finisher(a), step.Drained(b.Exchange(args[0].Step, combiner(a), a.stateType(), b.Buckets)))
+	fitBuckets(b, args[0].Estimate.Rows())
+	return b.Merge(finish, step.Drained(b.Exchange(args[0].Step, combine, a.stateType(), b.Buckets)))
 }
 
 // groups is a table of keys with their accumulators.
 type groups struct {
 	Aggregate
-	task     *step.Task
+	workspace
 	reserved *spill.Reservation
-	encoder  table.Keys
-	hasher   kernel.TextHasher
-	index    kernel.TextIndex
-	ids      []int32
-
-	keys         *table.Batch
-	keyBytes     int
+	index    keyIndex
+	reader   keyReader
+	hasher   rowHasher
+	// keys has those of each group's first row.
+	keys         table.Buffer
+	sizes        groupSizes
 	accumulators []accumulator
+	// draining lends the batches that leave the table.
+	draining table.Arena
 }
 
 func newGroups(t *step.Task, a Aggregate) *groups {
-	g := &groups{Aggregate: a, task: t, reserved: t.Budget.Reserve(), accumulators: make([]accumulator, len(a.Calls))}
+	g := &groups{Aggregate: a, workspace: newWorkspace(t), reserved: t.Budget.Reserve()}
+	g.reader.arena = g.arena
+	for _, c := range a.Calls {
+		g.accumulators = append(g.accumulators, c.newAccumulator(&g.sizes))
+	}
 	g.reset()
 	return g
 }
 
 func (g *groups) reset() {
-	g.index.Reset()
+	g.index.reset(len(g.Keys))
+	g.reader.forget()
+	g.keys.Reset()
+	g.resize(0)
 	g.reserved.Release()
-	g.keys, g.keyBytes = table.NewBatch(g.Output[:len(g.Keys)], 0), 0
-	for i, c := range g.Calls {
-		g.accumulators[i] = c.newAccumulator()
+}
+
+func (g *groups) resize(count int) {
+	g.sizes.rows = resized(g.sizes.rows, count)
+	for _, a := range g.accumulators {
+		a.resize(count)
 	}
 }
 
-// locate sets ids to the group of each row, and makes those that are new.
-func (g *groups) locate(keys *table.Batch) {
+// locate returns the group of each row, and makes those that are new.
+func (g *groups) locate(keys *table.Batch) []int32 {
 	if len(g.Keys) == 0 {
-		g.ids, g.keys.Rows = slices.Grow(g.ids[:0], keys.Rows)[:keys.Rows], 1
-	} else {
-		var fresh []int32
-		g.hasher.Load(g.encoder.Of(keys.Columns, keys.Rows))
-		g.ids, fresh = g.index.Insert(&g.hasher, g.ids)
-		if len(fresh) > 0 {
-			added := takeRows(keys, fresh).Detached()
-			g.keys.Append(added)
-			g.keyBytes += added.Bytes()
-		}
+		g.keys.Rows = 1
+		g.resize(1)
+		return g.arena.Zeros[int32](keys.Rows)
 	}
-	for _, a := range g.accumulators {
-		a.resize(g.keys.Rows)
+	ids, fresh := g.index.insert(&g.reader, keys.Rows, keys.Columns)
+	if len(fresh) > 0 {
+		g.keys.Append(g.arena, len(fresh), keys.Select(g.arena, fresh).Columns)
+		g.resize(g.keys.Rows)
 	}
+	return ids
 }
 
 // full reports whether the table should be emptied. One group cannot be split, so it never fills one.
 func (g *groups) full() (bool, error) {
-	bytes := g.index.Bytes() + int64(g.keyBytes)
+	bytes := g.index.bytes() + g.keys.Bytes()
 	for _, a := range g.accumulators {
 		bytes += int64(a.bytes())
 	}
@@ -125,88 +133,161 @@ func (g *groups) full() (bool, error) {
 // drainStates empties the table into buckets, or without any into plain batches.
 func (g *groups) drainStates(buckets, depth int, emit step.Emit) error {
 	defer g.reset()
-	states := g.keys
-	for _, a := range g.accumulators {
-		states.Columns = append(states.Columns, a.state())
-	}
-	if buckets == 0 {
-		return states.Emit(g.task.BatchSize, emit)
-	}
-	start := 0
-	return states.Emit(g.task.BatchSize, func(b codec.Batch) error {
-		end := start + b.(*table.Batch).Rows
-		g.hasher.Load(g.index.Keys(start, end))
-		start = end
-		return emit(codec.Routed{Rows: b, Buckets: g.hasher.Route(buckets, depth)})
+	return g.keys.EachSlice(&g.draining, g.task.LentBatchSize(), func(first int, keys *table.Batch) error {
+		return g.emitStates(keys.Loaded(&g.draining), first, buckets, depth, emit)
 	})
 }
 
+// emitStates takes the keys of the groups from a first one on.
+func (g *groups) emitStates(keys *table.Batch, first, buckets, depth int, emit step.Emit) error {
+	states := table.Lend(keys.Rows, slices.Clone(keys.Columns))
+	for _, a := range g.accumulators {
+		states.Columns = append(states.Columns, a.state(&g.draining, first, first+keys.Rows))
+	}
+	if buckets == 0 {
+		return emit(states)
+	}
+	routes := g.hasher.route(&g.draining, keys.Rows, keys.Columns, buckets, depth)
+	return emit(codec.Routed{Rows: states, Buckets: routes})
+}
+
 // A combiner aggregates what one worker sees.
-type combiner Aggregate
+type combiner struct {
+	Aggregate
+	borrower
+}
+
+// combining is a combiner's state. Where keys hardly repeat, its table would cost more than the exchange that it
+// saves. So if a full table has not halved its rows, the next rows bypass it, each as a group of its own.
+type combining struct {
+	*groups
+	evaluateKeys, evaluateArgs evaluator
+	// rows counts those in the table, and bypassing those that are still to pass it by.
+	rows, bypassing int
+}
 
 func (c combiner) Run(t *step.Task, in []step.Input, emit step.Emit) error {
-	// A larger table misses the cache, and costs more than the exchange that it saves.
-	const mostGroups = 1 << 18
-	g := step.Scratch(t, func() *groups { return newGroups(t, Aggregate(c)) })
-	defer g.reset()
-	exprs := slices.Clone(c.Keys)
-	for _, call := range c.Calls {
-		exprs = append(exprs, call.Args...)
-	}
-	evaluate := expr.CompileAll(exprs, rowMemory(t))
-	err := batches(in[0], func(b *table.Batch) error {
-		values, err := evaluate(b)
-		if err != nil {
-			return err
+	g := step.Scratch(t, func() *combining {
+		var args []*expr.Expr
+		for _, call := range c.Calls {
+			args = append(args, call.Args...)
 		}
-		g.locate(&table.Batch{Rows: b.Rows, Columns: values[:len(c.Keys)]})
-		values = values[len(c.Keys):]
-		for i, a := range g.accumulators {
-			args := len(c.Calls[i].Args)
-			if err := a.add(g.ids, values[:args]); err != nil {
-				return err
-			}
-			values = values[args:]
-		}
-		if full, err := g.full(); err != nil || !full && g.keys.Rows < mostGroups {
-			return err
-		}
-		return g.drainStates(t.Buckets, 0, emit)
+		g := newGroups(t, c.Aggregate)
+		return &combining{groups: g, evaluateKeys: g.compileForCopying(c.Keys), evaluateArgs: g.compile(args)}
 	})
-	if err != nil {
+	defer g.reset()
+	if err := g.batches(in[0], func(b *table.Batch) error { return g.combine(b, emit) }); err != nil {
 		return err
 	}
 	return g.drainStates(t.Buckets, 0, emit)
 }
 
+func (g *combining) combine(b *table.Batch, emit step.Emit) error {
+	// A table of more groups misses the cache. A trial of so few rows would tell too little.
+	const mostGroups, fewestForTrial, bypassedPerTrial = 1 << 18, 1 << 14, 16
+	keyVectors, err := g.evaluateKeys(b)
+	if err != nil {
+		return err
+	}
+	args, err := g.evaluateArgs(b)
+	if err != nil {
+		return err
+	}
+	keys := table.Lend(b.Rows, keyVectors)
+	if g.bypassing > 0 {
+		return g.bypass(keys, args, emit)
+	}
+	if err := g.accumulate(g.locate(keys), args); err != nil {
+		return err
+	}
+	g.rows += b.Rows
+	if full, err := g.full(); err != nil || !full && g.keys.Rows < mostGroups {
+		return err
+	}
+	if g.rows >= fewestForTrial && g.rows < 2*g.keys.Rows {
+		g.bypassing = bypassedPerTrial * g.rows
+	}
+	g.rows = 0
+	return g.drainStates(g.task.Buckets, 0, emit)
+}
+
+func (g *combining) bypass(keys *table.Batch, args []table.Vector, emit step.Emit) error {
+	g.bypassing -= keys.Rows
+	g.resize(keys.Rows)
+	defer g.resize(0)
+	if err := g.accumulate(table.Every(keys.Rows), args); err != nil {
+		return err
+	}
+	g.draining.Reset()
+	return g.emitStates(keys, 0, g.task.Buckets, 0, emit)
+}
+
+func (g *combining) accumulate(ids []int32, args []table.Vector) error {
+	g.sizes.add(ids)
+	for i, a := range g.accumulators {
+		own := args[:len(g.Calls[i].Args)]
+		args = args[len(own):]
+		for j, v := range own {
+			own[j] = g.flatArgument(g.Calls[i], v)
+		}
+		if err := a.add(g.arena, ids, own); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// flatArgument spares a count from gathering values, since it looks only at the NULLs.
+func (g *combining) flatArgument(c Call, v table.Vector) table.Vector {
+	if c.Function == Count && v.Bounds().NoNulls {
+		return table.Vector{}
+	}
+	v = v.Load(g.arena)
+	if dictionary, _ := v.Coded(); c.Function == Count && dictionary != nil && dictionary.Entries.Nulls == nil {
+		return table.Vector{}
+	}
+	return v.Flat(g.arena)
+}
+
 // A finisher merges the states of one bucket.
-type finisher Aggregate
+type finisher struct {
+	Aggregate
+	borrower
+}
 
 func (f finisher) Run(t *step.Task, in []step.Input, emit step.Emit) error {
-	return step.Scratch(t, func() *groups { return newGroups(t, Aggregate(f)) }).finish(in[0], 1, emit)
+	return step.Scratch(t, func() *groups { return newGroups(t, f.Aggregate) }).finish(in[0], 1, emit)
 }
+
+// overflowParts is how many parts a bucket is split into if it does not fit in memory.
+const overflowParts = 16
 
 // finish merges the states of each group. When the table outgrows memory, it spills the states into parts by another
 // hash of the key. All the states of a group land in one part, so each part can then be finished alone.
 func (g *groups) finish(in step.Input, depth int, emit step.Emit) error {
-	const parts = 16
+	// Keys that are still together after so many splits have the same hash, and must stay in one table.
+	const deepest = 16
 	defer g.reset()
 	ctx := g.task.Context
-	overflow := g.task.NewStore(g.stateType(), parts, g.task.Meter)
-	overflowed := false
-	defer overflow.Close()
+	var overflow *step.Store
+	var scope step.Scope
+	defer scope.Close()
 	park := func() error {
-		overflowed = true
-		return overflow.Fill(ctx, func(emit step.Emit) error { return g.drainStates(parts, depth, emit) })
+		if overflow == nil {
+			overflow = g.task.NewStore(g.stateType(), overflowParts, g.task.Meter)
+			scope.Defer(overflow.Close)
+		}
+		return overflow.Fill(ctx, func(emit step.Emit) error { return g.drainStates(overflowParts, depth, emit) })
 	}
-	err := batches(in, func(b *table.Batch) error {
-		g.locate(&table.Batch{Rows: b.Rows, Columns: b.Columns[:len(g.Keys)]})
+	err := g.batches(in, func(b *table.Batch) error {
+		b = b.Loaded(g.arena)
+		ids := g.locate(table.Lend(b.Rows, b.Columns[:len(g.Keys)]))
 		for i, a := range g.accumulators {
-			if err := a.merge(g.ids, b.Columns[len(g.Keys)+i]); err != nil {
+			if err := a.merge(g.arena, ids, b.Columns[len(g.Keys)+i].Flat(g.arena)); err != nil {
 				return err
 			}
 		}
-		if full, err := g.full(); err != nil || !full {
+		if full, err := g.full(); err != nil || !full || depth == deepest {
 			return err
 		}
 		return park()
@@ -214,13 +295,13 @@ func (g *groups) finish(in step.Input, depth int, emit step.Emit) error {
 	if err != nil {
 		return err
 	}
-	if !overflowed {
+	if overflow == nil {
 		return g.emitResults(emit)
 	}
 	err = park()
 	overflow.Seal()
-	for part := 0; part < parts && err == nil; part++ {
-		err = g.finish(overflow.Input(ctx, part, true), depth+1, emit)
+	for part := 0; part < overflowParts && err == nil; part++ {
+		err = g.finish(overflow.LentInput(ctx, part, true), depth+1, emit)
 	}
 	return err
 }
@@ -229,13 +310,14 @@ func (g *groups) emitResults(emit step.Emit) error {
 	if len(g.Keys) == 0 {
 		g.locate(&table.Batch{})
 	}
-	results := g.keys
-	for _, a := range g.accumulators {
-		v, err := a.result()
-		if err != nil {
-			return err
+	return g.keys.EachSlice(&g.draining, g.task.LentBatchSize(), func(first int, results *table.Batch) error {
+		for _, a := range g.accumulators {
+			v, err := a.result(&g.draining, first, first+results.Rows)
+			if err != nil {
+				return err
+			}
+			results.Columns = append(results.Columns, v)
 		}
-		results.Columns = append(results.Columns, v)
-	}
-	return results.Emit(g.task.BatchSize, emit)
+		return emit(results)
+	})
 }

@@ -1,6 +1,7 @@
 package columnar_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -28,6 +29,15 @@ func sum(values []any) (total int64) {
 		total += value.(int64)
 	}
 	return total
+}
+
+func sumOfCents(values []any) any {
+	var total table.Wide
+	for _, value := range values {
+		digits, _ := table.Parts(value.(table.Decimal))
+		total, _ = total.Add(digits)
+	}
+	return table.NewDecimal(total, 2)
 }
 
 func variance(values []any) any {
@@ -64,11 +74,12 @@ func functions() []function {
 		{callOf(columnar.Sum, column(amount)), amount, func(values []any) any { return sum(values) }},
 		{callOf(columnar.Sum, floatAmount), amount, func(values []any) any { return float64(sum(values)) }},
 		{callOf(columnar.Variance, floatAmount), amount, variance},
+		{callOf(columnar.Sum, column(price)), price, sumOfCents},
 		{joined, text, joinDescending},
 	}
 	least := func(values []any) any { return slices.MinFunc(values, compare) }
 	most := func(values []any) any { return slices.MaxFunc(values, compare) }
-	for _, position := range []int{number, text, float} {
+	for _, position := range []int{number, text, float, price} {
 		all = append(all, function{callOf(columnar.Min, column(position)), position, least})
 		all = append(all, function{callOf(columnar.Max, column(position)), position, most})
 	}
@@ -153,4 +164,33 @@ func TestGroupsThatDoNotFitAreEachGivenOnce(t *testing.T) {
 	got, meter := s.collect(t, op, op.Output, rows)
 	wantRowsInAnyOrder(t, got, want)
 	wantSpills(t, meter)
+}
+
+// The lanes of the packed keys are outgrown in both directions, until they need several words.
+func TestKeysThatKeepWidening(t *testing.T) {
+	var rows []row
+	for i := range 3000 {
+		n := int64(i%7-3) << (i / 50)
+		rows = append(rows, row{n, fmt.Sprint(i % (i/20 + 1)), nil, cents(-n), int64(i / 100)})
+	}
+	for _, keys := range [][]int{{number}, {amount, text}, {number, price, text}} {
+		op, want := aggregateCase(slices.Repeat(rows, 2), keys)
+		s := setup{workers: 1, batchSize: 37, buckets: 2, memory: plenty}
+		got, _ := s.collect(t, op, op.Output, slices.Repeat(rows, 2))
+		wantRowsInAnyOrder(t, got, want)
+	}
+}
+
+// The table fills before any key has repeated, so later rows bypass it.
+func TestKeysThatHardlyRepeat(t *testing.T) {
+	rows := scatteredRows(50_000, 40_000)
+	op := aggregateOf([]int{number}, countRows, callOf(columnar.Sum, column(amount)), callOf(columnar.Max, column(text)))
+	var want []row
+	for _, group := range groupsOf(rows, []int{number}) {
+		sum := function{position: amount, model: func(values []any) any { return sum(values) }}
+		want = append(want, row{group[0][number], int64(len(group)), sum.of(group), group[0][text]})
+	}
+	s := setup{workers: 1, batchSize: 1024, memory: 8 << 20, folder: t.TempDir()}
+	got, _ := s.collect(t, op, op.Output, rows)
+	wantRowsInAnyOrder(t, got, want)
 }

@@ -78,26 +78,32 @@ func (c FromColumns) Lower(b *step.Builder, args []step.Arg) *step.Step {
 }
 
 // Run implements step.Kernel.
-func (c FromColumns) Run(_ *step.Task, in []step.Input, emit step.Emit) error {
-	t, names := c.Type.Reflect(), c.Output.Names()
+func (c FromColumns) Run(t *step.Task, in []step.Input, emit step.Emit) error {
+	w := step.Scratch(t, func() workspace { return newWorkspace(t) })
+	element, names := c.Type.Reflect(), c.Output.Names()
 	var structs any
-	return batches(in[0], func(b *table.Batch) (err error) {
-		if b.Reusable {
-			b.Spent = true
+	convert := func(b *table.Batch) (err error) {
+		b = b.Plain(w.arena)
+		if !b.TextLasts {
+			b = b.Detached() // the receiver may keep the elements
 		}
 		switch {
-		case t == table.RecordType:
+		case element == table.RecordType:
 			return emit(table.Records(b, c.Output, names))
-		case t.Kind() == reflect.Int64:
+		case element.Kind() == reflect.Int64:
 			return emit(b.Columns[0].As[int64]())
 		}
-		structs, err = table.Structs(b, c.Output, t, structs)
+		structs, err = table.Structs(b, c.Output, element, structs)
 		if err != nil {
 			return err
 		}
 		return emit(structs)
-	})
+	}
+	return w.batches(in[0], func(b *table.Batch) error { return b.EachPiece(w.arena, t.BatchSize, convert) })
 }
+
+// Borrows implements step.Borrower.
+func (FromColumns) Borrows() {}
 
 // FilterElements is Filter for structs that Go made. It passes them on as they
 // are, with whatever a column cannot hold: unexported fields, or a time's zone.
@@ -120,8 +126,10 @@ func (f FilterElements) Lower(b *step.Builder, args []step.Arg) *step.Step {
 
 // Run implements step.Kernel.
 func (f FilterElements) Run(t *step.Task, in []step.Input, emit step.Emit) error {
-	passing := step.Scratch(t, func() expr.Selector { return expr.CompileCondition(f.Condition, rowMemory(t)) })
+	w := newWorkspace(t)
+	passing := w.compileCondition(f.Condition)
 	return in[0](func(elements codec.Batch) error {
+		w.arena.Reset()
 		b, err := f.Fields.columns(elements)
 		if err != nil {
 			return err

@@ -12,10 +12,10 @@ import (
 	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
-	"github.com/dalang/dalang/internal/exec/columnar"
 	"github.com/dalang/dalang/internal/exec/spill"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/plan"
+	"github.com/dalang/dalang/internal/testing/testvectors"
 )
 
 // A row has values as a Record holds them, and nil for NULL.
@@ -26,6 +26,7 @@ const (
 	number = iota
 	text
 	float
+	price
 	amount
 	width
 )
@@ -36,9 +37,10 @@ var (
 		{Name: "number", Type: integer},
 		{Name: "text", Type: table.Of(table.Text)},
 		{Name: "float", Type: table.Of(table.Float)},
+		{Name: "price", Type: table.NumericOf(30, 2)},
 		{Name: "amount", Type: integer},
 	}
-	allColumns = []int{number, text, float, amount}
+	allColumns = []int{number, text, float, price, amount}
 )
 
 // column refers to one of an input. Positions from width on are those of a join's right input.
@@ -67,6 +69,7 @@ func drawRows(t *rapid.T) []row {
 		number: {int64(0), nil, int64(-1), int64(256), int64(math.MinInt64), int64(math.MaxInt64)},
 		text:   {"", nil, "a", "a\x00", "\x00", "longer than a short key: a", "longer than a short key: b"},
 		float:  {0.0, nil, math.Copysign(0, -1), -1.5, math.Inf(1), math.NaN()},
+		price:  {cents(0), nil, cents(-1), cents(math.MaxInt64), table.NewDecimal(table.Wide{Lo: 1 << 63}, 2)},
 		amount: {int64(0), nil, int64(1), int64(-2), int64(7)},
 	}
 	one := rapid.Custom(func(t *rapid.T) (r row) {
@@ -79,9 +82,11 @@ func drawRows(t *rapid.T) []row {
 	return rapid.SliceOfN(one, fewest, 30).Draw(t, "rows")
 }
 
+func cents(n int64) table.Decimal { return table.NewDecimal(table.WideOf(n), 2) }
+
 // drawKeys returns the positions of some different columns.
 func drawKeys(t *rapid.T, fewest int) []int {
-	return rapid.SliceOfNDistinct(rapid.IntRange(number, float), fewest, 2, rapid.ID).Draw(t, "keys")
+	return rapid.SliceOfNDistinct(rapid.IntRange(number, amount), fewest, 3, rapid.ID).Draw(t, "keys")
 }
 
 // A setup is how an operator is run, which must make no difference to its rows.
@@ -89,6 +94,9 @@ type setup struct {
 	workers, batchSize, buckets int
 	memory, broadcastBytes      int64
 	folder                      string
+	encoding                    testvectors.Encoding
+	// misjudged has each input estimated at one row.
+	misjudged bool
 }
 
 const plenty, never = 1 << 30, -1
@@ -101,6 +109,8 @@ func drawSetup(t *rapid.T, folder string) setup {
 		memory:         rapid.SampledFrom([]int64{plenty, 4 << 10, 1 << 10}).Draw(t, "memory"),
 		broadcastBytes: rapid.SampledFrom([]int64{never, plenty}).Draw(t, "broadcast bytes"),
 		folder:         folder,
+		encoding:       testvectors.Draw(t),
+		misjudged:      rapid.Bool().Draw(t, "misjudged"),
 	}
 }
 
@@ -132,10 +142,15 @@ func (s setup) run(t rapid.TB, op step.Operator, output table.Schema, emit step.
 		var splits []step.Split
 		for i := range partitions {
 			part := rows.Slice(rows.Rows*i/partitions, rows.Rows*(i+1)/partitions)
-			splits = append(splits, columnar.Values{Rows: part})
+			splits = append(splits, step.SplitFunc(func(t *step.Task, emit step.Emit) error {
+				return s.encoding.Lend(part, t.LentBatchSize(), emit)
+			}))
 		}
 		scan := step.NewBuilder(ctx, local, scope, meter, schema.BatchType()).Scan(splits)
 		estimate := plan.Exactly(float64(rows.Rows))
+		if s.misjudged {
+			estimate = plan.Exactly(1)
+		}
 		args = append(args, step.Arg{Step: scan, Estimate: estimate, Memo: &step.Memo{Scope: scope}})
 	}
 	b := step.NewBuilder(ctx, local, scope, meter, output.BatchType())
@@ -184,6 +199,8 @@ func compare(a, b any) int {
 		return cmp.Compare(a, b.(int64))
 	case float64:
 		return cmp.Compare(-b.(float64), -a) // Go puts NaN first
+	case table.Decimal:
+		return a.Compare(b.(table.Decimal))
 	case bool:
 		return cmp.Compare(table.IntOf(a), table.IntOf(b.(bool)))
 	}
@@ -231,7 +248,7 @@ func scatteredRows(n, values int) []row {
 	rows := make([]row, n)
 	for i := range rows {
 		value := int64(i) * prime % int64(values)
-		rows[i] = row{value, fmt.Sprintf("customer#%09d", value), float64(value) / 4, int64(i)}
+		rows[i] = row{value, fmt.Sprintf("customer#%09d", value), float64(value) / 4, cents(value), int64(i)}
 	}
 	return rows
 }

@@ -1,12 +1,8 @@
 package columnar
 
 import (
-	"slices"
-
-	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
-	"github.com/dalang/dalang/internal/exec/kernel"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/plan"
 )
@@ -31,10 +27,11 @@ func (k JoinKind) Pairs() bool { return k == Inner || k == Left || k == Full }
 
 // Join matches the rows whose keys are equal and for which Residual is true.
 //
-// It is a hash join, in which the right input is the build side and the left the probe side. If the right is small,
-// one table of it is broadcast, and the left stays where it is. Otherwise both are exchanged by the hash of their keys,
-// and each pair of buckets is joined alone. A Full join always exchanges, since no task that shares a table knows
-// alone which of its rows went unmatched.
+// It is a hash join. The input that turns out smaller is the build side, whatever the kind, and the other the probe
+// side. If the build side is small, one table of it is shared by all tasks, and the probe side stays where it is.
+// Otherwise both are exchanged by the hash of their keys, and each pair of buckets is joined alone
+// (join_partition.go). In both cases the build side's keys first sift the probe side, near its source (sieve.go).
+// Inequalities in the Residual narrow the rows of each key further (join_ranges.go).
 type Join struct {
 	Info
 	Kind JoinKind
@@ -56,193 +53,201 @@ func (j Join) Profile() plan.Profile {
 	return p
 }
 
-// Lower implements step.Operator. Tables are always built of the right input.
+// The sides of a join, as positions among its inputs.
+const (
+	leftSide = iota
+	rightSide
+)
+
+var sideNames = [...]string{"left", "right"}
+
+// NeedsUnmatched reports whether the result depends on those rows of one input, 0 or 1, that match nothing.
+func (j Join) NeedsUnmatched(side int) bool {
+	if side == leftSide {
+		return j.Kind != Inner && j.Kind != Semi
+	}
+	return j.Kind == Full
+}
+
+// tracks reports whether the join gives rows of a side alone, once it knows whether they have matched.
+func (j Join) tracks(side int) bool { return side == leftSide && j.Kind != Inner || j.Kind == Full }
+
+// A hashJoin is a Join whose build side has been chosen.
+type hashJoin struct {
+	Join
+	borrower
+	built int
+}
+
+func (h hashJoin) probed() int { return 1 - h.built }
+
+// A joinInput is an argument that may have been stored, to measure it.
+type joinInput struct {
+	step.Arg
+	// kept is set if it can be read again before its last reading, which is the Arg.
+	kept *step.Step
+}
+
+func (in joinInput) rows() float64 {
+	if in.Size != nil {
+		return float64(in.Size.Rows)
+	}
+	return in.Estimate.Rows()
+}
+
+// weigh gives the bytes of a table of so many of the rows.
+func (in joinInput) weigh(rows float64) float64 {
+	const bytesPerEntry = 32
+	return rows * (in.Estimate.RowBytes + bytesPerEntry)
+}
+
+// tableBytes is the most that a table of all the rows is taken to need.
+func (in joinInput) tableBytes() float64 {
+	if in.Size != nil {
+		return in.weigh(in.rows()) + float64(in.Size.Bytes)
+	}
+	return in.weigh(in.Estimate.High)
+}
+
+// measure stores the input, unless it is plainly too large both for one table and for a sieve.
+func (in *joinInput) measure(b *step.Builder) {
+	if in.kept == nil && (in.Size != nil || in.Estimate.Low*sieveBytesPerRow <= float64(b.BroadcastBytes)) {
+		in.kept, in.Step = b.Keep(in.Step)
+	}
+}
+
+// Lower implements step.Operator. It stores the input that seems smaller, and the other too if that then seems so.
 func (j Join) Lower(b *step.Builder, args []step.Arg) *step.Step {
-	if j.Kind != Full && j.broadcasts(b, args) {
-		b.Meter.Note("built one table of the right input")
-		broadcast := func(b *step.Builder) *step.Side { return b.Broadcast(args[1].Step, tableBuilder(j)) }
-		built := step.Once(b, args[1], b.Meter, broadcast)
-		joined := b.Pipe(args[0].Step, broadcastJoin(j), b.Type, built)
-		joined.Ordered = false
+	inputs := [2]joinInput{{Arg: args[leftSide]}, {Arg: args[rightSide]}}
+	for range inputs {
+		inputs[j.buildSide(b, inputs)].measure(b)
+	}
+	h := hashJoin{Join: j, built: j.buildSide(b, inputs)}
+	if h.sharesTable(b, inputs) {
+		b.Meter.Note("built one table of the " + sideNames[h.built] + " input")
+		return h.lowerShared(b, inputs[h.built], inputs[h.probed()])
+	}
+	b.Meter.Note("exchanged both inputs, and built tables of the " + sideNames[h.built] + " one")
+	return h.lowerExchanged(b, inputs)
+}
+
+// buildSide is the right one, unless the left is clearly smaller.
+func (j Join) buildSide(b *step.Builder, inputs [2]joinInput) int {
+	const clearly = 2
+	onLeft, onRight := hashJoin{Join: j, built: leftSide}, hashJoin{Join: j, built: rightSide}
+	left, right := inputs[leftSide], inputs[rightSide]
+	switch {
+	case clearly*left.rows() >= right.rows():
+		return rightSide
+	case !j.Kind.Pairs() && len(onLeft.inequalities()) > 0:
+		return rightSide // where a left row stops at its first match, however many there are
+	case onRight.sharesTable(b, inputs) && (right.Repeats && !left.Repeats || !onLeft.mayShare(b, left)):
+		return rightSide
+	}
+	return leftSide
+}
+
+// mayShare reports whether tasks could share a table. If they mark its rows, it takes one process, and serves once.
+func (h hashJoin) mayShare(b *step.Builder, built joinInput) bool {
+	return !h.tracks(h.built) || b.SharesMemory && !built.Repeats
+}
+
+func (h hashJoin) sharesTable(b *step.Builder, inputs [2]joinInput) bool {
+	const cacheBytes = 16 << 20
+	built, probed := inputs[h.built], inputs[h.probed()]
+	limit := float64(b.BroadcastBytes)
+	if len(h.NullsMatch) > 0 && !built.Repeats {
+		// One worker builds the table while the others wait, so a large one pays only if it spares a larger exchange.
+		limit = min(limit, max(cacheBytes, probed.weigh(probed.rows())/float64(max(b.Workers, 2))))
+	}
+	return h.mayShare(b, built) && built.tableBytes() <= limit
+}
+
+func (h hashJoin) lowerShared(b *step.Builder, built, probed joinInput) *step.Step {
+	broadcast := func(b *step.Builder) *step.Side { return b.Broadcast(built.Step, tableBuilder{h}) }
+	side := step.Once(b, built.Arg, b.Meter, broadcast)
+	joined := b.Pipe(h.sift(b, probed, side), sharedJoin{h}, b.Type, side)
+	joined.Ordered = false
+	if !h.tracks(h.built) {
 		return joined
 	}
-	b.Meter.Note("exchanged both inputs")
-	left := b.Shuffle(args[0], 0, keyRouter{j.Keys[0]}, args[0].Type)
-	right := b.Shuffle(args[1], 1, keyRouter{j.Keys[1]}, args[1].Type)
-	return b.Merge(partitionJoin(j), left, right)
+	// Only after the last probe is it known which rows of the table have matched.
+	_, joined = b.Keep(joined)
+	if b.Err() != nil {
+		return joined
+	}
+	t := side.Value.(*joinTable)
+	var splits []step.Split
+	rowsPerSplit := max(t.rows.Rows/(4*b.Workers), b.BatchSize)
+	for from := 0; from < t.rows.Rows; from += rowsPerSplit {
+		splits = append(splits, step.SplitFunc(func(task *step.Task, emit step.Emit) error {
+			return h.emitBuilt(task, t, from, min(from+rowsPerSplit, t.rows.Rows), emit)
+		}))
+	}
+	return b.Concat(joined, b.Scan(splits))
 }
 
-// broadcasts measures the right input, unless it is plainly too large for one table.
-func (j Join) broadcasts(b *step.Builder, args []step.Arg) bool {
-	const bytesPerEntry, cacheBytes = 48, 16 << 20
-	weigh := func(rows, rowBytes float64) float64 { return rows * (rowBytes + bytesPerEntry) }
-	left, right := args[0].Estimate, args[1].Estimate
-	limit := float64(b.BroadcastBytes)
-	if len(j.NullsMatch) > 0 && !args[1].Repeats {
-		// One worker builds the table, so a large one pays only if it spares a larger exchange.
-		limit = min(limit, max(cacheBytes, weigh(left.Rows(), left.RowBytes)/2))
+func (h hashJoin) lowerExchanged(b *step.Builder, inputs [2]joinInput) *step.Step {
+	const muchLarger = 4
+	built, probed := inputs[h.built], &inputs[h.probed()]
+	affordsSieve := built.kept != nil && built.rows()*sieveBytesPerRow <= float64(b.BroadcastBytes)
+	if affordsSieve && muchLarger*built.rows() < probed.rows() && len(h.siftedKeys(*probed)) > 0 {
+		probed.Step = h.sift(b, *probed, h.broadcastSieves(b, built.kept))
 	}
-	if args[1].Size == nil && weigh(right.Low, right.RowBytes) <= limit {
-		_, args[1].Step = b.Keep(args[1].Step)
+	fitBuckets(b, built.rows())
+	var exchanged [2]*step.Step
+	for side, in := range inputs {
+		exchanged[side] = b.Shuffle(in.Arg, side, keyRouter{keys: h.Keys[side]}, in.Type)
 	}
-	if size := args[1].Size; size != nil {
-		return weigh(float64(size.Rows), right.RowBytes)+float64(size.Bytes) <= limit
-	}
-	return weigh(right.High, right.RowBytes) <= limit
+	return b.Merge(partitionJoin{h}, exchanged[:]...)
 }
 
-// A keyRouter sends each row to the bucket of its key.
-type keyRouter struct{ keys []*expr.Expr }
-
-func (r keyRouter) Run(t *step.Task, in []step.Input, emit step.Emit) error {
-	keyer := newKeyer(t, r.keys, nil)
-	var hasher kernel.TextHasher
-	return batches(in[0], func(b *table.Batch) error {
-		keys, err := keyer.of(b)
-		if err != nil {
-			return err
-		}
-		hasher.Load(keys)
-		return emit(codec.Routed{Rows: b, Buckets: hasher.Route(t.Buckets, 0)})
-	})
-}
-
-type tableBuilder Join
+type tableBuilder struct{ hashJoin }
 
 func (j tableBuilder) Build(t *step.Task, scope *step.Scope, in step.Input) (any, error) {
-	built, reserved := newJoinTable(t, Join(j)), t.Budget.Reserve()
-	scope.Defer(reserved.Release)
-	return built, batches(in, func(b *table.Batch) error {
-		if err := built.add(b); err != nil {
-			return err
-		}
-		_, err := reserved.Resize(t.Context, built.bytes())
+	filler := newTableFiller(t, j.hashJoin)
+	scope.Defer(filler.reserved.Release)
+	err := filler.batches(in, func(b *table.Batch) error {
+		_, err := filler.add(b)
 		return err
 	})
-}
-
-type broadcastJoin Join
-
-func (j broadcastJoin) Run(t *step.Task, in []step.Input, emit step.Emit) error {
-	return step.Scratch(t, func() *prober { return newProber(t, Join(j)) }).stream(t.Sides[0].(*joinTable), in[0], emit)
-}
-
-type partitionJoin Join
-
-// Run builds a table of the right bucket. If that does not fit, it keeps the
-// left bucket, and reads it again for each part of the right, as a block nested
-// loop join does. A flag for each left row records whether any part matched it,
-// so what the join gives of left rows alone comes only after the last part.
-func (j partitionJoin) Run(t *step.Task, in []step.Input, emit step.Emit) error {
-	p := step.Scratch(t, func() *prober { return newProber(t, Join(j)) })
-	built, reserved := newJoinTable(t, Join(j)), t.Budget.Reserve()
-	defer reserved.Release()
-	right := t.NewStore(j.Inputs[1].BatchType(), 1, t.Meter)
-	defer right.Close()
-	fits := true
-	add := func(b *table.Batch) (err error) {
-		err = built.add(b)
-		if err == nil {
-			fits, err = reserved.Resize(t.Context, built.bytes())
-		}
-		return err
+	if err != nil {
+		return nil, err
 	}
-	err := right.FillBucket(t.Context, 0, func(park step.Emit) error {
-		return batches(in[1], func(b *table.Batch) error {
-			if fits {
-				return add(b)
-			}
-			return park(b)
-		})
+	built, err := filler.finish()
+	built.encodeTexts()
+	return built, err
+}
+
+type sharedJoin struct{ hashJoin }
+
+func (j sharedJoin) Run(t *step.Task, in []step.Input, emit step.Emit) error {
+	p := step.Scratch(t, func() *prober {
+		p := newProber(t, j.hashJoin)
+		p.use(t.Sides[0].(*joinTable))
+		return p
 	})
-	right.Seal()
-	if err != nil {
-		return err
-	}
-	if right.Size(0).Rows == 0 {
-		return p.stream(built, in[0], emit)
-	}
+	return p.stream(in[0], emit)
+}
 
-	left := t.NewStore(j.Inputs[0].BatchType(), 1, t.Meter)
-	defer left.Close()
-	if err := left.FillBucket(t.Context, 0, in[0]); err != nil {
-		return err
+// origin also finds a column of the build side, if it is a key that equals one of the probe side.
+func (j sharedJoin) origin(column int) (int, bool) {
+	side, position := j.sideOf(j.Columns[column])
+	if side == j.probed() {
+		return position, position < len(j.Inputs[side])
 	}
-	left.Seal()
-	matched := make([]bool, left.Size(0).Rows)
-	eachLeft := func(f func(b *table.Batch, matched []bool) error) error {
-		start := 0
-		return batches(left.Input(t.Context, 0, false), func(b *table.Batch) error {
-			if err := f(b, matched[start:start+b.Rows]); err != nil {
-				return err
-			}
-			start += b.Rows
-			return nil
-		})
-	}
-	usePart := func() error {
-		part := built
-		built = newJoinTable(t, Join(j))
-		probe := func(b *table.Batch, matched []bool) error { return p.probe(part, b, matched, emit) }
-		if err := eachLeft(probe); err != nil {
-			return err
+	for i, key := range j.Keys[j.built] {
+		if at, isColumn := columnOf(key); isColumn && at == position && j.Kind == Inner {
+			return columnOf(j.Keys[j.probed()][i])
 		}
-		return p.emitUnmatchedRight(part, emit)
 	}
-	err = batches(right.Input(t.Context, 0, true), func(b *table.Batch) error {
-		if !fits {
-			if err := usePart(); err != nil {
-				return err
-			}
-		}
-		return add(b)
-	})
-	if err != nil {
-		return err
-	}
-	if err := usePart(); err != nil {
-		return err
-	}
-	return eachLeft(func(b *table.Batch, matched []bool) error { return p.emitLeft(b, matched, emit) })
+	return 0, false
 }
 
-// A joinTable is rows of the right input, chained by key. Once built, only a Full join changes it.
-type joinTable struct {
-	rows     *table.Batch
-	rowBytes int
-	index    kernel.TextIndex
-	// first has the latest row of each key, and next the one before each row, or -1.
-	first, next []int32
-	matched     []bool
-
-	keyer  *keyer
-	hasher kernel.TextHasher
-	ids    []int32
-}
-
-func newJoinTable(t *step.Task, j Join) *joinTable {
-	return &joinTable{rows: table.NewBatch(j.Inputs[1], 0), keyer: newKeyer(t, j.Keys[1], nil)}
-}
-
-func (t *joinTable) add(b *table.Batch) error {
-	keys, err := t.keyer.of(b)
-	if err != nil {
-		return err
+// sideOf says where a position among the columns of both inputs is. The mark counts as the left side's last.
+func (j Join) sideOf(position int) (side, within int) {
+	if width := len(j.Inputs[leftSide]); position >= width && j.Kind.Pairs() {
+		return rightSide, position - width
 	}
-	var fresh []int32
-	t.hasher.Load(keys)
-	t.ids, fresh = t.index.Insert(&t.hasher, t.ids)
-	t.first = append(t.first, slices.Repeat([]int32{-1}, len(fresh))...)
-	for _, id := range t.ids {
-		t.next = append(t.next, t.first[id])
-		t.first[id] = int32(len(t.next) - 1)
-	}
-	t.matched = append(t.matched, make([]bool, b.Rows)...)
-	t.rows.Append(b.Detached())
-	t.rowBytes += b.Bytes()
-	return nil
-}
-
-func (t *joinTable) bytes() int64 {
-	return t.index.Bytes() + int64(t.rowBytes+4*len(t.first)+5*len(t.next))
+	return leftSide, position
 }

@@ -20,8 +20,29 @@ type joinCase struct {
 	kind       columnar.JoinKind
 	keys       []int
 	nullsMatch []bool
-	// hasResidual asks that the left amount be less than the right.
-	hasResidual bool
+	residual   []comparison
+}
+
+// A comparison is between a column of the left input and one of the right.
+type comparison struct {
+	left  int
+	op    string
+	right int
+}
+
+var leftIsLess = []comparison{{amount, "<", amount}}
+
+func (c comparison) holds(left, right row) bool {
+	a, b := left[c.left], right[c.right]
+	order := compare(a, b)
+	results := map[string]bool{"<": order < 0, "<=": order <= 0, ">": order > 0, ">=": order >= 0, "<>": order != 0}
+	return a != nil && b != nil && results[c.op]
+}
+
+func drawComparison(t *rapid.T) comparison {
+	pairs := [][2]int{{amount, amount}, {amount, number}, {number, amount}, {text, text}, {float, float}, {price, price}}
+	pair := rapid.SampledFrom(pairs).Draw(t, "columns")
+	return comparison{pair[0], rapid.SampledFrom([]string{"<", "<=", ">", ">=", "<>"}).Draw(t, "op"), pair[1]}
 }
 
 func (c joinCase) operator() columnar.Join {
@@ -32,8 +53,8 @@ func (c joinCase) operator() columnar.Join {
 		NullsMatch: c.nullsMatch,
 		Residual:   expr.True,
 	}
-	if c.hasResidual {
-		j.Residual = expr.Must(expr.Compare("<", column(amount), column(width+amount)))
+	for _, term := range c.residual {
+		j.Residual = expr.And(j.Residual, expr.Must(expr.Compare(term.op, column(term.left), column(width+term.right))))
 	}
 	j.Output = slices.Clone(schema)
 	if c.kind.Pairs() {
@@ -53,7 +74,7 @@ func (c joinCase) matches(left, right row) bool {
 			return false
 		}
 	}
-	return !c.hasResidual || right[amount] != nil && compare(left[amount], right[amount]) < 0
+	return !slices.ContainsFunc(c.residual, func(term comparison) bool { return !term.holds(left, right) })
 }
 
 // model is a nested loop join.
@@ -92,9 +113,12 @@ func TestJoinsAgreeWithANestedLoop(t *testing.T) {
 	for _, kind := range joinKinds {
 		folder := t.TempDir()
 		t.Run(string(kind), rapid.MakeCheck(func(t *rapid.T) {
-			c := joinCase{kind: kind, keys: drawKeys(t, 0), hasResidual: rapid.Bool().Draw(t, "has a residual")}
+			c := joinCase{kind: kind, keys: drawKeys(t, 0)}
+			c.residual = rapid.SliceOfN(rapid.Custom(drawComparison), 0, 3).Draw(t, "residual")
 			c.nullsMatch = rapid.SliceOfN(rapid.Bool(), len(c.keys), len(c.keys)).Draw(t, "NULLs match")
-			left, right := drawRows(t), drawRows(t)
+			// Either side may be much the larger.
+			left := slices.Repeat(drawRows(t), rapid.SampledFrom([]int{1, 3}).Draw(t, "copies of the left"))
+			right := slices.Repeat(drawRows(t), rapid.SampledFrom([]int{1, 5}).Draw(t, "copies of the right"))
 
 			// It gives only some of its columns, in any order.
 			op := c.operator()
@@ -114,20 +138,96 @@ func TestJoinsAgreeWithANestedLoop(t *testing.T) {
 // No exchange can split one key, so its right rows are taken in parts. A left row may match in only one of them.
 func TestJoinsOfOneKeyThatDoesNotFit(t *testing.T) {
 	var left, right []row
-	for _, n := range []int64{-1, 0, 150, 298, 299} {
-		left = append(left, row{int64(1), "left", nil, n})
+	for _, n := range slices.Repeat([]int64{-1, 0, 150, 298, 299}, 40) {
+		left = append(left, row{int64(1), "left", nil, nil, n})
 	}
 	for i := range int64(300) {
-		right = append(right, row{int64(1), "right", nil, (i+150)%300 - 1})
+		right = append(right, row{int64(1), "right", nil, nil, (i+150)%300 - 1})
 	}
 	s := setup{workers: 1, batchSize: 16, buckets: 2, memory: 8 << 10, broadcastBytes: never, folder: t.TempDir()}
 	for _, kind := range joinKinds {
 		t.Run(string(kind), func(t *testing.T) {
-			c := joinCase{kind: kind, keys: []int{number}, nullsMatch: []bool{false}, hasResidual: true}
+			c := joinCase{kind: kind, keys: []int{number}, nullsMatch: []bool{false}, residual: leftIsLess}
 			op := c.operator()
 			got, meter := s.collect(t, op, op.Output, left, right)
 			wantRowsInAnyOrder(t, got, c.model(left, right))
 			wantSpills(t, meter)
 		})
+	}
+}
+
+// byKey is the model of an inner join for inputs that are too large for a nested loop.
+func byKey(left, right []row, key int) (joined []row) {
+	rights := map[any][]row{}
+	for _, r := range right {
+		rights[r[key]] = append(rights[r[key]], r)
+	}
+	for _, l := range left {
+		for _, r := range rights[l[key]] {
+			joined = append(joined, slices.Concat(l, r))
+		}
+	}
+	return joined
+}
+
+// Were the probe side read again for each piece of the build side, the bytes read would grow with the square.
+func TestAJoinThatOverflowsIsSplitAgain(t *testing.T) {
+	for _, key := range []int{number, text} {
+		left, right := scatteredRows(12_000, 9000), scatteredRows(8000, 6000)
+		s := setup{workers: 1, batchSize: 32, buckets: 1, memory: 128 << 10, broadcastBytes: never, folder: t.TempDir()}
+		op := joinCase{kind: columnar.Inner, keys: []int{key}, nullsMatch: []bool{false}}.operator()
+		got, meter := s.collect(t, op, op.Output, left, right)
+		wantRowsInAnyOrder(t, got, byKey(left, right, key))
+		wantSpills(t, meter)
+	}
+}
+
+func TestTheSmallerSideIsBuilt(t *testing.T) {
+	small, large := scatteredRows(10, 10), scatteredRows(1000, 100)
+	for _, kind := range joinKinds {
+		for side, inputs := range map[string][2][]row{"left": {small, large}, "right": {large, small}} {
+			s := setup{workers: 2, batchSize: 64, memory: plenty, broadcastBytes: plenty, misjudged: true}
+			c := joinCase{kind: kind, keys: []int{number}, nullsMatch: []bool{false}}
+			got, meter := s.collect(t, c.operator(), c.operator().Output, inputs[0], inputs[1])
+			wantRowsInAnyOrder(t, got, c.model(inputs[0], inputs[1]))
+			if want := "built one table of the " + side + " input"; !slices.Contains(meter.Notes(), want) {
+				t.Errorf("%s: the notes are %q, want %q", kind, meter.Notes(), want)
+			}
+		}
+	}
+}
+
+// These have ten billion pairs, which would take minutes.
+func TestJoinsThatMustNotTryAllPairs(t *testing.T) {
+	const n = 100_000
+	var points, intervals []row
+	for i := range int64(n) {
+		points = append(points, row{int64(1), "", nil, nil, 10 * i})
+		intervals = append(intervals, row{10 * i, "", nil, nil, 10*i + 15})
+	}
+	within := []comparison{{amount, ">=", number}, {amount, "<", amount}}
+	differs := []comparison{{amount, "<>", amount}}
+	for _, c := range []struct {
+		joinCase
+		left []row
+		want int
+	}{
+		{joinCase{kind: columnar.Inner, residual: within}, points, 2*n - 1},
+		{joinCase{kind: columnar.Left, keys: []int{text}, nullsMatch: []bool{false}, residual: within}, points, 2*n - 1},
+		{joinCase{kind: columnar.Semi, residual: leftIsLess}, points, n},
+		{joinCase{kind: columnar.Semi, keys: []int{text}, nullsMatch: []bool{false}, residual: leftIsLess}, points[:n/3], n / 3},
+		{joinCase{kind: columnar.Semi, residual: differs}, points, n},
+		{joinCase{kind: columnar.Anti, residual: differs}, points[:n/3], 0},
+	} {
+		s := setup{workers: 2, batchSize: 1024, memory: plenty, broadcastBytes: plenty}
+		got := 0
+		count := func(b any) error {
+			got += b.(*table.Batch).Rows
+			return nil
+		}
+		s.run(t, c.operator(), c.operator().Output, count, batchOf(c.left), batchOf(intervals))
+		if got != c.want {
+			t.Errorf("%+v gave %d rows, want %d", c.joinCase, got, c.want)
+		}
 	}
 }

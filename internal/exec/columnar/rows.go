@@ -1,6 +1,7 @@
 package columnar
 
 import (
+	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/kernel"
@@ -40,15 +41,27 @@ func (f Filter) Lower(b *step.Builder, args []step.Arg) *step.Step {
 
 // Run implements step.Kernel.
 func (f Filter) Run(t *step.Task, in []step.Input, emit step.Emit) error {
-	passing := step.Scratch(t, func() expr.Selector { return expr.CompileCondition(f.Condition, rowMemory(t)) })
-	return batches(in[0], func(b *table.Batch) error {
-		rows, err := passing(b)
+	type state struct {
+		workspace
+		passing expr.Selector
+	}
+	s := step.Scratch(t, func() state {
+		w := newWorkspace(t)
+		return state{w, w.compileCondition(f.Condition)}
+	})
+	return s.batches(in[0], func(b *table.Batch) error {
+		rows, err := s.passing(b)
 		if err != nil || len(rows) == 0 {
 			return err
 		}
-		return emit(takeRows(b.Pick(f.Columns), rows))
+		return emit(b.Pick(f.Columns).Select(s.arena, rows))
 	})
 }
+
+// Borrows implements step.Borrower.
+func (Filter) Borrows() {}
+
+func (f Filter) origin(column int) (int, bool) { return f.Columns[column], true }
 
 // Project computes each column of its output.
 type Project struct {
@@ -66,18 +79,28 @@ func (p Project) Lower(b *step.Builder, args []step.Arg) *step.Step {
 
 // Run implements step.Kernel.
 func (p Project) Run(t *step.Task, in []step.Input, emit step.Emit) error {
-	evaluate := step.Scratch(t, func() func(*table.Batch) ([]table.Vector, error) {
-		return expr.CompileAll(p.Exprs, rowMemory(t))
+	type state struct {
+		workspace
+		evaluate evaluator
+	}
+	s := step.Scratch(t, func() state {
+		w := newWorkspace(t)
+		return state{w, w.compile(p.Exprs)}
 	})
-	return batches(in[0], func(b *table.Batch) error {
-		columns, err := evaluate(b)
+	return s.batches(in[0], func(b *table.Batch) error {
+		columns, err := s.evaluate(b)
 		if err != nil {
 			return err
 		}
-		projected := &table.Batch{Rows: b.Rows, Columns: columns}
-		return projected.Emit(b.Rows, emit)
+		// A function makes new text, or a part of what it was given.
+		return emit(&table.Batch{Rows: b.Rows, Columns: columns, Lent: true, TextLasts: b.TextLasts})
 	})
 }
+
+// Borrows implements step.Borrower.
+func (Project) Borrows() {}
+
+func (p Project) origin(column int) (int, bool) { return columnOf(p.Exprs[column]) }
 
 // Replicate gives some Columns of each row as many times as the column Count says.
 type Replicate struct {
@@ -96,7 +119,8 @@ func (r Replicate) Lower(b *step.Builder, args []step.Arg) *step.Step {
 
 // Run implements step.Kernel.
 func (r Replicate) Run(t *step.Task, in []step.Input, emit step.Emit) error {
-	return batches(in[0], func(b *table.Batch) error {
+	return in[0](func(batch codec.Batch) error {
+		b := batch.(*table.Batch)
 		var rows []int32
 		for row, count := range b.Columns[r.Count].As[int64]() {
 			for range count {

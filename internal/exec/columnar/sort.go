@@ -1,13 +1,13 @@
 package columnar
 
 import (
-	"math"
-	"strings"
+	"slices"
 
 	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/kernel"
+	"github.com/dalang/dalang/internal/exec/spill"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/plan"
 )
@@ -15,7 +15,8 @@ import (
 // Sort gives some Columns of its rows, in the order of the Keys.
 //
 // It sorts by normalized keys: the Keys of a row are encoded as one string whose bytes compare as the row does, in
-// every direction. So the sort itself knows nothing of types or NULLs.
+// every direction. So the sort itself knows nothing of types or NULLs. It is a sample sort: splitters cut the order into
+// ranges of about equal size, the rows are exchanged by range, and each range is sorted alone.
 type Sort struct {
 	Info
 	Keys       []*expr.Expr
@@ -38,125 +39,210 @@ func (s Sort) Profile() plan.Profile {
 	return p
 }
 
-// A sortRow is a row as the sort of Go elements takes it, so that both share their sampling, spilling and merging.
-type sortRow struct{ key, row string }
-
-func sortKey(r sortRow) string { return r.key }
+// An ordering is a Sort whose keys have become columns, which follow those of the result where they are not among them.
+type ordering struct {
+	borrower
+	schema     table.Schema
+	keys       []int
+	directions []table.Direction
+	// width counts the columns of the result.
+	width int
+}
 
 // Lower implements step.Operator.
 func (s Sort) Lower(b *step.Builder, args []step.Arg) *step.Step {
-	ofRows, arg := *b, args[0]
-	ofRows.Type = codec.Of[sortRow]()
-	arg.Step = b.Pipe(arg.Step, sortEncoder(s), ofRows.Type)
-	byKey := kernel.Sort[sortRow]{Order: kernel.ByKey[sortRow, string]{Key: sortKey}, Wanted: s.Wanted}
-	sorted := byKey.Lower(&ofRows, []step.Arg{arg})
-	return b.Pipe(sorted, sortDecoder{s.Output.Layout()}, b.Type)
+	const rowsPerRange = 2048
+	columns := make([]*expr.Expr, len(s.Columns))
+	for i, position := range s.Columns {
+		columns[i] = expr.Column(expr.ID(position), s.Output[i].Name, s.Output[i].Type)
+	}
+	o := ordering{directions: s.Directions, width: len(columns)}
+	columns, o.keys = withKeys(columns, s.Keys)
+	for _, c := range columns {
+		o.schema = append(o.schema, table.Column{Name: c.Name, Type: c.Type})
+	}
+	rowType := o.schema.BatchType()
+	in := b.Pipe(args[0].Step, Project{Exprs: columns}, rowType)
+	if s.Wanted > 0 {
+		in = b.Pipe(in, topRows{o, s.Wanted}, rowType)
+	}
+	kept, last := b.Keep(in)
+	rows := args[0].Estimate.High
+	if kept.Size != nil {
+		rows = float64(kept.Size.Rows)
+	} else if s.Wanted > 0 {
+		rows = min(rows, float64(s.Wanted)*float64(kept.Partitions()))
+	}
+	var sorted *step.Step
+	if ranges := int(min(float64(b.Buckets), rows/rowsPerRange)); ranges < 2 {
+		sorted = b.Pipe(b.Gather(last), rangeSort{o}, b.Type)
+	} else {
+		splitters := o.broadcastSplitters(b, kept, ranges)
+		sorted = b.Merge(rangeSort{o}, step.Drained(b.Exchange(last, rangeRouter{o}, rowType, ranges, splitters)))
+	}
+	sorted.Ordered, sorted.KeepsCount = true, true
+	return sorted
 }
 
-type sortEncoder Sort
+// A keyer gives rows their normalized keys, on one goroutine.
+type keyer struct {
+	ordering
+	workspace
+	encoder table.Keys
+}
 
-func (s sortEncoder) Run(t *step.Task, in []step.Input, emit step.Emit) error {
-	keyer := step.Scratch(t, func() *keyer { return newKeyer(t, s.Keys, s.Directions) })
-	layout := s.Output.Layout()
-	var rows []sortRow
-	var ends []int
-	var buf []byte
-	return batches(in[0], func(b *table.Batch) error {
-		keys, err := keyer.of(b)
-		if err != nil {
-			return err
+func (o ordering) newKeyer(t *step.Task) *keyer {
+	return &keyer{ordering: o, workspace: newWorkspace(t), encoder: table.Keys{Directions: o.directions}}
+}
+
+// keysOf returns keys that are valid until the next call.
+func (k *keyer) keysOf(b *table.Batch) []string {
+	return k.encoder.Of(b.Pick(k.keys).Plain(k.arena).Columns, b.Rows)
+}
+
+// withKeys calls f with each piece of a batch that is not too large to copy, and with its keys.
+func (k *keyer) withKeys(b *table.Batch, f func(b *table.Batch, keys []string) error) error {
+	return b.EachPiece(k.arena, b.Rows, func(piece *table.Batch) error { return f(piece, k.keysOf(piece)) })
+}
+
+// eachWithKeys is withKeys for a whole input.
+func (k *keyer) eachWithKeys(in step.Input, f func(b *table.Batch, keys []string) error) error {
+	return k.batches(in, func(b *table.Batch) error { return k.withKeys(b, f) })
+}
+
+type rangeRouter struct{ ordering }
+
+func (r rangeRouter) Run(t *step.Task, in []step.Input, emit step.Emit) error {
+	k, splitters := r.newKeyer(t), t.Sides[0].([]string)
+	return k.eachWithKeys(in[0], func(b *table.Batch, keys []string) error {
+		routes := k.arena.Make[int32](b.Rows)
+		for i, key := range keys {
+			below, _ := slices.BinarySearch(splitters, key)
+			routes[i] = int32(below)
 		}
-		encode := layout.Encoder(b.Pick(s.Columns))
-		buf, ends, rows = buf[:0], ends[:0], rows[:0]
-		for row, key := range keys {
-			buf = encode(append(buf, key...), row)
-			ends = append(ends, len(buf))
-		}
-		all, start := string(buf), 0
-		for row, end := range ends {
-			middle := start + len(keys[row])
-			rows = append(rows, sortRow{all[start:middle], all[middle:end]})
-			start = end
-		}
-		return emit(rows)
+		return emit(codec.Routed{Rows: b, Buckets: routes})
 	})
 }
 
-type sortDecoder struct{ layout table.Layout }
+// A sorter holds rows in memory, each followed by its key, and sorts them by radix.
+type sorter struct {
+	*keyer
+	reserved *spill.Reservation
+	rows     table.Buffer
+	texts    kernel.TextSorter
+	sorting  table.Arena
+}
 
-func (d sortDecoder) Run(_ *step.Task, in []step.Input, emit step.Emit) error {
-	var encoded []string
-	return in[0](func(rows codec.Batch) error {
-		for left := rows.([]sortRow); len(left) > 0; left = left[len(encoded):] {
-			encoded = encoded[:0]
-			for bytes := 0; len(encoded) < len(left) && bytes < table.MaxBatchBytes/2; {
-				row := left[len(encoded)].row
-				encoded = append(encoded, row)
-				bytes += len(row)
-			}
-			b, _ := d.layout.Decode(strings.Join(encoded, ""), len(encoded))
-			if err := emit(b); err != nil {
-				return err
-			}
-		}
+func (o ordering) newSorter(t *step.Task) *sorter {
+	return &sorter{keyer: o.newKeyer(t), reserved: t.Budget.Reserve()}
+}
+
+func (s *sorter) add(b *table.Batch, keys []string) (fits bool, err error) {
+	// mostRows keeps their numbers within int32, and sortBytes is what sorting takes for each.
+	const mostRows, sortBytes = 1 << 30, 56
+	s.rows.Append(s.arena, b.Rows, append(slices.Clip(b.Columns), table.VectorOf(keys, nil)))
+	fits, err = s.reserved.Resize(s.task.Context, s.rows.Bytes()+sortBytes*int64(s.rows.Rows))
+	return fits && s.rows.Rows < mostRows, err
+}
+
+func (s *sorter) reset() {
+	s.rows.Reset()
+	s.reserved.Release()
+}
+
+// order lists the rows in their order, until its next call.
+func (s *sorter) order() []int32 {
+	if s.rows.Rows == 0 {
 		return nil
-	})
-}
-
-// NoLimit is the Count of a Limit that only skips.
-const NoLimit = math.MaxInt64 / 2
-
-// Limit skips Offset rows and gives some Columns of the next Count. With Per,
-// it does so for each run of rows with equal values.
-type Limit struct {
-	Info
-	Count, Offset int64
-	Per           []*expr.Expr
-	Columns       []int
-}
-
-// Profile implements plan.Op.
-func (l Limit) Profile() plan.Profile {
-	p := l.profile("Limit", 0, l.Per...)
-	p.Limits = true
-	if len(l.Per) == 0 && l.Count < NoLimit {
-		p.Growth = nil
 	}
-	return p
+	s.sorting.Reset()
+	keys := s.rows.Slice(&s.sorting, 0, s.rows.Rows).Columns[len(s.schema)].Flat(&s.sorting)
+	return s.texts.Sort(keys.As[string]())
 }
 
-// Lower implements step.Operator.
-func (l Limit) Lower(b *step.Builder, args []step.Arg) *step.Step {
-	in := args[0].Step
-	if len(l.Per) == 0 && l.Count != NoLimit {
-		unpicked := *b
-		unpicked.Type = in.Type
-		in = kernel.Limit{N: int(l.Count + l.Offset), Type: in.Type}.Lower(&unpicked, args)
-	}
-	return b.Pipe(b.Gather(in), l, b.Type)
-}
-
-// Run implements step.Kernel.
-func (l Limit) Run(t *step.Task, in []step.Input, emit step.Emit) error {
-	keyer := newKeyer(t, l.Per, nil)
-	var current string
-	var seen int64
-	var rows []int32
-	return batches(in[0], func(b *table.Batch) error {
-		keys, err := keyer.of(b)
-		if err != nil {
+// emitRows emits the first columns of some rows.
+func (s *sorter) emitRows(rows []int32, width int, emit step.Emit) error {
+	for some := range slices.Chunk(rows, s.task.LentBatchSize()) {
+		if err := emit(table.Lend(len(some), s.rows.Select(some).Columns[:width])); err != nil {
 			return err
 		}
-		rows = rows[:0]
-		for row, key := range keys {
-			if key != current {
-				current, seen = strings.Clone(key), 0
-			}
-			seen++
-			if seen > l.Offset && seen <= l.Offset+l.Count {
-				rows = append(rows, int32(row))
-			}
+	}
+	return nil
+}
+
+// A rangeSort sorts one range.
+type rangeSort struct{ ordering }
+
+func (r rangeSort) Run(t *step.Task, in []step.Input, emit step.Emit) error {
+	return step.Scratch(t, func() *sorter { return r.newSorter(t) }).sort(in[0], emit)
+}
+
+// sort sorts in memory what fits. Otherwise it stores the rows, samples them on the way, and splits them again.
+func (s *sorter) sort(in step.Input, emit step.Emit) error {
+	defer s.reset()
+	var scope step.Scope
+	defer scope.Close()
+	var overflow *step.Store
+	var packer *codec.Packer
+	samples := sample{wanted: samplesPerRange * overflowParts, mostBytes: s.task.Budget.Share() / 4}
+	park := func(b *table.Batch, keys []string) error {
+		samples.add(len(keys), func(rows []int32) []string { return table.Gather(nil, keys, rows) })
+		return packer.Add(b)
+	}
+	err := s.eachWithKeys(in, func(b *table.Batch, keys []string) error {
+		if overflow != nil {
+			return park(b, keys)
 		}
-		return emit(takeRows(b.Pick(l.Columns), rows))
+		if fits, err := s.add(b, keys); err != nil || fits || s.rows.Rows == 1 {
+			return err
+		}
+		overflow = s.task.NewStore(s.schema.BatchType(), 1, s.task.Meter)
+		scope.Defer(overflow.Close)
+		packer = overflow.NewFiller(s.task.Context)
+		defer s.reset()
+		width := len(s.schema)
+		return s.rows.EachSlice(&s.sorting, s.task.LentBatchSize(), func(_ int, b *table.Batch) error {
+			return park(table.Lend(b.Rows, b.Columns[:width]), b.Columns[width].Flat(&s.sorting).As[string]())
+		})
 	})
+	if err != nil {
+		return err
+	}
+	if overflow == nil {
+		return s.emitRows(s.order(), s.width, emit)
+	}
+	if err := packer.Flush(); err != nil {
+		return err
+	}
+	overflow.Seal()
+	splitters := splittersOf(samples.weighed(), overflowParts)
+	return s.sortInParts(overflow.LentInput(s.task.Context, 0, true), splitters, emit)
+}
+
+// sortInParts has a part for the rows that equal each splitter, and one for those between each two. The first kind need
+// no sorting, however many they are. And since the splitters are keys of the rows, each of the others is smaller.
+func (s *sorter) sortInParts(in step.Input, splitters []string, emit step.Emit) error {
+	ctx, count := s.task.Context, 2*len(splitters)+1
+	parts := s.task.NewStore(s.schema.BatchType(), count, s.task.Meter)
+	defer parts.Close()
+	err := parts.Fill(ctx, func(park step.Emit) error {
+		return s.eachWithKeys(in, func(b *table.Batch, keys []string) error {
+			routes := s.arena.Make[int32](b.Rows)
+			for i, key := range keys {
+				below, isSplitter := slices.BinarySearch(splitters, key)
+				routes[i] = int32(2*below) + int32(table.IntOf(isSplitter))
+			}
+			return park(codec.Routed{Rows: b, Buckets: routes})
+		})
+	})
+	parts.Seal()
+	for part := 0; part < count && err == nil; part++ {
+		rows := parts.LentInput(ctx, part, true)
+		if part%2 == 0 {
+			err = s.sort(rows, emit)
+		} else {
+			err = s.batches(rows, func(b *table.Batch) error { return emit(table.Lend(b.Rows, b.Columns[:s.width])) })
+		}
+	}
+	return err
 }

@@ -283,3 +283,23 @@ func sortStrings(rows, spare []rankedRow, keys []string, offset int) {
 		}
 	}
 }
+
+// A TextSorter sorts texts by radix, for one goroutine. The zero value is ready.
+type TextSorter struct {
+	ranked, spare []rankedRow
+	order         []int32
+}
+
+// Sort lists the positions of some texts in their order. The list is valid until the next call.
+func (s *TextSorter) Sort(texts []string) []int32 {
+	n := len(texts)
+	s.ranked, s.spare, s.order = resized(s.ranked, n), resized(s.spare, n), resized(s.order, n)
+	for i := range s.ranked {
+		s.ranked[i].row = int32(i)
+	}
+	sortStrings(s.ranked, s.spare, texts, 0)
+	for i, r := range s.ranked {
+		s.order[i] = r.row
+	}
+	return s.order
+}

@@ -1,10 +1,7 @@
 package kernel
 
 // A TextHasher hashes keys that are already bytes, for one goroutine.
-type TextHasher struct {
-	h       *hasher[string]
-	buckets []int32
-}
+type TextHasher struct{ h *hasher[string] }
 
 // Load hashes keys, which the other methods then work on.
 func (t *TextHasher) Load(keys []string) {
@@ -13,13 +10,6 @@ func (t *TextHasher) Load(keys []string) {
 	}
 	t.h.keys = keys
 	_ = t.h.rehash() // text always has a hash
-}
-
-// Route returns the bucket of each key, until the next call. An exchange is
-// depth 0, and each further split of one bucket is one deeper.
-func (t *TextHasher) Route(buckets, depth int) []int32 {
-	t.buckets = route(t.h.hashes, buckets, depth, t.buckets)
-	return t.buckets
 }
 
 // A TextIndex numbers distinct keys from 0, in the order they come. The zero value is empty.
@@ -34,15 +24,9 @@ func (x *TextIndex) Insert(t *TextHasher, ids []int32) (_, fresh []int32) {
 	return ids, x.index.fresh
 }
 
-// Find returns the number of each loaded key, or -1. The index is not empty.
+// Find returns the number of each loaded key, or -1.
 // Goroutines may call it together, each with its own hasher.
 func (x *TextIndex) Find(t *TextHasher, ids []int32) []int32 { return x.index.find(t.h, ids) }
-
-// Keys returns a run of the keys.
-func (x *TextIndex) Keys(start, end int) []string { return x.index.keys.Slice(start, end, nil) }
-
-// Len counts the keys.
-func (x *TextIndex) Len() int { return x.index.keys.Len() }
 
 // Bytes is the memory that the index takes.
 func (x *TextIndex) Bytes() int64 { return x.index.bytes() }

@@ -33,7 +33,7 @@ func held(store *Store, s *Step, scope *Scope) *Step {
 
 // Keep implements Scheduler.
 func (l Local) Keep(ctx context.Context, scope *Scope, s *Step) (*Step, error) {
-	stream := l.Stream(s)
+	stream := l.LentStream(s)
 	store := l.NewStore(s.Type, stream.Partitions, s.Meter)
 	scope.Defer(store.Close)
 	err := l.Each(ctx, stream, func(ctx context.Context, partition int, in Input) error {
@@ -51,11 +51,11 @@ func (l Local) Keep(ctx context.Context, scope *Scope, s *Step) (*Step, error) {
 // Exchange implements Scheduler. The router runs once per worker, over all the
 // partitions that the worker takes, which lets it combine across them.
 func (l Local) Exchange(ctx context.Context, scope *Scope, router *Step) (*Step, error) {
-	stream := l.Stream(router.Inputs[0])
+	input := router.Inputs[0]
 	store := l.NewStore(router.Type, router.Buckets, router.Meter)
 	scope.Defer(store.Close)
-	err := l.Parallel(ctx, stream.Partitions, func(ctx context.Context, next func() (int, bool)) error {
-		t, read := l.pipeTask(ctx, router), stream.Open(ctx)
+	err := l.Parallel(ctx, input.Partitions(), func(ctx context.Context, next func() (int, bool)) error {
+		t, read := l.pipeTask(ctx, router), l.openFor(ctx, input, router.Kernel)
 		partition, ok := next()
 		t.Partition = partition
 		in := t.watch(func(emit Emit) error {
@@ -106,7 +106,14 @@ func (l Local) Coalesce(exchanged []*Step) []*Step {
 // Broadcast implements Scheduler.
 func (l Local) Broadcast(ctx context.Context, scope *Scope, s *Step, build SideBuilder, meter *Meter) (*Side, error) {
 	side := new(Side)
-	return side, l.Consume(ctx, meter, l.Gathered(ctx, l.Stream(s)), func(t *Task, in Input) (err error) {
+	all := l.Gathered(ctx, l.Stream(s))
+	if _, borrows := build.(Borrower); borrows && s.Kind == Held {
+		// Reading is no work, so other workers would only add a copy.
+		alone := *l.Process
+		alone.Workers = 1
+		all = alone.Gathered(ctx, l.LentStream(s))
+	}
+	return side, l.Consume(ctx, meter, all, func(t *Task, in Input) (err error) {
 		side.Value, err = build.Build(t, scope, in)
 		return err
 	})

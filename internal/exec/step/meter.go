@@ -33,6 +33,8 @@ type Meter struct {
 	Begun atomic.Bool
 	// Uncounted says that the engine does not tell its rows.
 	Uncounted atomic.Bool
+	// Sifted says that a later join has dropped rows before they reached it, so its count says little of its data.
+	Sifted atomic.Bool
 	// SQL is the last statement that ended in the operator.
 	SQL atomic.Pointer[string]
 

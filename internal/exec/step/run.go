@@ -12,7 +12,7 @@ import (
 // Held steps and sides must be this process's own.
 func (p *Process) Stream(s *Step) Stream {
 	stream := Stream{Type: s.Type, Partitions: s.Partitions(), Ordered: s.Ordered, Rows: knownRows(s)}
-	stream.Open = func(ctx context.Context) Reader { return p.open(ctx, s) }
+	stream.Open = func(ctx context.Context) Reader { return p.openOwned(ctx, s) }
 	if s.Kind == Scan && s.Ranges != nil {
 		stream.Origin = s
 	}
@@ -43,7 +43,7 @@ func (p *Process) open(ctx context.Context, s *Step) Reader {
 	case Feed:
 		read = s.Stream.Open(ctx)
 	case Held:
-		read = s.Data.(*Store).open(ctx, s)
+		read = s.Data.(*Store).lender(ctx, s.Drain)
 	case Pipe:
 		read = p.openPipe(ctx, s)
 	case Concat:
@@ -94,7 +94,7 @@ func (p *Process) openPipe(ctx context.Context, s *Step) Reader {
 	t := p.pipeTask(ctx, s)
 	inputs := make([]Input, len(s.Inputs))
 	for i, input := range s.Inputs {
-		read := p.open(ctx, input)
+		read := p.openFor(ctx, input, s.Kernel)
 		inputs[i] = t.watch(func(emit Emit) error { return read(t.Partition, emit) })
 	}
 	return func(partition int, emit Emit) error {

@@ -14,6 +14,7 @@ import (
 	"context"
 
 	"github.com/dalang/dalang/internal/data/codec"
+	"github.com/dalang/dalang/internal/data/expr"
 )
 
 // Emit receives a batch. An error tells the sender to stop and return it.
@@ -103,6 +104,9 @@ type Step struct {
 	Sides  []*Side // of a Pipe
 	// Ranges, if set, is another way to read a Scan whose own splits cannot leave the driver.
 	Ranges *Ranges
+	// Where, if set, returns the same Scan, but perhaps without some rows for which a condition is not true.
+	// The condition's columns are positions in the step's batches.
+	Where func(condition *expr.Expr) *Step
 	// KeepsCount says that a Pipe emits as many elements as it is given.
 	KeepsCount bool
 	// Buckets is the number of buckets that a Pipe before an exchange routes to.

@@ -83,10 +83,25 @@ func (s *Store) Input(ctx context.Context, partition int, drain bool) Input {
 	return func(emit Emit) error { return read(partition, emit) }
 }
 
+// LentInput is Input for a Borrower.
+func (s *Store) LentInput(ctx context.Context, partition int, drain bool) Input {
+	read := s.lender(ctx, drain)
+	return func(emit Emit) error { return read(partition, emit) }
+}
+
 func (s *Store) reader(ctx context.Context, drain bool) Reader {
-	decode := s.typ.NewReader(s.process.BatchSize)
+	return s.decoded(ctx, drain, s.typ.NewReader(s.process.BatchSize), codec.Transient(s.typ))
+}
+
+func (s *Store) lender(ctx context.Context, drain bool) Reader {
+	_, areColumns := s.typ.(codec.Encoded)
+	return s.decoded(ctx, drain, s.process.NewLendingReader(s.typ, false), areColumns || codec.Transient(s.typ))
+}
+
+// decoded reads all spilled blocks into the same memory, if nothing that is decoded from one outlasts it.
+func (s *Store) decoded(ctx context.Context, drain bool, decode codec.BlockReader, isTransient bool) Reader {
 	var reuse *[]byte
-	if codec.Transient(s.typ) {
+	if isTransient {
 		reuse = new([]byte)
 	}
 	return func(partition int, emit Emit) error {
@@ -105,8 +120,6 @@ func (s *Store) reader(ctx context.Context, drain bool) Reader {
 		return nil
 	}
 }
-
-func (s *Store) open(ctx context.Context, held *Step) Reader { return s.reader(ctx, held.Drain) }
 
 // regroup returns a view of the store in which partition i joins the old ones
 // from ends[i-1] up to ends[i].

@@ -147,7 +147,7 @@ func (r *lineRange) readRows(t *step.Task, in *lineReader, at position, emit ste
 				if err := batch.Emit(t.BatchSize, emit); err != nil {
 					return err
 				}
-				b.spent = batch.Spent
+				b.spent = true
 			}
 		}
 		b.countChanges(t.Meter)
@@ -176,7 +176,7 @@ var ErrNotUTF8 = errors.New("the text is not UTF-8; if it was saved in another e
 
 // finish fails at a block's first bad row, or describes each.
 func (r *lineRange) finish(b *Block, lines int64, newline string) (*table.Batch, error) {
-	batch := &table.Batch{Rows: len(b.Rows), Columns: b.Columns, Reusable: true}
+	batch := &table.Batch{Rows: len(b.Rows), Columns: b.Columns, Lent: true, TextLasts: true}
 	for i := 0; r.rejects && i < len(format.RejectColumns); i++ {
 		batch.Columns = append(batch.Columns, table.NullVector(format.RejectColumns[i].Type, batch.Rows))
 	}

@@ -41,7 +41,7 @@ func (j *job) mark(o *plan.Operator) {
 func (j *job) hasRun(o *plan.Operator) bool {
 	meter := j.meters[o.Index]
 	hasBegun := meter.Begun.Load() || meter.Rows.Load() > j.marks[o.Index].rows
-	return hasBegun && j.drained[o.Index] && !meter.Uncounted.Load()
+	return hasBegun && j.drained[o.Index] && !meter.Uncounted.Load() && !meter.Sifted.Load()
 }
 
 // review follows the producing of an operator, which may have run those before it.

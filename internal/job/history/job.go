@@ -108,7 +108,7 @@ func (j *Job) Record(g *plan.Graph, meters []*step.Meter) {
 			continue
 		}
 		e := j.store.get(j.key(o))
-		if ratio := max(float64(meter.Rows.Load()), 0.5) / in; drained[o.Index] && guessesRows(o) {
+		if ratio := max(float64(meter.Rows.Load()), 0.5) / in; drained[o.Index] && guessesRows(o) && !meter.Sifted.Load() {
 			// Each run draws the bounds halfway to its own ratio.
 			e.Low, e.High = min(ratio, halfway(e.Low, ratio)), max(ratio, halfway(e.High, ratio))
 			e.Rows = in / max(o.PlannedRuns(), 1)

@@ -1,0 +1,100 @@
+package table
+
+import (
+	"time"
+	"unsafe"
+)
+
+// An Arena lends the memory of vectors to one goroutine. It hands out pieces of a few large slabs, and Reset takes
+// them all back at once. So an operator that resets its arena for each batch soon allocates nothing, and works in
+// memory that is already in the cache.
+//
+// A nil Arena allocates each piece anew, so that its vectors last.
+type Arena struct {
+	words slab[uint64]
+	texts slab[string]
+	// Loading is the time that Sources have spent on their own operator's behalf, which the holder should not count.
+	Loading time.Duration
+}
+
+// CheckLoans has lent memory overwritten as soon as it is due back, so that a kernel which keeps a lent vector gives
+// nonsense. Tests set it before any job runs.
+var CheckLoans bool
+
+// A slab is allocated from its start on.
+type slab[T any] struct {
+	memory []T
+	used   int
+}
+
+// take starts a larger slab if need be. The pieces of the old one stay valid, since they refer to it.
+func (s *slab[T]) take(n int) []T {
+	if s.used+n > len(s.memory) {
+		s.memory = make([]T, max(2*len(s.memory), 2*n))
+		s.used = 0
+	}
+	start := s.used
+	s.used += n
+	return s.memory[start:s.used:s.used]
+}
+
+func (s *slab[T]) reset(poison T) {
+	if CheckLoans {
+		for i := range s.used {
+			s.memory[i] = poison
+		}
+	}
+	s.used = 0
+}
+
+// Reset ends the life of all that the arena has made.
+func (a *Arena) Reset() {
+	a.words.reset(0x0101010101010101) // which is valid as bools too
+	a.texts.reset("a text that was used after its loan")
+}
+
+// Poison overwrites a buffer whose loan has ended, if CheckLoans is set.
+func Poison(buffer []byte) {
+	if CheckLoans {
+		for i := range buffer {
+			buffer[i] = '~'
+		}
+	}
+}
+
+// Make returns n values, which may be anything until they are written.
+func (a *Arena) Make[T any](n int) []T {
+	if a == nil || n == 0 {
+		return make([]T, n)
+	}
+	switch any((*T)(nil)).(type) {
+	case *bool, *byte, *int32, *int64, *uint64, *float64, *Short, *Wide:
+		const wordBytes = 8
+		words := a.words.take((n*int(unsafe.Sizeof(*new(T))) + wordBytes - 1) / wordBytes)
+		return unsafe.Slice((*T)(unsafe.Pointer(&words[0])), n)
+	case *string:
+		return unsafe.Slice((*T)(unsafe.Pointer(&a.texts.take(n)[0])), n)
+	}
+	return make([]T, n)
+}
+
+// Zeros returns n zero values.
+func (a *Arena) Zeros[T any](n int) []T {
+	values := a.Make[T](n)
+	clear(values)
+	return values
+}
+
+// A Number has no pointers, so its memory can be seen as any other's.
+type Number interface {
+	~bool | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~int32 | ~int64 | ~float32 | ~float64 | Wide
+}
+
+// View returns the same memory as values of another type, as many as are whole. They need not be aligned.
+func View[To, From Number](values []From) []To {
+	n := len(values) * int(unsafe.Sizeof(*new(From))) / int(unsafe.Sizeof(*new(To)))
+	if n == 0 {
+		return nil
+	}
+	return unsafe.Slice((*To)(unsafe.Pointer(&values[0])), n)
+}

@@ -1,0 +1,228 @@
+package table
+
+import (
+	"encoding/binary"
+	"math"
+	"strings"
+
+	"github.com/dalang/dalang/internal/data/codec"
+)
+
+// A chunk is up to MostBatchRows rows as bytes, column by column. Exchanges and spills are made of them. They never
+// outlast the binary that wrote them, so they have no version, and numbers are in the machine's own order.
+//
+//	chunk     the number of rows, and then each column after its length
+//	column    a byte of flags, a byte for each row if some are NULL, and the values
+//	integers  a frame of reference: the least, the width of the rest, and each one's distance from the least in
+//	          0, 1, 2, 4 or 8 bytes. So they take their natural width, or less. Shorts are stored so too.
+//	texts     where each ends, as integers, and then all their bytes. Nested values are encoded as texts.
+//
+// Any other values are stored as they lie in memory. A value can be found without reading those before it, so the
+// column of a chunk is a Source, which decodes only the rows that are loaded.
+
+const (
+	hasNulls = 1 << iota
+	areShorts
+)
+
+const lengthBytes = 4
+
+// appendChunk encodes some vectors of so many rows.
+func appendChunk(a *Arena, buf []byte, b *Batch) []byte {
+	buf = binary.NativeEndian.AppendUint32(buf, uint32(b.Rows))
+	for _, v := range b.Columns {
+		start := len(buf) + lengthBytes
+		buf = binary.NativeEndian.AppendUint32(buf, 0)
+		buf = appendColumn(a, buf, v.Flat(a).Shortened(a))
+		binary.NativeEndian.PutUint32(buf[start-lengthBytes:], uint32(len(buf)-start))
+	}
+	return buf
+}
+
+func appendColumn(a *Arena, buf []byte, v Vector) []byte {
+	flags := len(buf)
+	buf = append(buf, 0)
+	if AnyTrue(v.Nulls) {
+		buf[flags] |= hasNulls
+		buf = append(buf, View[byte](v.Nulls)...)
+	}
+	switch values := v.Values.(type) {
+	case Slice[bool]:
+		return append(buf, View[byte](values)...)
+	case Slice[float64]:
+		return append(buf, View[byte](values)...)
+	case Slice[Wide]:
+		return append(buf, View[byte](values)...)
+	case Slice[int64]:
+		return appendIntegers(a, buf, values)
+	case Slice[Short]:
+		buf[flags] |= areShorts
+		return appendIntegers(a, buf, View[int64](values))
+	case Slice[string]:
+		return appendTexts(a, buf, values)
+	}
+	encoded := make([]string, v.Len())
+	for i, value := range v.As[any]() {
+		encoded[i] = codec.UnsafeString(appendNested(nil, value))
+	}
+	return appendTexts(a, buf, encoded)
+}
+
+// Extremes returns the least and the most of some integers.
+func Extremes(values []int64) (least, most int64) {
+	least, most = math.MaxInt64, math.MinInt64
+	for _, n := range values {
+		least, most = min(least, n), max(most, n)
+	}
+	return least, most
+}
+
+func appendIntegers(a *Arena, buf []byte, values []int64) []byte {
+	least, most := Extremes(values)
+	buf = binary.NativeEndian.AppendUint64(buf, uint64(least))
+	switch span := uint64(most - least); {
+	case span == 0:
+		return append(buf, 0)
+	case span <= math.MaxUint8:
+		return appendDistances[uint8](a, buf, values, least, 1)
+	case span <= math.MaxUint16:
+		return appendDistances[uint16](a, buf, values, least, 2)
+	case span <= math.MaxUint32:
+		return appendDistances[uint32](a, buf, values, least, 4)
+	}
+	return appendDistances[uint64](a, buf, values, least, 8)
+}
+
+type distance interface {
+	uint8 | uint16 | uint32 | uint64
+}
+
+func appendDistances[T distance](a *Arena, buf []byte, values []int64, least int64, width int) []byte {
+	bytes := a.Make[byte](width * len(values))
+	distances := View[T](bytes)[:len(values)]
+	for i, n := range values {
+		distances[i] = T(n - least)
+	}
+	return append(append(buf, byte(width)), bytes...)
+}
+
+func appendTexts(a *Arena, buf []byte, texts []string) []byte {
+	ends := a.Make[int64](len(texts) + 1)
+	ends[0] = 0
+	for i, text := range texts {
+		ends[i+1] = ends[i] + int64(len(text))
+	}
+	buf = appendIntegers(a, buf, ends)
+	for _, text := range texts {
+		buf = append(buf, text...)
+	}
+	return buf
+}
+
+// A chunkColumn is the Source of one column of a chunk.
+type chunkColumn struct {
+	physical physical
+	rows     int
+	data     []byte
+}
+
+// readChunk returns the first chunk of some data as a lent batch, which refers to the data.
+func (l Layout) readChunk(data []byte) (b *Batch, rest []byte) {
+	rows := int(binary.NativeEndian.Uint32(data))
+	data = data[lengthBytes:]
+	b = Lend(rows, make([]Vector, len(l)))
+	columns := make([]chunkColumn, len(l))
+	for i := range columns {
+		end := lengthBytes + int(binary.NativeEndian.Uint32(data))
+		columns[i] = chunkColumn{physical(l[i]), rows, data[lengthBytes:end]}
+		b.Columns[i] = Picked(&columns[i], Every(rows))
+		data = data[end:]
+	}
+	return b, data
+}
+
+// Gather implements Source.
+func (c *chunkColumn) Gather(a *Arena, rows []int32) Vector {
+	flags, data := c.data[0], c.data[1:]
+	var nulls []bool
+	if flags&hasNulls != 0 {
+		nulls = gatherNulls(a, View[bool](data[:c.rows]), rows)
+		data = data[c.rows:]
+	}
+	switch {
+	case flags&areShorts != 0:
+		return ShortVector(gatherIntegers(a, data, rows), nulls)
+	case c.physical == intValues:
+		return VectorOf(gatherIntegers(a, data, rows), nulls)
+	case c.physical == boolValues:
+		return VectorOf(Gather(a, View[bool](data), rows), nulls)
+	case c.physical == floatValues:
+		return VectorOf(Gather(a, View[float64](data), rows), nulls)
+	case c.physical == wideValues:
+		return VectorOf(Gather(a, View[Wide](data), rows), nulls)
+	case c.physical == textValues:
+		return VectorOf(c.gatherTexts(a, data, rows), nulls)
+	}
+	values := make([]any, len(rows))
+	for i, encoded := range c.gatherTexts(a, data, rows) {
+		values[i], _ = readNested(strings.Clone(encoded)) // nested values are not lent
+	}
+	return VectorOf(values, nulls)
+}
+
+// frameBytes is the length of the least integer and the width.
+const frameBytes = 9
+
+func gatherIntegers(a *Arena, data []byte, rows []int32) []int64 {
+	least, width := int64(binary.NativeEndian.Uint64(data)), data[frameBytes-1]
+	values := a.Make[int64](len(rows))
+	data = data[frameBytes:]
+	switch width {
+	case 0:
+		for i := range values {
+			values[i] = least
+		}
+	case 1:
+		addDistances(values, least, data, rows)
+	case 2:
+		addDistances(values, least, View[uint16](data), rows)
+	case 4:
+		addDistances(values, least, View[uint32](data), rows)
+	default:
+		addDistances(values, least, View[uint64](data), rows)
+	}
+	return values
+}
+
+func addDistances[T distance](values []int64, least int64, distances []T, rows []int32) {
+	values = values[:len(rows)]
+	for i, row := range rows {
+		values[i] = least + int64(distances[row])
+	}
+}
+
+func (c *chunkColumn) gatherTexts(a *Arena, data []byte, rows []int32) []string {
+	width := int(data[frameBytes-1])
+	all := codec.UnsafeString(data[frameBytes+width*(c.rows+1):])
+	texts := a.Make[string](len(rows))
+	data = data[frameBytes:]
+	switch width {
+	case 0:
+		clear(texts)
+	case 1:
+		cutTexts(texts, all, data, rows)
+	case 2:
+		cutTexts(texts, all, View[uint16](data), rows)
+	default:
+		cutTexts(texts, all, View[uint32](data), rows)
+	}
+	return texts
+}
+
+// cutTexts takes ends as they are stored, since the least is the first, which is 0.
+func cutTexts[T distance](texts []string, all string, ends []T, rows []int32) {
+	texts = texts[:len(rows)]
+	for i, row := range rows {
+		texts[i] = all[ends[row]:ends[row+1]]
+	}
+}
