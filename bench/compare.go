@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
+	"math"
 	"os"
 	"os/exec"
 	"slices"
@@ -97,6 +98,20 @@ func (t *table) add(work string, ours, peer any, figure string, met bool, target
 func (t *table) atMost(work string, ours outcome, peerName string, peer outcome, most float64) {
 	ratio := ours.Seconds / peer.Seconds
 	t.add(work, ours, peerName+" "+peer.String(), fmt.Sprintf("%.2f times its time", ratio), ratio <= most, fmt.Sprintf("at most %v", most))
+}
+
+// beside adds a row that has no target.
+func (t *table) beside(work string, ours outcome, peerName string, peer outcome) {
+	figure := fmt.Sprintf("%.2f times its time", ours.Seconds/peer.Seconds)
+	t.add(work, ours, peerName+" "+peer.String(), figure, true, "none")
+}
+
+func geometricMean(values []float64) float64 {
+	var logs float64
+	for _, value := range values {
+		logs += math.Log(value)
+	}
+	return math.Exp(logs / float64(len(values)))
 }
 
 // fasterBy adds a row whose target bounds the peer's time over ours.

@@ -26,19 +26,27 @@ var (
 	profile = flag.String("cpuprofile", "", "write a CPU profile to this file")
 	each    = flag.Bool("each", false, "print the time of each query")
 	explain = flag.Bool("report", false, "print the report of each job")
+	scale   = flag.Float64("scale", 1, "that of TPC-H")
+	memory  = flag.String("memory", "", "the budget of both dalang and DuckDB")
 )
 
 // Each job prepares, and returns the work to time, which gives the answer.
 var jobs = map[string]func() func() string{
-	"generate":      func() func() string { return generate },
-	"tpch-local":    func() func() string { return tpch(inDalang(newSession(nil, local.New()))) },
-	"tpch-both":     func() func() string { return tpch(inDalang(newSession(nil, local.New(), duckdb.New()))) },
-	"tpcds-local":   func() func() string { return tpcds(inDalang(newSession(nil, local.New()))) },
-	"tpcds-peer":    func() func() string { return tpcds(inDuckDB) },
-	"tpcds-check":   func() func() string { return checkTPCDS },
-	"tpch-datasets": func() func() string { return tpch(inDalang(onSpark("always"))) },
-	"tpch-kernels":  func() func() string { return tpch(inDalang(onSpark("never"))) },
-	"postgres-join": func() func() string { return joinWithFile(true) }, "postgres-pull": func() func() string { return joinWithFile(false) },
+	"generate":        func() func() string { return generate },
+	"tpch-local":      func() func() string { return tpch(inDalang(newSession(nil, local.New()))) },
+	"tpch-both":       func() func() string { return tpch(inDalang(newSession(nil, local.New(), duckdb.New()))) },
+	"tpcds-local":     func() func() string { return tpcds(inDalang(newSession(nil, local.New()))) },
+	"tpcds-peer":      func() func() string { return tpcds(inDuckDB) },
+	"tpcds-check":     func() func() string { return openTPCDS().check },
+	"tpch-check":      func() func() string { return tpchAt(*scale).check },
+	"operators":       func() func() string { return operators(inDalang(newSession(nil, local.New()))) },
+	"operators-peer":  func() func() string { return operators(inDuckDB) },
+	"operators-check": func() func() string { return checkOperators },
+	"to-parquet":      func() func() string { return toParquet(true) },
+	"to-parquet-peer": func() func() string { return toParquet(false) },
+	"tpch-datasets":   func() func() string { return tpch(inDalang(onSpark("always"))) },
+	"tpch-kernels":    func() func() string { return tpch(inDalang(onSpark("never"))) },
+	"postgres-join":   func() func() string { return joinWithFile(true) }, "postgres-pull": func() func() string { return joinWithFile(false) },
 	"postgres-read": readTable, "postgres-read-peer": copyOut, "postgres-write": writeTable, "postgres-write-peer": copyIn,
 	"tpch-peer": func() func() string { return tpch(inDuckDB) },
 	"csv":       csvInDalang, "csv-peer": csvInDuckDB, "csv-by-hand": func() func() string { return csvByHand }, "csv-parquet": csvToParquet,
@@ -86,7 +94,11 @@ func dataPath(name string) string { return filepath.Join(flag.Arg(0), name) }
 var sessions []*dalang.Session
 
 func newSession(config dalang.Config, platforms ...dalang.Platform) *dalang.Session {
-	s := dalang.New(dalang.WithPlatforms(platforms...), dalang.WithConfig(dalang.Config{"dalang.tmp": flag.Arg(0), "dalang.state": "off"}), dalang.WithConfig(config),
+	common := dalang.Config{"dalang.tmp": flag.Arg(0), "dalang.state": "off"}
+	if *memory != "" {
+		common["dalang.memory"] = *memory
+	}
+	s := dalang.New(dalang.WithPlatforms(platforms...), dalang.WithConfig(common), dalang.WithConfig(config),
 		dalang.OnReport(func(r *dalang.Report) {
 			if *explain {
 				log.Print(r)
@@ -98,7 +110,7 @@ func newSession(config dalang.Config, platforms ...dalang.Platform) *dalang.Sess
 
 // generate writes the inputs that an earlier run has not.
 func generate() string {
-	for _, scale := range scales {
+	for _, scale := range []float64{warmUpScale, *scale} {
 		o, _, _ := openTPCH(scale)
 		for copies, name := range map[int]string{1: smallCSV, 3: largeCSV} {
 			if _, err := os.Stat(dataPath(name)); err != nil && scale == 1 {

@@ -47,7 +47,7 @@ func (b builder) part(n int, d dalang.Table) dalang.Table {
 
 // listJobs writes their inputs too.
 func listJobs() string {
-	for _, scale := range scales {
+	for _, scale := range []float64{warmUpScale, 1} {
 		o, _, _ := openTPCH(scale)
 		for path, statement := range map[string]string{
 			comments(scale):  "COPY (SELECT l_comment FROM lineitem) TO $1 (FORMAT csv, HEADER false, QUOTE '', DELIMITER '|')",

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"fmt"
+	"flag"
 	"log"
 	"os"
 	"path/filepath"
@@ -25,7 +25,7 @@ func openTPCDS() suite {
 	o := must(oracle.Open())
 	check(o.Save(files))
 
-	all, s := newSuite(o, files, queries), newSession(nil, local.New())
+	all, s := newSuite(o, files, queries, flag.Args()[2:]), newSession(nil, local.New())
 	all.numbers = slices.DeleteFunc(all.numbers, func(number int) bool {
 		query := queries[number-1]
 		_, err := s.SQL(query, files.Views(s, query)...).Explain(context.Background())
@@ -43,23 +43,4 @@ func tpcds(run runner) func() string {
 		run(all.oracle, all.files, "SELECT count(*) FROM "+name)
 	}
 	return func() string { return all.run(run, *each) }
-}
-
-// checkTPCDS compares the rows of each query with DuckDB's. The timed jobs compare only their counts.
-func checkTPCDS() string {
-	all, s := openTPCDS(), newSession(nil, local.New())
-	differing := 0
-	for _, number := range all.numbers {
-		query := all.queries[number-1]
-		got := must(s.SQL(query, all.files.Views(s, query)...).Collect(context.Background()))
-		err := oracle.Differ(oracle.Values(got), must(all.oracle.Rows(query)), false)
-		if err != nil {
-			log.Printf("%d: %v", number, err)
-			differing++
-		}
-	}
-	if differing > 0 {
-		log.Fatalf("%d answers differ from DuckDB's", differing)
-	}
-	return fmt.Sprint(len(all.numbers), " answers agree")
 }

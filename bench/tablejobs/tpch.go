@@ -7,15 +7,17 @@ import (
 	"log"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/dalang/dalang"
 	"github.com/dalang/dalang/internal/testing/oracle"
+	"github.com/dalang/dalang/platform/local"
 	"github.com/dalang/dalang/platform/spark"
 )
 
-// The first scale warms each side up.
-var scales = []float64{0.1, 1}
+// warmUpScale is that of a first pass, which is not timed.
+const warmUpScale = 0.1
 
 // A runner fetches all the rows of a query, and counts them.
 type runner func(o oracle.Oracle, files oracle.Files, query string) int
@@ -42,11 +44,11 @@ type suite struct {
 	numbers []int
 }
 
-// newSuite runs the queries that the job's arguments name, or else all.
-func newSuite(o oracle.Oracle, files oracle.Files, queries []string) suite {
+// newSuite runs the queries with some numbers, or else all.
+func newSuite(o oracle.Oracle, files oracle.Files, queries, numbers []string) suite {
 	s := suite{oracle: o, files: files, queries: queries}
 	for i := range queries {
-		if flag.NArg() == 2 || slices.Contains(flag.Args()[2:], strconv.Itoa(i+1)) {
+		if len(numbers) == 0 || slices.Contains(numbers, strconv.Itoa(i+1)) {
 			s.numbers = append(s.numbers, i+1)
 		}
 	}
@@ -57,19 +59,57 @@ func newSuite(o oracle.Oracle, files oracle.Files, queries []string) suite {
 func (s suite) run(run runner, printsTimes bool) string {
 	var counts []int
 	for _, number := range s.numbers {
-		began := time.Now()
+		began, used := time.Now(), processorTime()
 		counts = append(counts, run(s.oracle, s.files, s.queries[number-1]))
 		seconds := time.Since(began).Seconds()
 		figures[fmt.Sprint("Q", number)] = seconds
 		if printsTimes {
-			log.Printf("%d %.3f", number, seconds)
+			log.Printf("%d %.3f, of the processor %.3f", number, seconds, (processorTime() - used).Seconds())
 		}
 	}
 	return fmt.Sprint(counts)
 }
 
+func processorTime() time.Duration {
+	var usage syscall.Rusage
+	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// check compares the rows of each query with DuckDB's. The timed jobs compare only their counts.
+func (s suite) check() string {
+	session, differing := newSession(nil, local.New()), 0
+	for _, number := range s.numbers {
+		query := s.queries[number-1]
+		got := must(session.SQL(query, s.files.Views(session, query)...).Collect(context.Background()))
+		err := oracle.Differ(oracle.Values(got), must(s.oracle.Rows(query)), false)
+		if err != nil {
+			log.Printf("%d: %v", number, err)
+			differing++
+		}
+	}
+	if differing > 0 {
+		log.Fatalf("%d answers differ from DuckDB's", differing)
+	}
+	return fmt.Sprint(len(s.numbers), " answers agree")
+}
+
+// limited gives DuckDB the budget that dalang has.
+func limited(o oracle.Oracle) oracle.Oracle {
+	if *memory != "" {
+		must(o.Exec("SET memory_limit = ?", *memory))
+		must(o.Exec("SET temp_directory = ?", dataPath("duckdb-spills")))
+	}
+	return o
+}
+
+func tpchAt(scale float64) suite {
+	o, files, queries := openTPCH(scale)
+	return newSuite(limited(o), files, queries, flag.Args()[2:])
+}
+
 func tpch(run runner) func() string {
-	newSuite(openTPCH(scales[0])).run(run, false)
-	full := newSuite(openTPCH(scales[1]))
+	tpchAt(warmUpScale).run(run, false)
+	full := tpchAt(*scale)
 	return func() string { return full.run(run, *each) }
 }

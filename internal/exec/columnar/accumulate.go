@@ -73,26 +73,7 @@ func (c Call) newAccumulator(sizes *groupSizes) accumulator {
 		}
 		return &exactSums{kind: c.Type.Kind}
 	}
-	sign := int(table.IntOf(c.Function == Max))*2 - 1
-	switch table.NewVector(c.Type, 0).Values.(type) {
-	case table.Slice[int64]:
-		return &extremes[int64]{beats: func(a, b int64) bool { return (a > b) == (sign > 0) }}
-	case table.Slice[float64]:
-		return &extremes[float64]{beats: func(a, b float64) bool {
-			return (table.FloatRank(a) > table.FloatRank(b)) == (sign > 0)
-		}}
-	case table.Slice[table.Wide]:
-		return &extremes[table.Wide]{beats: func(a, b table.Wide) bool { return a.Compare(b) == sign }}
-	case table.Slice[bool]:
-		return &extremes[bool]{beats: func(a, _ bool) bool { return a == (sign > 0) }}
-	case table.Slice[string]:
-		return &extremes[string]{beats: func(a, b string) bool { return strings.Compare(a, b) == sign }, own: strings.Clone}
-	}
-	var encoder table.Keys
-	return &extremes[any]{beats: func(a, b any) bool {
-		keys := encoder.Of([]table.Vector{table.VectorOf([]any{a, b}, nil)}, 2)
-		return strings.Compare(keys[0], keys[1]) == sign
-	}}
+	return newExtremes(c.Type, c.Function == Max)
 }
 
 // cells is a value for each group, which is NULL until one comes.
@@ -128,43 +109,6 @@ func mapCells[T, R any](c *cells[T], from, to int, f func(T) R) table.Vector {
 		}
 	}
 	return table.VectorOf(results, c.empty[from:to])
-}
-
-type extremes[T any] struct {
-	cells[T]
-	beats func(a, b T) bool
-	// own, if set, copies a value that is lent.
-	own func(T) T
-}
-
-func (e *extremes[T]) add(a *table.Arena, ids []int32, args []table.Vector) error {
-	return e.merge(a, ids, args[0])
-}
-
-func (e *extremes[T]) merge(a *table.Arena, ids []int32, state table.Vector) error {
-	nulls := state.Nulls
-	for row, value := range state.Plain(a).As[T]() {
-		id := ids[row]
-		if nulls != nil && nulls[row] || !e.empty[id] && !e.beats(value, e.values[id]) {
-			continue
-		}
-		if e.own != nil {
-			value = e.own(value)
-			if e.empty[id] {
-				e.referred += state.Slice(row, row+1).Bytes()
-			}
-		}
-		e.values[id], e.empty[id] = value, false
-	}
-	return nil
-}
-
-func (e *extremes[T]) state(_ *table.Arena, from, to int) table.Vector {
-	return table.VectorOf(e.values[from:to], e.empty[from:to])
-}
-
-func (e *extremes[T]) result(a *table.Arena, from, to int) (table.Vector, error) {
-	return e.state(a, from, to), nil
 }
 
 // A moment is a count, a mean and the squares about it. Unlike a plain sum of
