@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/io/textrows"
 )
 
@@ -39,6 +40,9 @@ func (l *layout) weigh(sample textrows.Sample, wary, everyValue bool) []*textrow
 	rows, totalWords := 0, 0
 	l.eachRow(sample, func(offset int32, cells []cell) {
 		rows++
+		if rows <= format.TallyRows {
+			l.tally(sample.Text, cells, evidence)
+		}
 		if rows == 1 {
 			first, l.firstOffset = slices.Clone(cells), int64(offset)
 			return
@@ -66,6 +70,16 @@ func (l *layout) weigh(sample textrows.Sample, wary, everyValue bool) []*textrow
 		add(first)
 	}
 	return evidence
+}
+
+func (l *layout) tally(text string, cells []cell, evidence []*textrows.Evidence) {
+	for i, c := range cells {
+		if l.isEmpty(text, c) {
+			evidence[i].Tally.AddNull()
+		} else {
+			evidence[i].Tally.Add(c.value(text, false))
+		}
+	}
 }
 
 // eachRow visits the rows of a sample that have the right cells.

@@ -41,8 +41,11 @@ func (s *shape) add(d *jsontext.Decoder, left *int) error {
 	}
 	token, err := d.ReadToken()
 	switch kind := token.Kind(); {
-	case err != nil || kind == 'n':
+	case err != nil:
 		return err
+	case kind == 'n':
+		s.scalars.Tally.AddNull()
+		return nil
 	case kind == '[':
 		if s.element == nil {
 			s.element = new(shape)
@@ -70,6 +73,7 @@ func (s *shape) add(d *jsontext.Decoder, left *int) error {
 func (s *shape) addScalar(token jsontext.Token, d *jsontext.Decoder) {
 	s.scalar = true
 	text := token.String()
+	s.scalars.Tally.Add(text)
 	if token.Kind() != '"' {
 		s.unquoted = true
 		s.scalars.AddBare(text)

@@ -27,6 +27,8 @@ type statistics struct {
 	expr.Range
 	// nulls is -1 if they are not counted.
 	nulls int64
+	// distinct is 0 if the different values are not counted. Only estimates rely on it.
+	distinct int64
 	// misleading says that the footer has more, which a less careful reader would believe.
 	misleading bool
 }
@@ -54,6 +56,7 @@ func statisticsOf(footer *metadata.FileMetaData, group int, n *node) statistics 
 		return s
 	}
 
+	s.distinct = min(stored.GetDistinctCount(), chunk.NumValues)
 	claimed := boundPair{stored.MinValue, stored.MaxValue}
 	deprecated := boundPair{stored.Min, stored.Max}
 	ordered := !claimed.isEmpty() && namesOrder(footer, n.first)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/dalang/dalang/internal/data/table"
+	"github.com/dalang/dalang/internal/exec/format"
 )
 
 // A Column is one of a table, with how its values are written.
@@ -26,6 +27,8 @@ type Column struct {
 	Doubt string
 	// decimal, if set, is the type that would hold the first numbers exactly.
 	decimal table.Type
+	// frequencies are those of the first rows of the first file.
+	frequencies format.Frequencies
 }
 
 var nullWords = []string{"", "null", "na", "n/a", "#n/a", "none", `\n`}

@@ -8,10 +8,14 @@ import (
 	"strings"
 
 	"github.com/dalang/dalang/internal/data/table"
+	"github.com/dalang/dalang/internal/exec/format"
 )
 
 // Evidence is what the first values of a column say of its type. The zero value has seen none.
 type Evidence struct {
+	// Tally is for estimates, and has no say in the type.
+	Tally format.Tally
+
 	// The counts of values, of which words are those like N/A and NaN.
 	bools, numbers, times, texts, words int
 	// odd is the first value that could only be text, and amounts counts those like $5 and 5%.

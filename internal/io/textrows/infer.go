@@ -69,6 +69,7 @@ func (s Style) Column(name string, e *Evidence) Column {
 		Mark:     s.markOf(e),
 		Order:    cmp.Or(s.DateOrder, e.order(), s.order),
 	}
+	c.frequencies = e.Tally.Frequencies
 	var why string
 	switch {
 	case 2*e.amounts > e.texts:

@@ -1,6 +1,7 @@
 package textrows
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -61,6 +62,24 @@ func (t Table) Schema() (schema table.Schema) {
 // Bounds implements format.Table.
 func (Table) Bounds() []format.Bounds { return nil }
 
+// Describe implements format.Describer.
+func (t Table) Describe(_ context.Context, column int) format.Distribution {
+	if t.positions != nil {
+		column = t.positions[column]
+	}
+	if column >= len(t.Columns) {
+		return format.Distribution{} // it is one of format.RejectColumns
+	}
+	return t.Columns[column].frequencies.Extend(t.rows())
+}
+
+func (t Table) rows() (rows float64) {
+	for _, f := range t.Files {
+		rows += f.Rows
+	}
+	return rows
+}
+
 // Rereadable implements format.Table.
 func (Table) Rereadable() bool { return false }
 
@@ -82,10 +101,7 @@ func (t Table) Narrow(columns []int, condition *expr.Expr) format.Table {
 // Profile implements plan.Op.
 func (t Table) Profile() plan.Profile {
 	const workPerCell, workPerValue, spread = 5 * time.Nanosecond, 15 * time.Nanosecond, 1.3
-	var rows float64
-	for _, f := range t.Files {
-		rows += f.Rows
-	}
+	rows := t.rows()
 	estimate, schema := plan.Between(rows/spread, rows*spread, 0.9), t.Schema()
 	estimate.RowBytes = schema.RowBytes()
 	work := time.Duration(len(t.Columns))*workPerCell + time.Duration(len(schema))*workPerValue

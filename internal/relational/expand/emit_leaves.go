@@ -40,7 +40,7 @@ func (e *emitter) emitScan(n *rel.Scan) emitted {
 	}
 	if remote, isRemote := source.(format.Remote); isRemote && !remote.Tested().IsTrue() {
 		tested := fromSource.Apply(remote.Tested())
-		o.Hints.Rows = plan.Fixed(e.Size(n).Reduced(e.Selectivity(tested)).Estimate(nil))
+		o.Hints.Rows = plan.Fixed(e.Size(n).Reduced(e.Selectivity(tested, n)).Estimate(nil))
 		o.Notes = append(o.Notes, "reads only where "+describeOne(tested))
 	}
 	return scan

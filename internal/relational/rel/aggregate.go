@@ -84,25 +84,23 @@ func (a *Aggregate) prune(needed ColumnSet) Node {
 	return &Aggregate{a.Base, a.Input, a.Keys, at(a.Results, needed.indexesIn(a.ResultColumns()))}
 }
 
-// estimate multiplies the distinct values of the keys. Keys that nothing is known of are taken to repeat,
-// and each after the first to add little.
+// estimate multiplies the distinct values of the keys, but those of one table have no more combinations than it has
+// rows. Keys that nothing is known of are taken to repeat, and each after the first to add little.
 func (a *Aggregate) estimate(e *Estimator) Size {
 	if len(a.Keys) == 0 {
 		return Size{Rows: 1, Spread: 1}
 	}
 	const vagueness = 4
 	in := e.Size(a.Input)
-	groups, ofUnknownKey := 1.0, math.Sqrt(in.Rows*usualGroup)
-	for _, key := range a.Keys {
-		stats, _ := e.statisticsOf(key.Value)
-		if stats.isBounded || stats.isCounted {
-			groups *= stats.distinct
-		} else {
-			groups *= ofUnknownKey
+	ofUnknownKey := math.Sqrt(in.Rows * usualGroup)
+	keys := e.statisticsOfAll(a.Keys.Values(), a.Input)
+	for i, key := range keys {
+		if !key.isBounded && !key.isCounted {
+			keys[i].distinct = min(key.distinct, ofUnknownKey)
 			ofUnknownKey = vagueness
 		}
 	}
-	size := in.Reduced(min(groups/max(in.Rows, 1), 1))
+	size := in.Reduced(min(combinations(keys)/max(in.Rows, 1), 1))
 	size.Spread *= min(vagueness, max(in.Rows/max(size.Rows, 1), 1))
 	return size
 }

@@ -1,10 +1,8 @@
 package rel
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"math"
 
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
@@ -43,8 +41,7 @@ type Rejects struct {
 
 // NewBuilder returns a Builder whose queries may name the tables of some catalogs.
 func NewBuilder(ctx context.Context, job *step.Job, catalogs []format.Catalog) *Builder {
-	estimator := &Estimator{statistics: map[expr.ID]statistics{}, sizes: map[Node]Size{}}
-	return &Builder{Context: ctx, Job: job, Catalogs: catalogs, Functions: expr.Builtins(), Estimator: estimator}
+	return &Builder{Context: ctx, Job: job, Catalogs: catalogs, Functions: expr.Builtins(), Estimator: newEstimator()}
 }
 
 // Nodes counts the nodes made so far, by which a binder refuses a query that grows too large.
@@ -69,8 +66,8 @@ func (b *Builder) NewColumn(name string, t table.Type) *expr.Expr {
 // renew returns a new column that holds the same kind of values.
 func (b *Builder) renew(column *expr.Expr) *expr.Expr {
 	fresh := b.NewColumn(column.Name, column.Type)
-	if stats, isKnown := b.statistics[column.ID]; isKnown {
-		b.statistics[fresh.ID] = stats
+	if source := b.sources[column.ID]; source != nil {
+		b.sources[fresh.ID] = source
 	}
 	return fresh
 }
@@ -86,7 +83,7 @@ func (b *Builder) leaf(schema table.Schema, rows plan.Estimate, bounds []format.
 	}
 	for i, c := range schema {
 		column := b.NewColumn(c.Name, c.Type)
-		b.statistics[column.ID] = statisticsFrom(bounds[i], c.Type, leaf.Size.Rows)
+		b.sources[column.ID] = &sourceColumn{bounds: bounds[i], position: i, kind: c.Type.Kind, rows: leaf.Size.Rows}
 		leaf.Own = append(leaf.Own, column)
 		leaf.Positions = append(leaf.Positions, i)
 	}
@@ -97,8 +94,14 @@ func (b *Builder) leaf(schema table.Schema, rows plan.Estimate, bounds []format.
 func (b *Builder) Scan(source format.Table) Table {
 	b.Scanned = append(b.Scanned, source)
 	leaf := b.leaf(source.Schema(), source.Profile().Rows(nil), source.Bounds())
-	if _, isRemote := source.(format.Remote); isRemote {
-		b.assumeManyValues(leaf.Own)
+	var describe func(position int) format.Distribution
+	if describer, canDescribe := source.(format.Describer); canDescribe {
+		describe = func(position int) format.Distribution { return describer.Describe(b.Context, position) }
+	}
+	_, isRemote := source.(format.Remote)
+	for _, c := range leaf.Own {
+		b.sources[c.ID].describe = describe
+		b.sources[c.ID].isRemote = isRemote
 	}
 	t := Table{Node: b.add(&Scan{Leaf: leaf, Source: source}), Columns: leaf.Own}
 	if rejecter, mayReject := source.(format.Rejecter); mayReject && rejecter.Rejects() != nil {
@@ -107,21 +110,10 @@ func (b *Builder) Scan(source format.Table) Table {
 	return t
 }
 
-// assumeManyValues is for a database's columns without statistics, and makes a join with them seem selective.
-// The optimizer then copies a small other input into the database, rather than fetch the table. If the guess is wrong,
-// that is the cheaper mistake.
-func (b *Builder) assumeManyValues(columns []*expr.Expr) {
-	for _, c := range columns {
-		stats := b.statistics[c.ID]
-		stats.leastDistinct = cmp.Or(stats.leastDistinct, min(math.Sqrt(stats.rows*usualGroup), stats.rows))
-		b.statistics[c.ID] = stats
-	}
-}
-
 // splitOffRejects returns the good rows of a scan whose last columns are set only for its bad ones.
 func (b *Builder) splitOffRejects(scan Table, sink format.Sink) Table {
 	width := len(scan.Columns) - len(format.RejectColumns)
-	b.statistics[scan.Columns[width].ID] = statistics{isMostlyNull: true}
+	b.sources[scan.Columns[width].ID].describe = func(int) format.Distribution { return format.Distribution{Nulls: 1} }
 	all := b.Share(scan)
 	all.IsKept = true
 

@@ -2,11 +2,9 @@ package rel
 
 import (
 	"math"
-	"time"
 
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
-	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/plan"
 )
 
@@ -36,11 +34,23 @@ func (s Size) Reduced(part float64) Size {
 	}
 }
 
+// finite keeps sums and products of sizes comparable.
+func (s Size) finite() Size {
+	const mostRows, mostSpread = 1e18, 1e3
+	return Size{min(s.Rows, mostRows), min(s.Spread, mostSpread)}
+}
+
 // An Estimator guesses the sizes of nodes, from what the sources tell of their rows and columns.
 // Each operator has its own formula, in its estimate method.
 type Estimator struct {
-	statistics map[expr.ID]statistics
-	sizes      map[Node]Size
+	sources map[expr.ID]*sourceColumn
+	sizes   map[Node]Size
+	// traced has what has been found of the columns of nodes. See statistics.go.
+	traced map[nodeColumn]*statistics
+}
+
+func newEstimator() *Estimator {
+	return &Estimator{sources: map[expr.ID]*sourceColumn{}, sizes: map[Node]Size{}, traced: map[nodeColumn]*statistics{}}
 }
 
 // Size estimates the rows of a node.
@@ -50,86 +60,8 @@ func (e *Estimator) Size(n Node) Size {
 	}
 	size, isCached := e.sizes[n]
 	if !isCached {
-		const mostRows, mostSpread = 1e18, 1e3
-		size = n.estimate(e)
-		size = Size{min(size.Rows, mostRows), min(size.Spread, mostSpread)}
+		size = n.estimate(e).finite()
 		e.sizes[n] = size
 	}
 	return size
-}
-
-// statistics are what is known of a column at its source.
-type statistics struct {
-	// rows counts those of the source, and distinct bounds the column's different values.
-	rows, distinct float64
-	// leastDistinct is how many different values it is taken to have at least. isCounted says that the source tells.
-	leastDistinct float64
-	isCounted     bool
-	// least and most are its bounds, as numberOf places them.
-	least, most float64
-	isBounded   bool
-
-	isMostlyNull, isIndexed bool
-}
-
-// usualGroup is how often the values of a key that nothing is known of are taken to repeat, in a small table.
-const usualGroup = 10
-
-func statisticsFrom(bounds format.Bounds, t table.Type, rows float64) statistics {
-	s := statistics{rows: rows, distinct: rows, isIndexed: bounds.Indexed, isCounted: bounds.Distinct > 0}
-	var hasLeast, hasMost bool
-	s.least, hasLeast = numberOf(bounds.Least)
-	s.most, hasMost = numberOf(bounds.Most)
-	s.isBounded = hasLeast && hasMost && s.least <= s.most
-	if s.isBounded && (t.Kind == table.Int || t.Kind == table.Date) {
-		s.distinct = min(s.distinct, s.most-s.least+1)
-	}
-	if s.isCounted {
-		s.distinct = max(min(bounds.Distinct, rows), 1)
-		s.leastDistinct = s.distinct
-	}
-	return s
-}
-
-// numberOf places a value on a line, with dates a day apart.
-func numberOf(value any) (float64, bool) {
-	switch value := value.(type) {
-	case int64:
-		return float64(value), true
-	case float64:
-		return value, !math.IsNaN(value) && !math.IsInf(value, 0)
-	case table.Decimal:
-		return value.Float64(), true
-	case time.Time:
-		return float64(value.UnixMicro()) / table.MicrosPerDay, true
-	}
-	return 0, false
-}
-
-// statisticsOf looks through casts for a column of a source.
-func (e *Estimator) statisticsOf(value *expr.Expr) (statistics, bool) {
-	for isCast(value) {
-		value = value.Args[0]
-	}
-	stats, isKnown := e.statistics[value.ID]
-	return stats, isKnown
-}
-
-func isCast(e *expr.Expr) bool { return e.Op == expr.OpCast || e.Op == expr.OpConvert }
-
-// IsIndexed reports whether a column's database has an index on it.
-func (e *Estimator) IsIndexed(column *expr.Expr) bool { return e.statistics[column.ID].isIndexed }
-
-// combinations bounds the different values that keys have together, in so many rows.
-func (e *Estimator) combinations(keys []*expr.Expr, rows float64) float64 {
-	product, most := 1.0, 0.0
-	for _, key := range keys {
-		stats, isKnown := e.statisticsOf(key)
-		if !isKnown {
-			stats = statistics{distinct: rows, rows: rows}
-		}
-		product *= stats.distinct
-		most = max(most, stats.rows)
-	}
-	return max(min(product, most), 1)
 }

@@ -71,5 +71,5 @@ func (f *Filter) mapDefined(exprMap) Node { return f }
 func (f *Filter) prune(ColumnSet) Node    { return f }
 
 func (f *Filter) estimate(e *Estimator) Size {
-	return e.Size(f.Input).Reduced(e.Selectivity(f.Conditions.And()))
+	return e.Size(f.Input).Reduced(e.Selectivity(f.Conditions.And(), f.Input))
 }

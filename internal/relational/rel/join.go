@@ -1,9 +1,6 @@
 package rel
 
 import (
-	"math"
-	"slices"
-
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/exec/columnar"
 )
@@ -78,9 +75,9 @@ func (j *Join) Keys() (keys JoinKeys) {
 	for _, c := range j.Conditions {
 		switch {
 		case IsEquality(c.Expr) && isFrom(left, c.Args[0]) && isFrom(right, c.Args[1]):
-			keys.add(c.Args[0], c.Args[1], c.Op)
+			keys.Add(c.Args[0], c.Args[1], c.Op)
 		case IsEquality(c.Expr) && isFrom(left, c.Args[1]) && isFrom(right, c.Args[0]):
-			keys.add(c.Args[1], c.Args[0], c.Op)
+			keys.Add(c.Args[1], c.Args[0], c.Op)
 		default:
 			residual = append(residual, c.Expr)
 		}
@@ -89,38 +86,9 @@ func (j *Join) Keys() (keys JoinKeys) {
 	return keys
 }
 
-func (k *JoinKeys) add(left, right *expr.Expr, op string) {
+// Add appends the two sides of an equality.
+func (k *JoinKeys) Add(left, right *expr.Expr, op string) {
 	k.Left = append(k.Left, left)
 	k.Right = append(k.Right, right)
 	k.NullsMatch = append(k.NullsMatch, op == expr.OpSame)
-}
-
-// estimate spreads the right rows evenly over the values of the keys, and so finds how many match each left row.
-// It takes both sides to have the same values, unless one is known to have more.
-func (j *Join) estimate(e *Estimator) Size {
-	left, right, keys := e.Size(j.Left), e.Size(j.Right), j.Keys()
-	values := min(e.combinations(keys.Left, left.Rows), e.combinations(keys.Right, right.Rows))
-	for _, key := range slices.Concat(keys.Left, keys.Right) {
-		stats, _ := e.statisticsOf(key)
-		values = max(values, stats.leastDistinct)
-	}
-	matches := right.Rows / values * e.Selectivity(keys.Residual)
-	pairs := Size{
-		Rows:   max(left.Rows*matches, min(left.Rows, right.Rows, 1)),
-		Spread: max(left.Spread, right.Spread) * math.Sqrt(guessSpread),
-	}
-	const mostMatched = 0.5 // of the left rows, since several matches may fall on one
-	switch j.Kind {
-	case columnar.Left:
-		pairs.Rows = max(pairs.Rows, left.Rows)
-	case columnar.Full:
-		pairs.Rows = max(pairs.Rows, left.Rows, right.Rows)
-	case columnar.Semi:
-		return left.Reduced(min(matches, mostMatched))
-	case columnar.Anti:
-		return left.Reduced(1 - min(matches, mostMatched))
-	case columnar.Mark:
-		return left
-	}
-	return pairs
 }

@@ -2,6 +2,7 @@ package rel
 
 import (
 	"math"
+	"slices"
 
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
@@ -13,82 +14,154 @@ const (
 	selectivityOfAnyOther = 1.0 / 3
 )
 
-// Selectivity guesses the part of the rows for which a condition is true. It takes a column's values to be spread
-// evenly between its bounds, and conditions on different columns to be independent.
-func (e *Estimator) Selectivity(condition *expr.Expr) float64 {
+// leastSelectivity is that of a condition which the statistics say is never true. They may be old, or of a sample.
+const leastSelectivity = 1e-4
+
+// Selectivity guesses the part of the rows of some inputs for which a condition is true. It takes a column's values to
+// be spread evenly between its bounds, and conditions on different columns to be independent.
+func (e *Estimator) Selectivity(condition *expr.Expr, inputs ...Node) float64 {
 	switch condition.Op {
 	case expr.OpConstant:
 		return float64(table.IntOf(condition.IsTrue()))
 	case expr.OpAnd:
-		return e.selectivityOfAll(condition.Args)
+		return e.selectivityOfAll(condition.Args, inputs)
 	case expr.OpOr:
-		failsAll := 1.0
-		for _, term := range condition.Args {
-			failsAll *= 1 - e.Selectivity(term)
-		}
-		return 1 - failsAll
+		return e.selectivityOfAny(condition.Args, inputs)
 	case expr.OpNot:
-		return 1 - e.Selectivity(condition.Args[0])
+		return 1 - e.Selectivity(condition.Args[0], inputs...)
 	case expr.OpIsNull:
-		if stats, _ := e.statisticsOf(condition.Args[0]); stats.isMostlyNull {
-			return 1 - 1e-4
+		if s := e.statisticsOf(condition.Args[0], inputs...); s.knowsNulls {
+			return min(max(s.nulls, leastSelectivity), 1-leastSelectivity)
 		}
 		return selectivityOfEquality
 	case "<>":
-		return 1 - e.selectivityOfOneValue(condition)
-	case "=", expr.OpSame, expr.OpIn, "like":
-		values := float64(len(condition.Args) - 1)
-		return 1 - math.Pow(1-e.selectivityOfOneValue(condition), values)
+		return 1 - e.selectivityOfValues(condition, inputs)
+	case "=", expr.OpSame, expr.OpIn:
+		return e.selectivityOfValues(condition, inputs)
+	case "like":
+		return selectivityOfEquality
 	}
-	if isBound(condition) {
-		return e.selectivityOfBound(condition)
+	if isBound(condition) && len(expr.Columns(condition)) == 1 {
+		column, _, _ := boundOf(condition)
+		if part, isKnown := e.statisticsOf(column, inputs...).partWithin(condition); isKnown {
+			return part
+		}
 	}
 	return selectivityOfAnyOther
 }
 
-func isBound(e *expr.Expr) bool { return e.Op == "<" || e.Op == "<=" || isLowerBound(e) }
+func isBound(e *expr.Expr) bool { return e.Op == "<" || e.Op == "<=" || e.Op == ">" || e.Op == ">=" }
 
-func isLowerBound(e *expr.Expr) bool { return e.Op == ">" || e.Op == ">=" }
+// boundOf reads a comparison as a bound on a value. The constant may be on either side.
+func boundOf(comparison *expr.Expr) (value, bound *expr.Expr, isLower bool) {
+	value, bound, isLower = comparison.Args[0], comparison.Args[1], comparison.Op[0] == '>'
+	if value.IsConstant() {
+		return bound, value, !isLower
+	}
+	return value, bound, isLower
+}
 
-// selectivityOfAll multiplies. But the two ends of a range are not independent: what one cuts off, the other keeps.
-func (e *Estimator) selectivityOfAll(terms []*expr.Expr) float64 {
+// withoutCasts looks through the casts of a value.
+func withoutCasts(value *expr.Expr) *expr.Expr {
+	for isCast(value) {
+		value = value.Args[0]
+	}
+	return value
+}
+
+// selectivityOfAll multiplies. But the bounds on one column are not independent: together they leave one range.
+func (e *Estimator) selectivityOfAll(terms []*expr.Expr, inputs []Node) float64 {
 	product := 1.0
-	earlierBounds := map[expr.ID]float64{}
+	ranges := map[expr.ID]statistics{}
 	for _, term := range terms {
-		part := e.Selectivity(term)
-		isFromStatistics := part != selectivityOfAnyOther
-		if isBound(term) && term.Args[0].IsColumn() && isFromStatistics {
-			column := term.Args[0].ID
-			if earlier, isRange := earlierBounds[column]; isRange && part+earlier > 1 {
-				part = (part + earlier - 1) / earlier
-			}
-			earlierBounds[column] = part
+		var column *expr.Expr
+		if isBound(term) {
+			value, _, _ := boundOf(term)
+			column = withoutCasts(value)
+		}
+		if column == nil || !column.IsColumn() {
+			product *= e.Selectivity(term, inputs...)
+			continue
+		}
+		s, isNarrowed := ranges[column.ID]
+		if !isNarrowed {
+			s = e.statisticsOf(column, inputs...)
+		}
+		part, isKnown := s.partWithin(term)
+		if !isKnown {
+			part = selectivityOfAnyOther
 		}
 		product *= part
+		ranges[column.ID] = s.narrowed(term)
 	}
 	return product
 }
 
-func (e *Estimator) selectivityOfOneValue(comparison *expr.Expr) float64 {
-	stats, _ := e.statisticsOf(comparison.Args[0])
-	knowsDistinct := stats.isCounted || stats.isBounded && stats.distinct < stats.rows
-	if knowsDistinct && comparison.Args[1].IsConstant() {
-		return 1 / stats.distinct
+// selectivityOfAny adds for values of one column, which exclude each other. Other choices are independent.
+func (e *Estimator) selectivityOfAny(choices []*expr.Expr, inputs []Node) float64 {
+	sum, failsAll := 0.0, 1.0
+	for _, choice := range choices {
+		part := e.Selectivity(choice, inputs...)
+		sum += part
+		failsAll *= 1 - part
 	}
-	return selectivityOfEquality
+	isOther := func(choice *expr.Expr) bool { return choice.Op != "=" || !choice.Args[0].Equal(choices[0].Args[0]) }
+	if slices.ContainsFunc(choices, isOther) {
+		return 1 - failsAll
+	}
+	return min(sum, 1)
 }
 
-func (e *Estimator) selectivityOfBound(comparison *expr.Expr) float64 {
-	stats, _ := e.statisticsOf(comparison.Args[0])
-	bound, isNumber := numberOf(comparison.Args[1].Value)
-	if !isNumber || !stats.isBounded || stats.least == stats.most {
-		return selectivityOfAnyOther
+// selectivityOfValues is that of being equal to one of the other arguments of a comparison.
+func (e *Estimator) selectivityOfValues(comparison *expr.Expr, inputs []Node) float64 {
+	values := float64(len(comparison.Args) - 1)
+	s, other := e.statisticsOf(comparison.Args[0], inputs...), e.statisticsOf(comparison.Args[1], inputs...)
+	if !s.knowsDistinct() || !other.knowsDistinct() {
+		return 1 - math.Pow(1-selectivityOfEquality, values)
 	}
-	const least = 0.001
-	below := (bound - stats.least) / (stats.most - stats.least)
-	below = min(max(below, least), 1-least)
-	if isLowerBound(comparison) {
-		return 1 - below
+	usable := max((1-s.nulls)*(1-other.nulls), leastSelectivity)
+	return usable * min(values/max(s.distinct, other.distinct), 1)
+}
+
+func (s statistics) knowsDistinct() bool { return s.isCounted || s.isBounded && s.domain < s.tableRows }
+
+// narrowed is s with the bounds that a condition leaves it.
+func (s statistics) narrowed(condition *expr.Expr) statistics {
+	if !isBound(condition) || !s.isBounded {
+		return s
 	}
-	return below
+	value, constant, isLower := boundOf(condition)
+	bound, isNumber := numberOf(constant.Value)
+	if !isNumber || !withoutCasts(value).IsColumn() {
+		return s
+	}
+	var step float64
+	if isStrict := len(condition.Op) == 1; isStrict && s.isDiscrete() {
+		step = 1
+	}
+	if isLower {
+		s.least = max(s.least, bound+step)
+	} else {
+		s.most = min(s.most, bound-step)
+	}
+	s.nulls = 0
+	return s
+}
+
+// partWithin guesses the part of the rows that a bound keeps, if the statistics tell.
+func (s statistics) partWithin(comparison *expr.Expr) (part float64, isKnown bool) {
+	_, constant, _ := boundOf(comparison)
+	_, isNumber := numberOf(constant.Value)
+	if !isNumber || !s.isBounded || s.width() <= 0 {
+		return 0, false
+	}
+	part = (1 - s.nulls) * s.narrowed(comparison).width() / s.width()
+	return min(max(part, leastSelectivity), 1-leastSelectivity), true
+}
+
+func (s statistics) width() float64 {
+	if s.isDiscrete() {
+		return s.most - s.least + 1
+	}
+	return s.most - s.least
 }

@@ -28,8 +28,8 @@ func (b *Builder) Share(t Table) *Shared {
 // Keep is Share for a table that is computed once, whatever that costs.
 func Keep(t Table) *Shared { return &Shared{Table: t, IsKept: true} }
 
-// IsUsedOnce reports whether the table can become part of the plan that uses it.
-func (s *Shared) IsUsedOnce() bool { return s.uses == 1 && !s.IsKept }
+// IsUsedOnly reports whether the table has so many uses, and will have no more. A plan with all of them may change it.
+func (s *Shared) IsUsedOnly(times int) bool { return s.uses == times && !s.IsKept }
 
 // isCheapToRead holds for a source that can be read again, with at most casts on top.
 func isCheapToRead(n Node) bool {

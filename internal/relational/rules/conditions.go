@@ -28,6 +28,8 @@ func mayMove(c rel.Condition, below *expr.Expr, overtaken rel.Conditions) bool {
 	return !below.IsTrue() || !rel.HasHints(c.Origin)
 }
 
+func isHinted(c rel.Condition) bool { return rel.HasHints(c.Origin) }
+
 // splitByInput moves the conditions that use only one input of a join. It leaves those that can fail,
 // since they would meet the rows that the join drops.
 func splitByInput(conditions rel.Conditions, input rel.Node) (moved, staying rel.Conditions) {

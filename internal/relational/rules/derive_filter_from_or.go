@@ -29,7 +29,7 @@ var deriveFilterFromOr = newRule("DeriveFilterFromOr", func(r *Rewriter, join *r
 		columns := rel.SetOf(input.Columns())
 		for _, c := range conditions {
 			weaker := impliedOn(columns, c)
-			if weaker != nil && r.Selectivity(weaker) < mostKept {
+			if weaker != nil && r.Selectivity(weaker, input) < mostKept {
 				derived = append(derived, weaker)
 			}
 		}

@@ -11,7 +11,7 @@ import "github.com/dalang/dalang/internal/relational/rel"
 //
 // A table's first use has the table's own columns, so nothing is renamed.
 var inlineSingleUse = newRule("InlineSingleUse", func(_ *Rewriter, ref *rel.Ref) rel.Node {
-	if !ref.Shared.IsUsedOnce() {
+	if !ref.Shared.IsUsedOnly(1) {
 		return nil
 	}
 	return ref.Shared.Table.Node

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/dalang/dalang/internal/data/expr"
@@ -9,7 +8,7 @@ import (
 	"github.com/dalang/dalang/internal/relational/rel"
 )
 
-// OrderJoins chooses the order of a tree of inner joins, and which side of each is built into a hash table.
+// OrderJoins chooses the order of a tree of joins, and puts the smaller input of each inner join on the right.
 //
 //	Join on a.k = c.k AND b.k = c.k          Join on a.k = c.k
 //	  Join                             =>      a
@@ -17,162 +16,166 @@ import (
 //	    b                                        b
 //	  c                                          c
 //
-// The method is greedy operator ordering (Fegaras, 1998). The tree is taken apart into its tables and its conditions.
-// Then, again and again, the two parts whose join is estimated to be smallest become one part.
+// The tree is taken apart into its tables and its conditions. Those make a graph, which estimates the join of any set
+// of tables (join_graph.go). The cheapest tree is then searched for (join_search.go).
+//
+// A left, semi, anti or mark join treats each left row by itself. So it may come at any point after the tables that
+// its conditions use, and its right input is a table that is attached there.
 //
 // A chain of calls, such as a query over the view of another, is one tree. Each call's joins are ordered at the topmost
-// of them, together with those of earlier calls where mayCrossCalls allows.
+// of them, together with those of earlier calls where takeApart allows.
 var orderJoins = newRule("OrderJoins", func(r *Rewriter, top *rel.Join) rel.Node {
-	if top.Kind != columnar.Inner {
-		return nil
-	}
-	if parent, isInner := innerJoin(r.parent); isInner && parent.Origin == top.Origin {
+	parent, isUnderInner := innerJoin(r.parent)
+	if top.Kind == columnar.Inner && isUnderInner && parent.Origin == top.Origin {
 		return nil // it will be ordered with that
 	}
-	g := joinGraph{Estimator: r.Estimator, top: top}
-	g.add(top, mayCrossCalls(top))
-	last := g.takeLast()
-	choose := g.smallestJoin
-	if len(g.parts) > mostOrdered {
-		choose = g.nextJoin
-	}
-	for len(g.parts) > 1 {
-		g.merge(choose())
-	}
-	return rel.Filtered(g.parts[0].node, slices.Concat(g.conditions, last))
+	return r.ordered(top)
 })
 
 const (
-	// mostOrdered is as many tables as one FROM may have. Subqueries and DISTINCT aggregates can make more inputs than
-	// that, and trying all pairs of those takes cubic time.
+	// mostOrdered is as many tables as one FROM may have. Subqueries and DISTINCT aggregates can make more.
 	mostOrdered = 64
-	// mostAcrossCalls is lower, since each call of a chain orders again all the joins before it.
-	mostAcrossCalls = 16
+	// These are lower, since each call of a chain, and each attached table, orders again all the joins below it.
+	mostAcrossCalls, mostWithAttached = 16, 24
 )
+
+// ordered returns nil if there is nothing to choose.
+func (r *Rewriter) ordered(top *rel.Join) rel.Node {
+	pieces := takeApart(top)
+	if pieces.joins >= mostOrdered {
+		return rel.MapInputs(top, func(input rel.Node) rel.Node {
+			if below, isInner := innerJoin(input); isInner && below.Origin == top.Origin {
+				return r.ordered(below)
+			}
+			return input
+		})
+	}
+	if top.Kind != columnar.Inner && pieces.joins < 2 {
+		return nil
+	}
+	last := pieces.takeLast()
+	g := newJoinGraph(r.Estimator, pieces)
+	return rel.Filtered(g.build(g.search()), last)
+}
 
 func innerJoin(n rel.Node) (*rel.Join, bool) {
 	join, isJoin := n.(*rel.Join)
 	return join, isJoin && join.Kind == columnar.Inner
 }
 
-// mayCrossCalls reports whether the joins of earlier calls may be ordered together with those of top's.
-// A condition that can fail may count on an earlier call to have dropped some rows.
-func mayCrossCalls(top *rel.Join) bool {
-	var all joinGraph
-	all.add(top, true)
-	canFail := slices.ContainsFunc(all.conditions.Exprs(), (*expr.Expr).CanFail)
-	return !rel.HasHints(top.Origin) && !canFail && len(all.parts) <= mostAcrossCalls
-}
+// joinPieces are a tree of joins that has been taken apart.
+type joinPieces struct {
+	crossesCalls, attaches bool
 
-// A joinGraph is parts that are yet to be joined, and the conditions between them.
-type joinGraph struct {
-	*rel.Estimator
-	top        *rel.Join
-	parts      []joinPart
+	tables []joinTable
+	// conditions are those of the inner joins, and of any filters between the joins.
 	conditions rel.Conditions
+	joins      int
+	// inner is the topmost inner join, whose call the new ones get.
+	inner *rel.Join
 }
 
-// A joinPart is one table, or some that have been joined.
-type joinPart struct {
-	node    rel.Node
-	columns rel.ColumnSet
+// A joinTable is an input of the tree.
+type joinTable struct {
+	node rel.Node
+	// attached, if set, is the join whose right input it is, and which is no inner join.
+	attached *rel.Join
 }
 
-// add takes a tree apart. A call with hints keeps its joins to itself.
-func (g *joinGraph) add(join *rel.Join, crossesCalls bool) {
-	for _, input := range join.Inputs() {
-		below, isInner := innerJoin(input)
-		if isInner && (below.Origin == join.Origin || crossesCalls && !rel.HasHints(below.Origin)) {
-			g.add(below, crossesCalls)
-		} else {
-			g.parts = append(g.parts, joinPart{input, rel.SetOf(input.Columns())})
+// columns lists those that the table adds to a join.
+func (t joinTable) columns() []*expr.Expr {
+	if t.attached != nil && !t.attached.Kind.Pairs() {
+		return t.attached.Defined()
+	}
+	return t.node.Columns()
+}
+
+// takeApart goes as far as it may. A condition that can fail may count on an earlier call or on a semi join to have
+// dropped some rows, so with one of those it takes only the inner joins of top's own call.
+func takeApart(top *rel.Join) joinPieces {
+	if !rel.HasHints(top.Origin) {
+		all := joinPieces{crossesCalls: true, attaches: true}
+		all.add(top, top)
+		if all.joins < mostAcrossCalls && areMovable(all.conditions) {
+			return all
 		}
 	}
-	g.conditions = append(g.conditions, join.Conditions...)
+	ofCall := joinPieces{attaches: true}
+	ofCall.add(top, top)
+	if ofCall.joins < mostWithAttached && areMovable(ofCall.conditions) {
+		return ofCall
+	}
+	var inner joinPieces
+	inner.add(top, top)
+	return inner
+}
+
+func areMovable(conditions rel.Conditions) bool {
+	return !slices.ContainsFunc(conditions, func(c rel.Condition) bool { return c.CanFail() || c.IsVolatile() })
+}
+
+// add takes apart a node that a join reads.
+func (p *joinPieces) add(n rel.Node, reader *rel.Join) {
+	join, between := joinBelowFilter(n)
+	if join == nil || p.joins >= mostOrdered || !p.opens(join, reader) || slices.ContainsFunc(between, isHinted) {
+		p.tables = append(p.tables, joinTable{node: n})
+		return
+	}
+	p.joins++
+	if join.Kind == columnar.Inner && p.inner == nil {
+		p.inner = join
+	}
+	p.add(join.Left, join)
+	if join.Kind == columnar.Inner {
+		p.add(join.Right, join)
+		p.conditions = append(p.conditions, join.Conditions...)
+	} else {
+		p.tables = append(p.tables, joinTable{join.Right, join})
+	}
+	p.conditions = append(p.conditions, between...)
+}
+
+// joinBelowFilter returns a node that is a join. It also looks through a filter of what a left or mark join adds.
+func joinBelowFilter(n rel.Node) (join *rel.Join, between rel.Conditions) {
+	filter, isFilter := n.(*rel.Filter)
+	if !isFilter {
+		join, _ = n.(*rel.Join)
+		return join, nil
+	}
+	join, _ = filter.Input.(*rel.Join)
+	if join == nil || join.Kind == columnar.Inner || !areMovable(filter.Conditions) {
+		return nil, nil
+	}
+	return join, filter.Conditions
+}
+
+// opens reports whether a join is taken apart. A call with hints keeps its joins to itself.
+func (p *joinPieces) opens(join, reader *rel.Join) bool {
+	if join.Origin != reader.Origin && (!p.crossesCalls || rel.HasHints(join.Origin)) {
+		return false
+	}
+	return join.Kind == columnar.Inner || p.attaches && join.Kind != columnar.Full && areMovable(join.Conditions)
 }
 
 // takeLast removes the conditions that are tested after all the joins. Those are the ones on a single table, which are
 // still here because they can fail, and any later one that they may guard. A key stays, or its join would try every pair.
-func (g *joinGraph) takeLast() (last rel.Conditions) {
+func (p *joinPieces) takeLast() (last rel.Conditions) {
+	var ofTables []rel.ColumnSet
+	for _, t := range p.tables {
+		if t.attached == nil {
+			ofTables = append(ofTables, rel.SetOf(t.columns()))
+		}
+	}
 	var between rel.Conditions
-	for _, c := range g.conditions {
-		isOfPart := func(part joinPart) bool { return part.columns.Covers(c.Expr) }
+	for _, c := range p.conditions {
+		isOfTable := func(columns rel.ColumnSet) bool { return columns.Covers(c.Expr) }
 		mayBeGuarded := len(last) > 0 && c.CanFail() && !rel.IsEquality(c.Expr)
-		if mayBeGuarded || slices.ContainsFunc(g.parts, isOfPart) {
+		if mayBeGuarded || slices.ContainsFunc(ofTables, isOfTable) {
 			last = append(last, c)
 		} else {
 			between = append(between, c)
 		}
 	}
-	g.conditions = between
+	p.conditions = between
 	return last
-}
-
-// A candidate is the join of the parts at two indexes, of which the first is the lower.
-type candidate struct {
-	*rel.Join
-	first, second int
-}
-
-// join puts the smaller part on the right, where the hash table is built.
-func (g *joinGraph) join(first, second int) candidate {
-	left, right := g.parts[first], g.parts[second]
-	var conditions rel.Conditions
-	for _, c := range g.conditions {
-		if connects(c, left, right) {
-			conditions = append(conditions, c)
-		}
-	}
-	if g.Size(left.node).Rows < g.Size(right.node).Rows {
-		left, right = right, left
-	}
-	return candidate{g.top.With(left.node, right.node, conditions), first, second}
-}
-
-// connects reports whether a condition uses both parts, and no other.
-func connects(c rel.Condition, a, b joinPart) bool {
-	isElsewhere := func(e *expr.Expr) bool { return e.IsColumn() && !a.columns.Has(e) && !b.columns.Has(e) }
-	return a.columns.Touches(c.Expr) && b.columns.Touches(c.Expr) && !c.Any(isElsewhere)
-}
-
-// merge replaces two parts by their join.
-func (g *joinGraph) merge(chosen candidate) {
-	first, second := g.parts[chosen.first], g.parts[chosen.second]
-	g.conditions = slices.DeleteFunc(g.conditions, func(c rel.Condition) bool { return connects(c, first, second) })
-	maps.Copy(first.columns, second.columns)
-	g.parts[chosen.first] = joinPart{chosen.Join, first.columns}
-	g.parts = slices.Delete(g.parts, chosen.second, chosen.second+1)
-}
-
-// smallestJoin tries every pair of parts.
-func (g *joinGraph) smallestJoin() (best candidate) {
-	for second := range g.parts {
-		for first := range second {
-			next := g.join(first, second)
-			if best.Join == nil || g.isBetter(next.Join, best.Join) {
-				best = next
-			}
-		}
-	}
-	return best
-}
-
-// isBetter prefers a join with equal keys, which need not try every pair of rows.
-func (g *joinGraph) isBetter(a, b *rel.Join) bool {
-	hasKeys := func(join *rel.Join) bool { return slices.ContainsFunc(join.Exprs(), rel.IsEquality) }
-	if hasKeys(a) != hasKeys(b) {
-		return hasKeys(a)
-	}
-	return g.Size(a).Rows < g.Size(b).Rows
-}
-
-// nextJoin joins the first part with the next that it has a condition with, or else with the second.
-func (g *joinGraph) nextJoin() candidate {
-	for second := 1; second < len(g.parts); second++ {
-		isBetween := func(c rel.Condition) bool { return connects(c, g.parts[0], g.parts[second]) }
-		if slices.ContainsFunc(g.conditions, isBetween) {
-			return g.join(0, second)
-		}
-	}
-	return g.join(0, 1)
 }

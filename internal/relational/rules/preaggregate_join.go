@@ -48,7 +48,7 @@ func (s eagerSearch) within(n rel.Node, used []*expr.Expr, spread float64) rel.T
 		return s.group(n, columns.Pick(expr.Columns(used...)), spread)
 	}
 	_, isFilter := n.(*rel.Filter)
-	_, isJoin := innerJoin(n)
+	join, isJoin := innerJoin(n)
 	if !isFilter && !isJoin {
 		return rel.Table{}
 	}
@@ -59,10 +59,14 @@ func (s eagerSearch) within(n rel.Node, used []*expr.Expr, spread float64) rel.T
 			othersSpread *= s.Size(inputs[1-i]).Spread
 		}
 		found := s.within(input, slices.Concat(used, n.Exprs()), othersSpread)
-		if found.Node != nil {
-			inputs[i] = found.Node
-			return rel.Table{Node: n.WithInputs(inputs...), Columns: found.Columns}
+		if found.Node == nil {
+			continue
 		}
+		inputs[i] = found.Node
+		if isJoin {
+			n = join.With(join.Left, join.Right, join.Conditions) // which forgets its size
+		}
+		return rel.Table{Node: n.WithInputs(inputs...), Columns: found.Columns}
 	}
 	return rel.Table{}
 }

@@ -14,10 +14,11 @@ import "slices"
 // phases run in order, each over the whole tree.
 var phases = []phase{
 	{topDown, []rule{inlineSingleUse}},
+	{topDown, pushDown},
+	{bottomUp, []rule{dropEmptyBranches, deriveFilterFromOr}},
+	{topDown, append(slices.Clip(pushDown), carryAcrossEquality)}, // again, for what has been derived
+	{bottomUp, []rule{pushFilterIntoShared}},
 	{bottomUp, []rule{rewriteShared}}, // in driver.go
-	pushDown,
-	{bottomUp, []rule{deriveFilterFromOr}},
-	pushDown, // again, for what has been derived
 	// By now each filter is where it will stay, so the sizes that these rules go by are final.
 	{bottomUp, []rule{
 		orderJoins,
@@ -29,7 +30,7 @@ var phases = []phase{
 }
 
 // pushDown moves each condition toward the sources, so that rows are dropped early.
-var pushDown = phase{topDown, []rule{
+var pushDown = []rule{
 	mergeFilters,
 	factorOr,
 	pushFilterThroughCompute,
@@ -41,7 +42,7 @@ var pushDown = phase{topDown, []rule{
 	mergeFilterIntoJoin,
 	pushJoinConditions,
 	pushFilterIntoScan,
-}}
+}
 
 // Names lists the rules that can be switched off.
 func Names() (names []string) {

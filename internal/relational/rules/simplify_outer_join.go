@@ -13,18 +13,44 @@ import (
 //
 //	Filter b.y > 1          Filter b.y > 1
 //	  Join left       =>      Join inner
-var simplifyOuterJoin = overInput("SimplifyOuterJoin", func(filter *rel.Filter, join *rel.Join) rel.Node {
-	if join.Kind != columnar.Left {
+//
+// The condition may also be that of an inner or semi join, which has the left join below it.
+var simplifyOuterJoin = newRule("SimplifyOuterJoin", func(_ *Rewriter, n rel.Node) rel.Node {
+	_, isFilter := n.(*rel.Filter)
+	join, isJoin := n.(*rel.Join)
+	if !isFilter && !(isJoin && (join.Kind == columnar.Inner || join.Kind == columnar.Semi)) {
 		return nil
 	}
-	padded := rel.SetOf(join.Right.Columns())
-	if !slices.ContainsFunc(filter.Exprs(), func(e *expr.Expr) bool { return rejectsNulls(e, padded) }) {
+	simplified := rel.MapInputs(n, func(input rel.Node) rel.Node { return withoutPadding(input, n) })
+	if simplified == n {
 		return nil
 	}
-	inner := join.With(join.Left, join.Right, join.Conditions)
-	inner.Kind = columnar.Inner
-	return filter.WithInputs(inner)
+	return simplified
 })
+
+// withoutPadding changes the left joins of a tree of joins whose padded rows a node above would drop.
+func withoutPadding(n, above rel.Node) rel.Node {
+	join, isJoin := n.(*rel.Join)
+	if !isJoin || join.Kind == columnar.Full {
+		return n
+	}
+	kind, left, right := join.Kind, withoutPadding(join.Left, above), join.Right
+	if kind == columnar.Left {
+		padded := rel.SetOf(right.Columns())
+		if slices.ContainsFunc(above.Exprs(), func(e *expr.Expr) bool { return rejectsNulls(e, padded) }) {
+			kind = columnar.Inner
+		}
+	}
+	if kind == columnar.Inner {
+		right = withoutPadding(right, above)
+	}
+	if kind == join.Kind && left == join.Left && right == join.Right {
+		return n
+	}
+	changed := join.With(left, right, join.Conditions)
+	changed.Kind = kind
+	return changed
+}
 
 var strictComparisons = []string{"=", "<>", "<", "<=", ">", ">=", "like", expr.OpIn}
 
