@@ -21,6 +21,8 @@ var CountRows = Call{Call: columnar.Call{Function: columnar.Count, Type: table.O
 type callGroup struct {
 	distinct *expr.Expr // nil for the plain ones
 	results  []Result
+	// plain has calls of all the values, which come along with those of the distinct ones.
+	plain []Result
 }
 
 func (g *callGroup) takes(c Call) bool {
@@ -54,6 +56,7 @@ func (b *Builder) Aggregate(n Node, keys []*expr.Expr, calls []Call) (_ Node, ke
 		groups[i].results = append(groups[i].results, Result{column, c.Call})
 		results = append(results, column)
 	}
+	groups = mergePlain(groups)
 	switch len(groups) {
 	case 0:
 		n = b.aggregate(n, Define(keyColumns, keys), callGroup{})
@@ -63,6 +66,18 @@ func (b *Builder) Aggregate(n Node, keys []*expr.Expr, calls []Call) (_ Node, ke
 		n = b.joinAggregates(n, Define(keyColumns, keys), groups)
 	}
 	return n, keyColumns, results
+}
+
+// mergePlain has the first DISTINCT group compute the plain calls too, if that is possible. It saves a join.
+func mergePlain(groups []*callGroup) []*callGroup {
+	i := slices.IndexFunc(groups, func(g *callGroup) bool { return g.distinct == nil })
+	if i < 0 || len(groups) == 1 || !AreMergeable(groups[i].results) {
+		return groups
+	}
+	plain := groups[i].results
+	groups = slices.Delete(groups, i, i+1)
+	groups[0].plain = plain
+	return groups
 }
 
 // joinAggregates makes an aggregate of the same input for each group of calls, and joins them all by their keys.
@@ -88,11 +103,12 @@ func (g callGroup) substitute(columns Substitution) callGroup {
 		g.distinct = columns.Apply(g.distinct)
 	}
 	g.results = mapArguments(g.results, columns.Apply)
+	g.plain = mapArguments(g.plain, columns.Apply)
 	return g
 }
 
 // aggregate computes one group of calls. For DISTINCT it first groups by the keys and the argument together,
-// which leaves each value once in each group.
+// which leaves each value once in each group. That is also the first phase of any plain calls.
 func (b *Builder) aggregate(n Node, keys Definitions, calls callGroup) Node {
 	if calls.distinct == nil {
 		return b.add(&Aggregate{Input: n, Keys: keys, Results: calls.results})
@@ -106,6 +122,7 @@ func (b *Builder) aggregate(n Node, keys Definitions, calls callGroup) Node {
 		}
 		return argument
 	})
-	n = b.add(&Aggregate{Input: n, Keys: inner})
-	return b.add(&Aggregate{Input: n, Keys: Define(keys.Columns(), innerKeys), Results: results})
+	first := b.add(&Aggregate{Input: n, Keys: inner, Results: b.Partial(calls.plain)}).(*Aggregate)
+	second := &Aggregate{Input: first, Keys: Define(keys.Columns(), innerKeys), Results: results}
+	return b.Merge(b.add(second).(*Aggregate), calls.plain, first.ResultColumns())
 }

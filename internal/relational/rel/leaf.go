@@ -41,7 +41,8 @@ type Scan struct {
 func (s *Scan) WithInputs(...Node) Node { return new(*s) }
 func (s *Scan) mapExprs(exprMap) Node   { return s }
 func (s *Scan) mapDefined(change exprMap) Node {
-	return &Scan{s.renamed(change), s.Source, s.Conditions}
+	leaf := s.renamed(change)
+	return &Scan{leaf, s.Source, Pair(s.Own, leaf.Own).ApplyAll(s.Conditions)}
 }
 func (s *Scan) prune(needed ColumnSet) Node { return &Scan{s.pruned(needed), s.Source, s.Conditions} }
 

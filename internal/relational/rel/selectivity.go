@@ -1,6 +1,7 @@
 package rel
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -69,32 +70,41 @@ func withoutCasts(value *expr.Expr) *expr.Expr {
 	return value
 }
 
-// selectivityOfAll multiplies. But the bounds on one column are not independent: together they leave one range.
+// selectivityOfAll multiplies. But conditions on one column are not independent: its bounds leave one range, and of
+// its lists of values the shortest counts.
 func (e *Estimator) selectivityOfAll(terms []*expr.Expr, inputs []Node) float64 {
 	product := 1.0
-	ranges := map[expr.ID]statistics{}
+	ranges, lists := map[expr.ID]statistics{}, map[expr.ID]float64{}
 	for _, term := range terms {
-		var column *expr.Expr
-		if isBound(term) {
-			value, _, _ := boundOf(term)
-			column = withoutCasts(value)
-		}
-		if column == nil || !column.IsColumn() {
-			product *= e.Selectivity(term, inputs...)
-			continue
-		}
-		s, isNarrowed := ranges[column.ID]
-		if !isNarrowed {
-			s = e.statisticsOf(column, inputs...)
-		}
-		part, isKnown := s.partWithin(term)
-		if !isKnown {
-			part = selectivityOfAnyOther
+		part := e.Selectivity(term, inputs...)
+		columns := expr.Columns(term)
+		switch {
+		case len(columns) != 1:
+		case isBound(term):
+			s, isNarrowed := ranges[columns[0].ID]
+			if !isNarrowed {
+				s = e.statisticsOf(columns[0], inputs...)
+			}
+			if ofRange, isKnown := s.partWithin(term); isKnown {
+				part = ofRange
+			}
+			ranges[columns[0].ID] = s.narrowed(term)
+		case isList(term):
+			earlier := cmp.Or(lists[columns[0].ID], 1)
+			lists[columns[0].ID] = min(earlier, part)
+			part = min(part/earlier, 1)
 		}
 		product *= part
-		ranges[column.ID] = s.narrowed(term)
 	}
 	return product
+}
+
+// isList holds for a condition that names the values which it keeps.
+func isList(e *expr.Expr) bool {
+	if e.Op == expr.OpOr {
+		return !slices.ContainsFunc(e.Args, func(choice *expr.Expr) bool { return !isList(choice) })
+	}
+	return e.Op == "=" || e.Op == expr.OpIn
 }
 
 // selectivityOfAny adds for values of one column, which exclude each other. Other choices are independent.
@@ -150,9 +160,9 @@ func (s statistics) narrowed(condition *expr.Expr) statistics {
 
 // partWithin guesses the part of the rows that a bound keeps, if the statistics tell.
 func (s statistics) partWithin(comparison *expr.Expr) (part float64, isKnown bool) {
-	_, constant, _ := boundOf(comparison)
+	value, constant, _ := boundOf(comparison)
 	_, isNumber := numberOf(constant.Value)
-	if !isNumber || !s.isBounded || s.width() <= 0 {
+	if !isNumber || !withoutCasts(value).IsColumn() || !s.isBounded || s.width() <= 0 {
 		return 0, false
 	}
 	part = (1 - s.nulls) * s.narrowed(comparison).width() / s.width()

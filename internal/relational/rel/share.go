@@ -66,6 +66,11 @@ func (b *Builder) Use(s *Shared) Table {
 	return t
 }
 
+// Copy returns a tree of its own for one use of a shared table. It gives the columns that the Ref did.
+func (b *Builder) Copy(use *Ref) Node {
+	return b.clone(use.Shared.Table.Node, Pair(use.Sources(), use.Own))
+}
+
 // clone copies a tree with new columns, which it adds to renamed.
 func (b *Builder) clone(n Node, renamed Substitution) Node {
 	if ref, isRef := n.(*Ref); isRef {

@@ -106,6 +106,11 @@ func (e *Estimator) IsIndexed(column *expr.Expr) bool {
 	return source != nil && source.bounds.Indexed
 }
 
+// AreOfOneSource reports whether two columns of leaves read the same column of one source.
+func (e *Estimator) AreOfOneSource(a, b *expr.Expr) bool {
+	return e.sources[a.ID] != nil && e.sources[a.ID] == e.sources[b.ID]
+}
+
 // thinned is s after rows have been dropped without regard to the column. A value is lost if all its rows are.
 func (s statistics) thinned(before, after float64) statistics {
 	if after >= before {

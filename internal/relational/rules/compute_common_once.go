@@ -11,17 +11,26 @@ import (
 //	Aggregate sum(p * (1 - d)), sum(p * (1 - d) * t)     =>     Aggregate sum(c), sum(c * t)
 //	                                                              Compute c = p * (1 - d)
 //
-// It does not look into CASE, coalesce, AND or OR, whose operands are computed only for some rows and may fail for
-// others.
+// A part must be computed for every row in at least one place. The operands of CASE, coalesce, AND and OR are not, nor
+// are a filter's conditions after the first, and they may fail for the other rows.
 var computeCommonOnce = newRule("ComputeCommonOnce", func(r *Rewriter, n rel.Node) rel.Node {
 	_, isCompute := n.(*rel.Compute)
 	_, isAggregate := n.(*rel.Aggregate)
-	if !isCompute && !isAggregate {
+	_, isFilter := n.(*rel.Filter)
+	// A database may have an index that fits a condition as it is written.
+	if !isCompute && !isAggregate && (!isFilter || databaseOf(n) != "") {
 		return nil
 	}
 	c := commonParts{Rewriter: r, columns: map[int]*expr.Expr{}}
-	for _, e := range n.Exprs() {
-		c.count(e)
+	for i, e := range n.Exprs() {
+		if isFilter && i > 0 {
+			c.conditional = append(c.conditional, e)
+		} else {
+			c.count(e)
+		}
+	}
+	for _, e := range c.conditional {
+		c.countAgain(e)
 	}
 	rewritten := rel.MapExprs(n, func(e *expr.Expr) *expr.Expr { return e.Replace(c.replacement) })
 	if len(c.definitions) == 0 {
@@ -37,6 +46,8 @@ type commonParts struct {
 	uses        []int
 	columns     map[int]*expr.Expr
 	definitions rel.Definitions
+	// conditional has the expressions that are computed only for some rows.
+	conditional []*expr.Expr
 }
 
 // isWorthSharing leaves out a single operation, which costs about as much as another operator would.
@@ -57,19 +68,33 @@ func (c *commonParts) count(e *expr.Expr) {
 	}
 	c.parts.Add(e)
 	c.uses = append(c.uses, 1)
-	for i := 0; i < len(e.Args) && !isConditional(e); i++ {
-		c.count(e.Args[i])
+	if isConditional(e) {
+		c.conditional = append(c.conditional, e.Args...)
+		return
+	}
+	for _, arg := range e.Args {
+		c.count(arg)
 	}
 }
 
-// replacement returns the column of a common part, e itself if that is to stay whole, or nil to look into it.
+// countAgain counts only the parts that have been met.
+func (c *commonParts) countAgain(e *expr.Expr) {
+	if !isWorthSharing(e) {
+		return
+	}
+	if found := c.parts.Find(e); len(found) > 0 && !e.IsVolatile() {
+		c.uses[found[0]]++
+		return
+	}
+	for _, arg := range e.Args {
+		c.countAgain(arg)
+	}
+}
+
+// replacement returns the column of a common part, or nil to look into e.
 func (c *commonParts) replacement(e *expr.Expr) *expr.Expr {
-	found := c.parts.Find(e)
-	switch {
-	case len(found) > 0 && c.uses[found[0]] > 1:
+	if found := c.parts.Find(e); len(found) > 0 && c.uses[found[0]] > 1 {
 		return c.columnOf(found[0], e)
-	case isConditional(e):
-		return e
 	}
 	return nil
 }

@@ -104,10 +104,16 @@ func (r *Rewriter) RewriteShared(s *rel.Shared) *rel.Shared {
 	if r.shared[s] == nil {
 		t := s.Table
 		t.Node = r.Rewrite(t.Node)
-		kept := rel.Keep(t)
-		r.shared[s], r.shared[kept] = kept, kept
+		r.shared[s] = r.keep(t)
 	}
 	return r.shared[s]
+}
+
+// keep shares a table that has been rewritten.
+func (r *Rewriter) keep(t rel.Table) *rel.Shared {
+	kept := rel.Keep(t)
+	r.shared[kept] = kept
+	return kept
 }
 
 // rewriteShared has each remaining use of a shared table read its rewritten form.

@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +24,15 @@ type file struct {
 	name    string
 	rows    float64
 	columns string
+	// distinct, if set, has a count for each column.
+	distinct []float64
+}
+
+func (f file) Describe(_ context.Context, column int) format.Distribution {
+	if f.distinct == nil {
+		return format.Distribution{}
+	}
+	return format.Distribution{Distinct: f.distinct[column]}
 }
 
 func (f file) Profile() plan.Profile {
@@ -48,6 +58,9 @@ var sources = []format.Table{
 	file{name: "big", rows: 1e6, columns: "bk bx bz"},
 	file{name: "mid", rows: 1e4, columns: "mk mx"},
 	file{name: "small", rows: 10, columns: "sk sx"},
+	file{name: "sales", rows: 1e7, columns: "day item amount", distinct: []float64{1800, 1e5, 1e4}},
+	file{name: "days", rows: 73000, columns: "dk yr", distinct: []float64{73000, 200}},
+	file{name: "items", rows: 1e5, columns: "ik brand kind", distinct: []float64{1e5, 1000, 2}},
 	remote{file{name: "orders", rows: 1e8, columns: "ok ox"}},
 }
 

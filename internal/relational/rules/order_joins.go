@@ -25,12 +25,17 @@ import (
 // A chain of calls, such as a query over the view of another, is one tree. Each call's joins are ordered at the topmost
 // of them, together with those of earlier calls where takeApart allows.
 var orderJoins = newRule("OrderJoins", func(r *Rewriter, top *rel.Join) rel.Node {
-	parent, isUnderInner := innerJoin(r.parent)
-	if top.Kind == columnar.Inner && isUnderInner && parent.Origin == top.Origin {
-		return nil // it will be ordered with that
+	if r.isPartOfParent(top) {
+		return nil
 	}
 	return r.ordered(top)
 })
+
+// isPartOfParent reports whether a join will be taken apart together with the one that reads it.
+func (r *Rewriter) isPartOfParent(join *rel.Join) bool {
+	parent, isUnderInner := innerJoin(r.parent)
+	return join.Kind == columnar.Inner && isUnderInner && parent.Origin == join.Origin
+}
 
 const (
 	// mostOrdered is as many tables as one FROM may have. Subqueries and DISTINCT aggregates can make more.

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/dalang/dalang"
+	"github.com/dalang/dalang/connector/parquet"
 	"github.com/dalang/dalang/internal/relational/rules"
 	. "github.com/dalang/dalang/internal/testing/harness"
 	"github.com/dalang/dalang/platform/local"
@@ -18,10 +19,11 @@ import (
 // Every table and every query has these three columns. Their few values make for many matches, zeros and NULLs.
 type row struct{ A, B, C *int }
 
-// In a form, a capital letter in braces is a hole: Q for a query, T for a table, and P and V for a condition and
-// a value over the table x. Small letters are the same over x and y. A division is always guarded, so no query may fail.
+// In a form, a capital letter in braces is a hole: Q for a query, T for a table, J for a join, and P and V for a
+// condition and a value over the table x. Small letters are the same over x and y.
+// A division is always guarded, so no query may fail.
 var forms = map[string][]string{
-	"T": {"few", "more", "db.many", "last", "({Q})", "({Q})", "({Q})"},
+	"T": {"few", "more", "file", "db.many", "last", "({Q})", "({Q})", "({Q})"},
 	"Q": {
 		"SELECT * FROM {T} x WHERE {P}",
 		"SELECT * FROM {T} x WHERE {P} AND x.b <> 0 AND 6 / x.b > x.a",
@@ -51,8 +53,24 @@ var forms = map[string][]string{
 		"SELECT * FROM {T} x WHERE EXISTS (SELECT 1 FROM {T} y WHERE x.a = y.a AND {p}) AND {P}",
 		"SELECT * FROM {T} x WHERE NOT EXISTS (SELECT 1 FROM {T} y WHERE x.a = y.b AND {p})",
 		"SELECT * FROM {T} x WHERE x.a NOT IN (SELECT y.b FROM {T} y WHERE {p}) OR {P}",
+		"SELECT x.a, y.b, z.c FROM {T} x LEFT JOIN {T} y ON x.b = y.a AND {p} JOIN few z ON z.a = x.a WHERE {p}",
+		"SELECT x.a, y.b, z.c FROM {T} x LEFT JOIN {T} y ON x.b = y.a JOIN more z ON z.a = y.c LEFT JOIN few u ON u.b = y.b",
+		"SELECT x.a, y.b, y.c FROM {T} x, {T} y WHERE x.a = y.a AND y.b IN (SELECT c FROM {T} x WHERE {P}) AND {p}",
+		"SELECT x.a, y.b, y.c FROM {T} x, few y WHERE x.b = y.b AND (x.a NOT IN (SELECT c FROM {T} x) OR {p})",
+		"SELECT x.a, y.b, z.c FROM {T} x, {T} y, few z WHERE x.a = y.a AND z.a = y.a AND x.b = z.a AND y.a < 2",
+		"WITH w AS ({Q}) SELECT x.a, y.b, y.c FROM w x, w y WHERE x.a = y.a AND x.b = 0 AND y.b > 0 AND {p}",
+		"WITH w AS ({Q}) SELECT * FROM w x WHERE {P} UNION ALL SELECT * FROM w x WHERE {P}",
+		"WITH w AS (SELECT x.a, y.b, y.c FROM file x, file y) SELECT * FROM w x WHERE a IN (SELECT c FROM w x WHERE {P})",
+		"SELECT * FROM (SELECT a, b, 1 AS c FROM {T} x UNION ALL SELECT a, count(*), 2 FROM file GROUP BY a) x WHERE c = 1",
+		"WITH w AS ({Q}) SELECT (SELECT count(*) FROM w WHERE a > 0) AS a, (SELECT max(b) FROM w WHERE a > 0) AS b, " +
+			"(SELECT min(c) FROM w x WHERE {P}) AS c",
+		"SELECT x.a, y.b, y.c FROM few x {J} (SELECT a + 7 * b AS a, count(*) AS b, max(c) AS c FROM huge GROUP BY 1) y " +
+			"ON x.a = y.a AND {p}",
+		"SELECT count(DISTINCT x.a) AS a, sum(x.b)::bigint AS b, count(*) AS c FROM {T} x WHERE {P}",
+		"SELECT * FROM {T} x WHERE (x.a + 1) * x.b > 0 AND (x.a + 1) * x.b < 3",
 		"SELECT x.a, x.b, (SELECT count(*) FROM {T} y WHERE {p}) AS c FROM {T} x",
 	},
+	"J": {"JOIN", "LEFT JOIN", "RIGHT JOIN"},
 	"P": {
 		"{V} > {V}", "x.a = 1", "x.b <> 0", "x.c IS NULL", "x.b IN (0, 2)", "x.c IS NOT DISTINCT FROM x.a", "1 = 0", "1 = 1",
 		"({P} OR {P})", "({P} AND {P})", "NOT ({P})",
@@ -94,11 +112,14 @@ func rowsOf(seed, count int) (rows []row) {
 }
 
 // run makes a call of each query, of which each knows the one before as "last".
-func run(ctx context.Context, s *dalang.Session, queries []string) (rows []string, err error) {
+func run(ctx context.Context, s *dalang.Session, path string, queries []string) (rows []string, err error) {
 	few, more := s.FromSlice(rowsOf(1, 5)).View("few"), s.FromSlice(rowsOf(2, 12)).View("more")
+	file := s.Read[dalang.Record](parquet.File(path)).View("file")
+	// Some rules fire only for what seems large.
+	huge := s.FromSlice(rowsOf(5, 30)).Cardinality(1, func([]int64) int64 { return 1e9 }).View("huge")
 	last := s.SQL("SELECT * FROM few", few)
 	for _, query := range queries {
-		last = s.SQL(query, few, more, last.View("last"))
+		last = s.SQL(query, few, more, file, huge, last.View("last"))
 	}
 	records, err := last.Collect(ctx)
 	for _, record := range records {
@@ -119,18 +140,20 @@ func TestRandomQueries(t *testing.T) {
 	}
 	asWritten := session(rules.Names()...)
 	Must(t, asWritten.FromSlice(rowsOf(3, 40)).Write(t.Context(), db.Table("many"), dalang.Create))
+	path := t.TempDir() + "/file.parquet"
+	Must(t, asWritten.FromSlice(rowsOf(4, 10)).Write(t.Context(), parquet.File(path), dalang.Create))
 	sessions := map[string]*dalang.Session{"all rules": session()}
 	for _, name := range rules.Names() {
 		sessions["all but "+name] = session(name)
 	}
 	rapid.Check(t, func(r *rapid.T) {
 		queries := []string{draw(r, "Q", 2), draw(r, "Q", 2)}
-		want, err := run(t.Context(), asWritten, queries)
+		want, err := run(t.Context(), asWritten, path, queries)
 		if err != nil {
 			r.Fatalf("%q as written: %v", queries, err)
 		}
 		for name, s := range sessions {
-			got, err := run(t.Context(), s, queries)
+			got, err := run(t.Context(), s, path, queries)
 			if err != nil || !slices.Equal(got, want) {
 				r.Fatalf("%q with %s: %v\ngot %v\nwant %v", queries, name, err, got, want)
 			}

@@ -15,10 +15,10 @@ import "slices"
 var phases = []phase{
 	{topDown, []rule{inlineSingleUse}},
 	{topDown, pushDown},
-	{bottomUp, []rule{dropEmptyBranches, deriveFilterFromOr}},
+	{bottomUp, []rule{dropEmptyBranches, deriveFilterFromOr, mergeTotals}},
 	{topDown, append(slices.Clip(pushDown), carryAcrossEquality)}, // again, for what has been derived
 	{bottomUp, []rule{pushFilterIntoShared}},
-	{bottomUp, []rule{rewriteShared}}, // in driver.go
+	{bottomUp, []rule{copyExpandingShared, rewriteShared}}, // the latter is in driver.go
 	// By now each filter is where it will stay, so the sizes that these rules go by are final.
 	{bottomUp, []rule{
 		orderJoins,
@@ -27,6 +27,7 @@ var phases = []phase{
 		computeCommonOnce,
 		keepTopRows,
 	}},
+	{bottomUp, []rule{groupOnlyMatches}},
 }
 
 // pushDown moves each condition toward the sources, so that rows are dropped early.
