@@ -66,6 +66,46 @@ func TestEstimatesOfEvenlySpreadValues(t *testing.T) {
 	}
 }
 
+func TestEstimatesOfAStarSchema(t *testing.T) {
+	b := newBuilder()
+	counted := func(rows float64, distinct ...float64) rel.Table {
+		s := source{rows: rows}
+		for _, count := range distinct {
+			s.names = append(s.names, "c")
+			s.bounds = append(s.bounds, format.Bounds{Distinct: count})
+		}
+		return b.Scan(s)
+	}
+	sales, days, items := counted(1e6, 1825, 1e4), counted(73_000, 73_000, 200), counted(1e4, 1e4, 100, 5000)
+	ofYear := b.Filter(days.Node, is(days.Columns[1], "=", number(2000)))
+	ofBrand := b.Filter(items.Node, is(items.Columns[1], "=", number(7)))
+	onDay, onItem := is(sales.Columns[0], "=", days.Columns[0]), is(sales.Columns[1], "=", items.Columns[0])
+	withItems := b.Join(columnar.Inner, sales.Node, ofBrand, onItem)
+	padded := b.Join(columnar.Left, sales.Node, ofBrand, onItem)
+	oneOfTwo := expr.Must(expr.In(days.Columns[1], number(2000), number(2001)))
+
+	for _, c := range []struct {
+		name string
+		node rel.Node
+		rows float64
+	}{
+		{"a key with more values than refer to it", b.Join(columnar.Inner, sales.Node, days.Node, onDay), 1e6},
+		{"one year of five", b.Join(columnar.Inner, sales.Node, ofYear, onDay), 200_000},
+		{"one brand", withItems, 10_000},
+		{"a semi join", b.Join(columnar.Semi, sales.Node, ofYear, onDay), 200_000},
+		{"an anti join", b.Join(columnar.Anti, sales.Node, ofYear, onDay), 800_000},
+		{"padded rows", b.Filter(padded, expr.IsNull(items.Columns[0])), 990_000},
+		{"groups by a joined key", aggregate(b, withItems, sales.Columns[1:]).Node, 100},
+		{"groups by a key and what it decides", aggregate(b, withItems, items.Columns).Node, 100},
+		{"one of the values that are left", b.Filter(b.Filter(days.Node, oneOfTwo), ofYear.Exprs()...), 365},
+		{"a condition twice", b.Filter(days.Node, oneOfTwo, oneOfTwo), 730},
+	} {
+		if got := b.Size(c.node).Rows; math.Abs(got/c.rows-1) > 0.05 {
+			t.Errorf("%s: got %v rows, want about %v", c.name, got, c.rows)
+		}
+	}
+}
+
 // Plans are compared by sums and products of sizes, in which zero and infinity would hide every difference.
 func TestEstimatesStayPositiveAndFinite(t *testing.T) {
 	b := newBuilder()

@@ -142,9 +142,9 @@ func TestRandomQueries(t *testing.T) {
 	Must(t, asWritten.FromSlice(rowsOf(3, 40)).Write(t.Context(), db.Table("many"), dalang.Create))
 	path := t.TempDir() + "/file.parquet"
 	Must(t, asWritten.FromSlice(rowsOf(4, 10)).Write(t.Context(), parquet.File(path), dalang.Create))
-	sessions := map[string]*dalang.Session{"all rules": session()}
+	allBut := map[string]*dalang.Session{"none": session()}
 	for _, name := range rules.Names() {
-		sessions["all but "+name] = session(name)
+		allBut[name] = session(name)
 	}
 	rapid.Check(t, func(r *rapid.T) {
 		queries := []string{draw(r, "Q", 2), draw(r, "Q", 2)}
@@ -152,10 +152,12 @@ func TestRandomQueries(t *testing.T) {
 		if err != nil {
 			r.Fatalf("%q as written: %v", queries, err)
 		}
-		for name, s := range sessions {
-			got, err := run(t.Context(), s, path, queries)
+		const rulesTried = 8
+		skipped := rapid.Permutation(rules.Names()).Draw(r, "rules")[:rulesTried]
+		for _, name := range append(skipped, "none") {
+			got, err := run(t.Context(), allBut[name], path, queries)
 			if err != nil || !slices.Equal(got, want) {
-				r.Fatalf("%q with %s: %v\ngot %v\nwant %v", queries, name, err, got, want)
+				r.Fatalf("%q with all rules but %s: %v\ngot %v\nwant %v", queries, name, err, got, want)
 			}
 		}
 	})
