@@ -66,7 +66,7 @@ FLINK_JAR := platform/flink/bridge.jar '$(OLD_FLINK)/pyflink/lib/*' $(wildcard i
 PEERS_JAR := $(TOOLS)/peers.jar '$(OLD_SPARK)/pyspark/jars/*:$(OLD_FLINK)/pyflink/lib/*' $(wildcard bench/peers/*.java)
 
 # The race detector would add many minutes to these, which start hundreds of processes, do arithmetic, parse or only
-# plan. The conformance suite reads and writes each format under it.
+# plan. The conformance suite and the stores' tests read and write the formats under it.
 UNRACED := /(bench.*|cmd/dalang|connector/(csv|jsonl|parquet)|examples/.*|graph|internal/(relational/.*|.*/(breakage|calibrate|plugin|testapi|testdocs))|ml)$$
 # DuckDB, the databases and the stores run under it, but for these tests, which have a cluster, much data or many queries.
 SERVICES := ./internal/engine/database ./platform/duckdb ./store

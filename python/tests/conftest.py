@@ -13,7 +13,6 @@ import pytest
 import dalang
 from dalang._engine import binary
 
-# Unlike those of Go's tests, these JVMs verify the classes of the bridges.
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
 
 

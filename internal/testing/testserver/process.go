@@ -54,9 +54,8 @@ func (p *Process) Command(program string, args ...string) *exec.Cmd {
 }
 
 // QuickJVM has the options for a JVM that ends too soon to gain from its slower compiler or a concurrent collector.
-// Much of its time would go into touching fresh memory page by page, and into verifying the classes that it loads.
-const QuickJVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -XX:+UseTransparentHugePages " +
-	"-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+// Huge pages spare it most of its page faults.
+const QuickJVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -XX:+UseTransparentHugePages"
 
 // Java returns the command of a JVM that does not live long.
 func (p *Process) Java(classPath string, args ...string) *exec.Cmd {
