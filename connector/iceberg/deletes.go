@@ -69,13 +69,15 @@ func (d *deleteFile) load(t *step.Task, truncate bool) (*deleted, error) {
 		Condition: expr.True,
 		Truncate:  truncate,
 		Whole:     true,
+		Eager:     true,
 	}
 	if d.keys == nil {
 		selection.Fields = []field{pathField, positionField}
 	}
 	var keys table.Keys
 	return all, format.WithFile(t.Context, d.File, func(contents storage.Reader) error {
-		return selection.Read(contents, t.BatchSize, func(_ int64, b *table.Batch) error {
+		return selection.Read(t, contents, new(parquetrows.FooterCache), func(_ int64, b *table.Batch) error {
+			b = b.Plain(nil)
 			if d.keys != nil {
 				for _, key := range keys.Of(b.Columns, b.Rows) {
 					all.keys = append(all.keys, strings.Clone(key))

@@ -115,10 +115,17 @@ type piece struct {
 	span storage.Span
 }
 
+// A workerCache has what a worker keeps from one piece to the next.
+type workerCache struct {
+	deletes deleteCache
+	footers parquetrows.FooterCache
+}
+
 // Read implements format.Piece.
 func (p piece) Read(t *step.Task, contents storage.Reader, emit step.Emit) error {
 	fields := slices.Clone(p.fields)
-	filter, err := step.Scratch(t, func() *deleteCache { return new(deleteCache) }).filterFor(t, p, &fields)
+	cache := step.Scratch(t, func() *workerCache { return new(workerCache) })
+	filter, err := cache.deletes.filterFor(t, p, &fields)
 	if err != nil {
 		return err
 	}
@@ -133,11 +140,14 @@ func (p piece) Read(t *step.Task, contents storage.Reader, emit step.Emit) error
 	selection := parquetrows.Selection{
 		File: p.file.File, Rows: p.file.rows, Span: p.span, Fields: fields, Condition: p.condition, Truncate: p.truncate,
 	}
-	err = selection.Read(contents, t.BatchSize, func(first int64, b *table.Batch) error {
+	err = selection.Read(t, contents, &cache.footers, func(first int64, b *table.Batch) error {
 		live := filter.live(first, b)
+		if live != nil && len(live) == 0 {
+			return nil
+		}
 		b.Columns = b.Columns[:len(p.fields)]
 		if live != nil {
-			b = b.Take(live)
+			b = b.Select(nil, live)
 		}
 		return emit(b)
 	})

@@ -118,7 +118,11 @@ func WithFile(ctx context.Context, f storage.File, use func(storage.Reader) erro
 
 func useAndClose(f storage.File, file storage.Reader, use func(storage.Reader) error) error {
 	defer file.Close()
-	err := use(file)
+	return InFile(f, use(file))
+}
+
+// InFile names a file in an error of reading it, which may be nil.
+func InFile(f storage.File, err error) error {
 	if failed, ofStore := errors.AsType[*storage.Error](err); ofStore {
 		return failed // a decoder would call the file damaged
 	}

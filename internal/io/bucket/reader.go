@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"math/bits"
 	"slices"
 	"sync"
 
+	"github.com/dalang/dalang/internal/system/buffers"
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
@@ -118,7 +118,7 @@ func (r *reader) fetch(start, size, limit int64) *block {
 	r.held = append(r.held, b)
 	r.fetches.Go(func() {
 		defer close(b.done)
-		b.data = newBuffer(int(b.End - b.Start))
+		b.data = buffers.New(int(b.End - b.Start))
 		b.err = r.client.read(r.ctx, r.object, b.Start, b.data)
 	})
 	return b
@@ -166,7 +166,7 @@ func (r *reader) drop(b *block) {
 	}
 	r.held = slices.DeleteFunc(r.held, func(held *block) bool { return held == b })
 	<-b.done
-	freeBuffer(b.data)
+	buffers.Free(b.data)
 }
 
 func (r *reader) ReadAt(p []byte, offset int64) (n int, _ error) {
@@ -202,30 +202,8 @@ func (r *reader) Close() error {
 	defer r.mu.Unlock()
 	r.fetches.Wait()
 	for _, b := range r.held {
-		freeBuffer(b.data)
+		buffers.Free(b.data)
 	}
 	r.held = nil
 	return nil
-}
-
-// buffers has a pool for each quarter of a power of two. Fresh memory costs as much as receiving into it.
-var buffers [64][4]sync.Pool
-
-func poolFor(size int) (_ *sync.Pool, capacity int) {
-	shift := bits.Len(uint(max(size, leastBlock/16)-1)) - 3
-	quarters := (max(size, leastBlock/16)-1)>>shift + 1
-	return &buffers[shift][quarters-5], quarters << shift
-}
-
-func newBuffer(size int) []byte {
-	pool, capacity := poolFor(size)
-	if spare, found := pool.Get().(*[]byte); found {
-		return (*spare)[:size]
-	}
-	return make([]byte, size, capacity)
-}
-
-func freeBuffer(data []byte) {
-	pool, _ := poolFor(cap(data))
-	pool.Put(&data)
 }

@@ -34,7 +34,7 @@ func (f arrowField) adjust(l leaf) (leaf, error) {
 	case f.duration && isInt64:
 		const int64Digits = 19
 		seconds := table.NumericOf(int64Digits, f.places)
-		return leaf{typ: seconds, decoding: conversion[int64](smallDecimals[int64]), unusual: true, ofArrow: true}, nil
+		return leaf{typ: seconds, convert: smallDecimals, unusual: true, ofArrow: true}, nil
 	case f.period != "" && isInt64:
 		return periodLeaf(f.period)
 	}

@@ -60,9 +60,9 @@ func calendarOf(footer *metadata.FileMetaData) (c calendar) {
 func (c calendar) adjust(l leaf, column *schema.Column) leaf {
 	switch {
 	case column.PhysicalType() == pq.Types.Int96 && c.legacyInt96, l.typ.Kind == table.Instant && c.legacy:
-		l.decoding = l.then(c.rebaseMicros)
+		l.convert = l.convert.then(checked(c.rebaseMicros))
 	case l.typ.Kind == table.Date && c.legacy:
-		l.decoding = l.then(func(day int64) (int64, error) { return rebaseDay(day), nil })
+		l.convert = l.convert.then(each(rebaseDay))
 	default:
 		return l
 	}

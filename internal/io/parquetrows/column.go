@@ -9,9 +9,20 @@ import (
 	"github.com/dalang/dalang/internal/data/table"
 )
 
-// A columnReader gives one column of a row group, a batch at a time. A column of long values may give fewer rows than
-// it is asked for. What the columns before it have read beyond that then waits for the next batch.
-type columnReader struct {
+// A columnReader gives one column of a row group, a batch at a time.
+type columnReader interface {
+	// ready returns how many of some rows can be taken, which is at least one. It ends the loan of those before.
+	ready(rows int) (int, error)
+	// take returns some of those rows as a lent vector.
+	take(rows int) table.Vector
+	skip(rows int64) error
+	// checkEnd is called after the last row.
+	checkEnd() error
+}
+
+// An eagerColumn is a columnReader that makes its vectors whether or not they are used. A column of long values may
+// give fewer rows than it is asked for. What the columns before it have read beyond that then waits for the next batch.
+type eagerColumn struct {
 	// read gives at least one row, and at most so many.
 	read    func(rows int) (table.Vector, error)
 	cursors []*cursor
@@ -20,8 +31,7 @@ type columnReader struct {
 	waitingRows int
 }
 
-// ready returns how many of some rows can be taken.
-func (c *columnReader) ready(rows int) (int, error) {
+func (c *eagerColumn) ready(rows int) (int, error) {
 	if c.waitingRows == 0 {
 		v, err := c.read(rows)
 		if err != nil {
@@ -32,7 +42,7 @@ func (c *columnReader) ready(rows int) (int, error) {
 	return min(rows, c.waitingRows), nil
 }
 
-func (c *columnReader) take(rows int) table.Vector {
+func (c *eagerColumn) take(rows int) table.Vector {
 	all, had := c.waiting, c.waitingRows
 	c.waitingRows -= rows
 	if rows == had {
@@ -43,8 +53,19 @@ func (c *columnReader) take(rows int) table.Vector {
 	return all.Slice(0, rows)
 }
 
-// checkEnd is called after the last row.
-func (c *columnReader) checkEnd() error {
+func (c *eagerColumn) skip(rows int64) error {
+	for rows > 0 {
+		some, err := c.ready(int(min(rows, table.MostBatchRows)))
+		if err != nil {
+			return err
+		}
+		c.take(some)
+		rows -= int64(some)
+	}
+	return nil
+}
+
+func (c *eagerColumn) checkEnd() error {
 	for _, cursor := range c.cursors {
 		def, _, err := cursor.peek()
 		if err != nil {
@@ -57,46 +78,20 @@ func (c *columnReader) checkEnd() error {
 	return nil
 }
 
-func constantReader(t table.Type, value any, batchSize int) *columnReader {
-	v := table.VectorOfValues(t, value).Repeat(batchSize)
-	return &columnReader{read: func(rows int) (table.Vector, error) { return v.Slice(0, rows), nil }}
+func constantReader(t table.Type, value any) columnReader {
+	constant := table.NewDictionary(table.VectorOfValues(t, value))
+	return &eagerColumn{read: func(rows int) (table.Vector, error) { return constant.Repeat(rows), nil }}
 }
 
-// storedReader reads a node as a type. cursors has one for each of its leaves.
-func storedReader(n *node, t table.Type, cursors []*cursor) *columnReader {
-	read := cursors[0].readFlat
-	if n.children != nil {
-		read = func(rows int) (table.Vector, error) { return n.readNested(cursors, rows) }
-	}
-	return &columnReader{cursors: cursors, read: func(rows int) (table.Vector, error) {
-		v, err := read(rows)
+// nestedReader reads a node as a type. cursors has one for each of its leaves.
+func nestedReader(n *node, t table.Type, cursors []*cursor) columnReader {
+	return &eagerColumn{cursors: cursors, read: func(rows int) (table.Vector, error) {
+		v, err := n.readNested(cursors, rows)
 		if err != nil || n.reshape != nil {
 			return v, err
 		}
 		return table.Convert(v, n.Type, t, true)
 	}}
-}
-
-func (c *cursor) readFlat(rows int) (table.Vector, error) {
-	entries, values, err := c.read(c.defs[:rows], c.reps[:rows], c.batchBytes)
-	if err != nil || entries == 0 {
-		return values, cmp.Or(err, errTooFew)
-	}
-	if values.Len() == entries {
-		return values, nil
-	}
-	places, next := make([]int32, entries), int32(0)
-	for row, def := range c.defs[:entries] {
-		places[row] = -1
-		if def == c.leaf.def {
-			places[row] = next
-			next++
-		}
-	}
-	if int(next) != values.Len() {
-		return values, errTooFew
-	}
-	return values.TakeOrNull(places), nil
 }
 
 // readNested assembles rows until a leaf has given its share of a batch.
@@ -126,9 +121,9 @@ func (n *node) readNested(cursors []*cursor, rows int) (table.Vector, error) {
 
 // A cursor steps through the entries of one leaf.
 type cursor struct {
-	read       leafReader
+	chunk      *chunkReader
 	leaf       *node
-	defs, reps []int16
+	defs, reps []uint32
 	// batchBytes is the leaf's share of a batch, and takenBytes what take has given for this one.
 	batchBytes, takenBytes int
 	// entry is the next of those that were read, and value the next of their values.
@@ -146,15 +141,17 @@ var (
 // peek gives the levels of the next entry. After the last, both are -1.
 func (c *cursor) peek() (def, rep int16, _ error) {
 	if c.entry == c.entries {
-		entries, values, err := c.read(c.defs, c.reps, c.batchBytes)
-		if err != nil || entries == 0 {
+		entries, err := c.chunk.readEntries(table.MostBatchRows, c.batchBytes)
+		if err != nil || len(entries.defs) == 0 {
 			return -1, -1, err
 		}
-		c.entry, c.entries, c.value = 0, entries, 0
+		values := entries.values.Plain(nil).Detached() // nested values are not lent
+		c.defs, c.reps = entries.defs, entries.reps
+		c.entry, c.entries, c.value = 0, len(entries.defs), 0
 		c.get = table.Getter(values, c.leaf.Type)
 		c.texts, _ = values.Values.(table.Slice[string])
 	}
-	return c.defs[c.entry], c.reps[c.entry], nil
+	return int16(c.defs[c.entry]), int16(c.reps[c.entry]), nil
 }
 
 func (c *cursor) take() (value any, _ error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/format"
+	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
@@ -25,11 +26,29 @@ type Selection struct {
 	Rows int64
 	// Whole refuses a file that lacks a field.
 	Whole bool
+	// Eager has every vector loaded before it is emitted, so that a failure is returned and aborts no task.
+	Eager bool
 }
 
-// Read gives emit each batch with the position in the file of its first row.
-func (s Selection) Read(contents storage.Reader, batchSize int, emit func(first int64, b *table.Batch) error) error {
-	r, err := openFile(s.File, contents, nil)
+// A FooterCache spares a worker from parsing one footer for each piece of its file.
+type FooterCache struct {
+	file   storage.File
+	footer *metadata.FileMetaData
+}
+
+func (c *FooterCache) read(f storage.File, contents storage.Reader) (_ *metadata.FileMetaData, err error) {
+	if c.footer == nil || c.file != f {
+		c.file = f
+		c.footer, err = readFooter(f, contents)
+	}
+	return c.footer, err
+}
+
+// Read gives emit each lent batch, with the position in the file of its first row.
+func (s Selection) Read(
+	t *step.Task, contents storage.Reader, footers *FooterCache, emit func(first int64, b *table.Batch) error,
+) error {
+	footer, err := footers.read(s.File, contents)
 	if err != nil {
 		return err
 	}
@@ -37,15 +56,15 @@ func (s Selection) Read(contents storage.Reader, batchSize int, emit func(first 
 	var groups []groupFacts
 	var whole scan
 	err = guard(func() (err error) {
-		nodes = treeOf(r.MetaData().Schema, s.Truncate)
-		whole, err = s.match(nodes, r.MetaData())
+		nodes = treeOf(footer.Schema, s.Truncate)
+		whole, err = s.match(nodes, footer)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	m := whole.members[0]
-	if rows := r.MetaData().NumRows; s.Rows > 0 && rows != s.Rows && !m.uncounted {
+	if rows := footer.NumRows; s.Rows > 0 && rows != s.Rows && !m.uncounted {
 		return damaged("it has %d rows, but its table lists %d", rows, s.Rows)
 	}
 	for _, g := range m.groups {
@@ -59,13 +78,9 @@ func (s Selection) Read(contents storage.Reader, batchSize int, emit func(first 
 		for _, soon := range groups[i:min(i+2, len(groups))] {
 			storage.Expect(contents, g.start, soon.spansOf(m.sources))
 		}
-		next := g.firstRow
-		group := rowGroup{file: s.File, index: g.index, output: whole.all, sources: m.sources}
-		err := group.decode(contents, r.MetaData(), nodes, batchSize, func(b *table.Batch) error {
-			first := next
-			next += int64(b.Rows)
-			return emit(first, b)
-		})
+		group := rowGroup{file: s.File, index: g.index, output: whole.all, sources: m.sources, eager: s.Eager}
+		group.footer = &parsedFooter{footer, nodes}
+		err := group.read(t, contents, func(row int64, b *table.Batch) error { return emit(g.firstRow+row, b) })
 		if err != nil {
 			return err
 		}

@@ -83,7 +83,13 @@ func chunkSpan(footer *metadata.FileMetaData, group, leaf int) (storage.Span, er
 	if dictionary := chunk.GetDictionaryPageOffset(); 0 < dictionary && dictionary < start {
 		start = dictionary
 	}
-	return storage.Span{Start: start, End: start + chunk.TotalCompressedSize}, nil
+	span := storage.Span{Start: start, End: start + chunk.TotalCompressedSize}
+	// PARQUET-816: early versions of the Java writer left out the header of the dictionary.
+	if footer.WriterVersion().LessThan(metadata.Parquet816FixedVersion) {
+		const longestDictionaryHeader = 100
+		span.End = max(span.End, min(span.End+longestDictionaryHeader, footer.GetSourceFileSize()))
+	}
+	return span, nil
 }
 
 // decodedBytes estimates the size of one leaf's values in one row group.

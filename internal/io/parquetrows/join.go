@@ -28,11 +28,11 @@ type joiner struct {
 }
 
 func (j *joiner) add(contents io.ReaderAt, size int64) error {
-	r, err := openFile(storage.File{Size: size}, contents, nil)
+	footer, err := readFooter(storage.File{Size: size}, contents)
 	if err != nil {
 		return err
 	}
-	footer, start := r.MetaData(), min(j.written, int64(len(magic)))
+	start := min(j.written, int64(len(magic)))
 	for _, group := range footer.RowGroups {
 		group.Ordinal = nil
 		offsets := []*int64{group.FileOffset}
@@ -113,11 +113,11 @@ func (w writer) CheckAppend(ctx context.Context, folder string, old storage.File
 	if !w.inFolder {
 		j := joiner{out: io.Discard}
 		return format.WithFile(ctx, old, func(contents storage.Reader) error {
-			r, err := openFile(old, contents, nil)
+			footer, err := readFooter(old, contents)
 			if err != nil {
 				return err
 			}
-			j.footer = r.MetaData()
+			j.footer = footer
 			if err := j.add(bytes.NewReader(empty), int64(len(empty))); err != nil {
 				const text = "its columns (%v) are not stored as these (%v) would be, so rows cannot be added; " +
 					"append to a folder instead"

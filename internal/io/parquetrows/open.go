@@ -33,6 +33,8 @@ type member struct {
 	// folderTypes is set if this module wrote the file.
 	folderTypes table.Schema
 	partitions  []format.Partition
+	// footer is kept for the tasks of this process, unless there are too many.
+	footer *parsedFooter
 	// sources has one for each column of the whole table.
 	sources []columnSource
 }
@@ -67,16 +69,15 @@ func (l Files) inspect(ctx context.Context, f storage.File) (m *member, err erro
 		return nil, fmt.Errorf("%s is a pipe, but Parquet is read from its end; save it to a file", f.URL)
 	}
 	err = format.WithFile(ctx, f, func(contents storage.Reader) error {
-		r, err := openFile(f, contents, nil)
+		footer, err := parseFooter(f, contents, l.Truncate)
 		if err != nil {
 			return err
 		}
 		return guard(func() error {
-			nodes, err := columnsOf(r.MetaData(), l.Truncate)
-			if err != nil {
-				return err
+			m, err = newMember(f, footer.FileMetaData, footer.nodes, func(int) bool { return true })
+			if err == nil {
+				m.footer = footer
 			}
-			m, err = newMember(f, r.MetaData(), nodes, func(int) bool { return true })
 			return err
 		})
 	}, format.Tail(f))
@@ -163,7 +164,15 @@ func (l Files) Open(ctx context.Context, job *step.Job, _ table.Fields) (format.
 		return nil, errors.New(storage.Redact(l.URL) + " has no files, so its columns are not known")
 	}
 	s := scan{url: l.URL, dataset: l.Dataset, truncate: l.Truncate}
-	s.members, err = storage.Map(ctx, files, l.inspect)
+	s.members, err = storage.Map(ctx, files, func(ctx context.Context, f storage.File) (*member, error) {
+		// A parsed footer takes about ten times its bytes.
+		const keptFooterBytes = 4 << 20
+		m, err := l.inspect(ctx, f)
+		if err == nil && m.footerBytes > keptFooterBytes/int64(len(files)) && len(files) > 1 {
+			m.footer = nil
+		}
+		return m, err
+	})
 	if err != nil {
 		return nil, err
 	}

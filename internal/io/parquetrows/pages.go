@@ -1,224 +1,290 @@
 package parquetrows
 
 import (
-	"bytes"
-	"context"
+	"fmt"
 	"hash/crc32"
 	"io"
 
-	"github.com/apache/thrift/lib/go/thrift"
+	"github.com/dustin/go-humanize"
 
+	pq "github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+
+	"github.com/dalang/dalang/internal/data/table"
+	"github.com/dalang/dalang/internal/io/bitpack"
+	"github.com/dalang/dalang/internal/system/buffers"
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
-// A column chunk is a row of pages, each a header and then a body. A header may have the CRC-32 of the body as it is
-// stored. The library neither checks nor writes it, so the little that this takes of a header is read here.
+// A column chunk is a row of pages, each a header and then a body. The first may be a dictionary. The body of a data
+// page has the repetition levels, the definition levels, and the values that are not NULL. Version 1 compresses all
+// three together, and version 2 only the values. A header may have the CRC-32 of the body as it is stored.
 
-// The numbers of the fields of a PageHeader in parquet.thrift.
-// Both kinds of data page start with their count of values.
-const (
-	compressedSizeField, checksumField = 3, 4
-	dataPageField, dataPageV2Field     = 5, 8
-	valuesField                        = 1
-)
+// The kinds of page.
+const dataPage, indexPage, dictionaryPage, dataPageV2 = 0, 1, 2, 3
 
-// longestHeader is the library's own limit.
-const longestHeader = 4 << 20
+// A page is what a header says.
+type page struct {
+	kind int
+	// number counts from 1 in its chunk.
+	number int
+	// start is where the body does.
+	start              int64
+	storedBytes, bytes int
+	checksum           uint32
+	hasChecksum        bool
+	// entries counts the values and NULLs.
+	entries  int
+	encoding pq.Encoding
+	// Version 1 has the encodings of the levels, and version 2 their lengths.
+	defEncoding, repEncoding pq.Encoding
+	defBytes, repBytes       int
+	uncompressed             bool
+	sizesEnd int
 
-type pageHeader struct {
-	// size is the header's own, and sizesEnd is where the field after the body's size starts.
-	size, sizesEnd int
-	bodyBytes      int
-	// values is 0 for a dictionary.
-	values      int64
-	checksum    uint32
-	hasChecksum bool
+	// stored is the body, if it has been fetched and not yet decompressed.
+	stored []byte
 }
 
-// parsePageHeader fails if data does not start with a whole one.
-func parsePageHeader(data []byte) (h pageHeader, err error) {
-	ctx := context.Background()
-	rest := bytes.NewBuffer(data)
-	protocol := thrift.NewTCompactProtocolConf(&thrift.TMemoryBuffer{Buffer: rest}, nil)
-	err = readStruct(protocol, func(id int16, kind thrift.TType) error {
-		if kind == thrift.STRUCT && (id == dataPageField || id == dataPageV2Field) {
-			return readStruct(protocol, func(id int16, kind thrift.TType) error {
-				if id != valuesField || kind != thrift.I32 {
-					return protocol.Skip(ctx, kind)
-				}
-				values, err := protocol.ReadI32(ctx)
-				h.values = int64(values)
-				return err
-			})
+// parseHeader fails if data does not start with a whole one.
+func (p *page) parseHeader(data []byte) (size int, ok bool) {
+	r := thriftReader{rest: data}
+	described := indexPage
+	for f := range r.fields() {
+		switch f {
+		case thriftField{1, thriftInt32}:
+			p.kind = r.int32()
+		case thriftField{2, thriftInt32}:
+			p.bytes = r.int32()
+		case thriftField{3, thriftInt32}:
+			p.storedBytes = r.int32()
+			p.sizesEnd = len(data) - len(r.rest)
+		case thriftField{4, thriftInt32}:
+			p.checksum, p.hasChecksum = uint32(r.int32()), true
+		case thriftField{5, thriftStruct}:
+			described = dataPage
+			p.parseV1(&r)
+		case thriftField{7, thriftStruct}:
+			described = dictionaryPage
+			p.parseV1(&r) // which starts alike
+		case thriftField{8, thriftStruct}:
+			described = dataPageV2
+			p.parseV2(&r)
+		default:
+			r.skip(f.of)
 		}
-		if kind != thrift.I32 {
-			return protocol.Skip(ctx, kind)
-		}
-		n, err := protocol.ReadI32(ctx)
-		switch id {
-		case compressedSizeField:
-			h.bodyBytes, h.sizesEnd = int(n), len(data)-rest.Len()
-		case checksumField:
-			h.checksum, h.hasChecksum = uint32(n), true
-		}
-		return err
-	})
-	h.size = len(data) - rest.Len()
-	return h, err
-}
-
-// readStruct has readField read or skip each field.
-func readStruct(protocol thrift.TProtocol, readField func(id int16, kind thrift.TType) error) error {
-	ctx := context.Background()
-	if _, err := protocol.ReadStructBegin(ctx); err != nil {
-		return err
 	}
+	isSound := described == p.kind && min(p.bytes, p.storedBytes, p.entries, p.defBytes, p.repBytes) >= 0
+	return len(data) - len(r.rest), !r.failed && isSound && p.defBytes+p.repBytes <= min(p.bytes, p.storedBytes)
+}
+
+func (p *page) parseV1(r *thriftReader) {
+	for f := range r.fields() {
+		switch f {
+		case thriftField{1, thriftInt32}:
+			p.entries = r.int32()
+		case thriftField{2, thriftInt32}:
+			p.encoding = pq.Encoding(r.int32())
+		case thriftField{3, thriftInt32}:
+			p.defEncoding = pq.Encoding(r.int32())
+		case thriftField{4, thriftInt32}:
+			p.repEncoding = pq.Encoding(r.int32())
+		default:
+			r.skip(f.of)
+		}
+	}
+}
+
+func (p *page) parseV2(r *thriftReader) {
+	for f := range r.fields() {
+		switch f {
+		case thriftField{1, thriftInt32}:
+			p.entries = r.int32()
+		case thriftField{4, thriftInt32}:
+			p.encoding = pq.Encoding(r.int32())
+		case thriftField{5, thriftInt32}:
+			p.defBytes = r.int32()
+		case thriftField{6, thriftInt32}:
+			p.repBytes = r.int32()
+		case thriftField{7, thriftFalse}:
+			p.uncompressed = true
+		default:
+			r.skip(f.of)
+		}
+	}
+}
+
+func (p *page) isCoded() bool {
+	return p.encoding == pq.Encodings.RLEDict || p.encoding == pq.Encodings.PlainDict
+}
+
+func (p *page) check(checksum uint32) error {
+	if checksum != p.checksum {
+		return damaged("page %d does not match its checksum", p.number)
+	}
+	return nil
+}
+
+// A pageReader goes from header to header of a column chunk, and reads a body only when it is asked to.
+type pageReader struct {
+	contents io.ReaderAt
+	// span and entriesLeft are of the pages that are still to come.
+	span        storage.Span
+	entriesLeft int64
+	pages       int
+	codec       compress.Compression
+	// mostBytes limits a page.
+	mostBytes int64
+
+	// ahead has the bytes from aheadStart on that came with the latest header, which may be several small pages.
+	ahead      []byte
+	aheadStart int64
+}
+
+func (r *pageReader) close() { buffers.Free(r.ahead) }
+
+// next returns the next data page or dictionary.
+func (r *pageReader) next() (page, error) {
 	for {
-		_, kind, id, err := protocol.ReadFieldBegin(ctx)
+		if r.entriesLeft == 0 || r.span.Start >= r.span.End {
+			return page{}, errTooFew
+		}
+		p, err := r.readHeader()
 		if err != nil {
-			return err
+			return p, err
 		}
-		if kind == thrift.STOP {
-			return protocol.ReadStructEnd(ctx)
+		r.span.Start = p.start + int64(p.storedBytes)
+		switch {
+		case r.span.Start > r.span.End:
+			return p, damaged("page %d does not end within its column", p.number)
+		case p.kind == indexPage:
+			continue
+		case p.kind == dictionaryPage:
+			return p, nil
+		case int64(p.entries) > r.entriesLeft:
+			return p, damaged("page %d has %d values, where the footer leaves %d", p.number, p.entries, r.entriesLeft)
 		}
-		if err := readField(id, kind); err != nil {
-			return err
-		}
+		r.entriesLeft -= int64(p.entries)
+		return p, nil
 	}
 }
 
-// A pageChecker is written the bytes of one column chunk, in pieces of any size. It fails at the last byte of a page
-// whose checksum is wrong, and at a page that has more values than the footer leaves for it.
-type pageChecker struct {
-	// span is the part of the chunk that is still to come.
-	span       storage.Span
-	valuesLeft int64
-	pages      int
-	// partial is the start of a header.
-	partial []byte
-	// These are of the page whose body is coming.
-	header   pageHeader
-	bodyLeft int
-	checksum uint32
+// known returns the bytes from an offset on that have been read ahead.
+func (r *pageReader) known(offset int64) []byte {
+	if offset < r.aheadStart || offset > r.aheadStart+int64(len(r.ahead)) {
+		return nil
+	}
+	return r.ahead[offset-r.aheadStart:]
 }
 
-func (c *pageChecker) done() bool { return c.valuesLeft == 0 && c.bodyLeft == 0 }
-
-func (c *pageChecker) Write(data []byte) (int, error) {
-	written := len(data)
-	c.span.Start += int64(written)
-	for len(data) > 0 && !c.done() {
-		var err error
-		if c.bodyLeft == 0 {
-			data, err = c.takeHeader(data)
-		} else {
-			data, err = c.takeBody(data)
+// readHeader reads more and more until it has a whole one, since a header does not say how long it is.
+func (r *pageReader) readHeader() (page, error) {
+	const firstTry, growth, longest = 2 << 10, 8, 4 << 20
+	r.pages++
+	left := min(r.span.End-r.span.Start, longest)
+	for wanted := int64(firstTry); ; wanted *= growth {
+		p, data := page{number: r.pages}, r.known(r.span.Start)
+		if size, ok := p.parseHeader(data); ok {
+			p.start = r.span.Start + int64(size)
+			return p, nil
 		}
-		if err != nil {
-			return 0, err
+		if int64(len(data)) >= left {
+			return p, damaged("the header of page %d cannot be read", p.number)
 		}
-	}
-	return written, nil
-}
-
-func (c *pageChecker) takeHeader(data []byte) (rest []byte, _ error) {
-	if c.partial != nil {
-		data = append(c.partial, data...)
-	}
-	header, err := parsePageHeader(data)
-	if err != nil && len(data) < longestHeader && c.span.Start < c.span.End {
-		c.partial = bytes.Clone(data)
-		return nil, nil
-	}
-	c.pages++
-	if err != nil || header.bodyBytes < 0 {
-		return nil, damaged("the header of page %d cannot be read", c.pages)
-	}
-	if header.values < 0 || header.values > c.valuesLeft {
-		return nil, damaged("page %d has %d values, where the footer leaves %d", c.pages, header.values, c.valuesLeft)
-	}
-	c.valuesLeft -= header.values
-	c.partial, c.header, c.bodyLeft, c.checksum = nil, header, header.bodyBytes, 0
-	return data[header.size:], nil
-}
-
-func (c *pageChecker) takeBody(data []byte) (rest []byte, _ error) {
-	body := data[:min(len(data), c.bodyLeft)]
-	c.bodyLeft -= len(body)
-	if c.header.hasChecksum {
-		c.checksum = crc32.Update(c.checksum, crc32.IEEETable, body)
-		if c.bodyLeft == 0 && c.checksum != c.header.checksum {
-			return nil, damaged("page %d does not match its checksum", c.pages)
+		buffers.Free(r.ahead)
+		r.ahead, r.aheadStart = buffers.New(int(min(wanted, left))), r.span.Start
+		if err := readFully(r.contents, r.ahead, r.aheadStart); err != nil {
+			return p, err
 		}
 	}
-	return data[len(body):], nil
 }
 
-// skipBody goes on to the next header.
-func (c *pageChecker) skipBody() {
-	c.span.Start += int64(c.bodyLeft)
-	c.bodyLeft = 0
-}
-
-// A checkedFile checks the pages of some chunks as the library reads them, which it does in order and
-// before it decodes.
-type checkedFile struct {
-	io.ReaderAt
-	// checkers goes by the offset that each expects next.
-	checkers map[int64]*pageChecker
-}
-
-func newCheckedFile(contents io.ReaderAt) checkedFile {
-	return checkedFile{contents, map[int64]*pageChecker{}}
-}
-
-// watch has the pages of a chunk checked.
-func (f checkedFile) watch(span storage.Span, values int64) {
-	f.checkers[span.Start] = &pageChecker{span: span, valuesLeft: values}
-}
-
-func (f checkedFile) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := f.ReaderAt.ReadAt(p, offset)
-	checker := f.checkers[offset]
-	if checker == nil {
-		return n, err
+func readFully(contents io.ReaderAt, to []byte, offset int64) error {
+	if len(to) == 0 {
+		return nil
 	}
-	delete(f.checkers, offset)
-	if _, err := checker.Write(p[:n]); err != nil {
-		return 0, err
+	n, err := contents.ReadAt(to, offset)
+	switch {
+	case n == len(to):
+		return nil
+	case err == io.EOF:
+		return io.ErrUnexpectedEOF
 	}
-	if checker.span.Start < checker.span.End {
-		f.checkers[checker.span.Start] = checker
+	return err
+}
+
+// newBody returns a buffer with the slack that unpacking needs.
+func newBody(size int) []byte { return buffers.New(size + bitpack.Slack)[:size] }
+
+func freeBody(body []byte) {
+	table.Poison(body)
+	buffers.Free(body)
+}
+
+// fetch reads a body as it is stored.
+func (r *pageReader) fetch(p *page) error {
+	if p.stored != nil {
+		return nil
 	}
-	return n, err
+	if size := int64(max(p.bytes, p.storedBytes)); size > r.mostBytes {
+		const text = "page %d takes %s, and the limit of the page size is %s"
+		return fmt.Errorf(text, p.number, humanize.IBytes(uint64(size)), humanize.IBytes(uint64(r.mostBytes)))
+	}
+	stored := newBody(p.storedBytes)
+	known := copy(stored, r.known(p.start))
+	if err := readFully(r.contents, stored[known:], p.start+int64(known)); err != nil {
+		return err
+	}
+	p.stored = stored
+	return nil
+}
+
+// body returns that of a page, checked and decompressed. The caller frees it.
+func (r *pageReader) body(p *page) ([]byte, error) {
+	if err := r.fetch(p); err != nil {
+		return nil, err
+	}
+	stored := p.stored
+	p.stored = nil
+	if p.hasChecksum {
+		if err := p.check(crc32.ChecksumIEEE(stored)); err != nil {
+			return nil, err
+		}
+	}
+	if r.codec == compress.Codecs.Uncompressed || p.uncompressed {
+		return stored, nil
+	}
+	defer freeBody(stored)
+	body := newBody(p.bytes)
+	levels := copy(body, stored[:p.repBytes+p.defBytes])
+	if err := decompress(r.codec, body[levels:], stored[levels:]); err != nil {
+		return nil, fmt.Errorf("page %d: %w", p.number, err)
+	}
+	return body, nil
 }
 
 // checkChunk reads a chunk only to check it. It passes over the bodies that have no checksum.
-func checkChunk(contents io.ReaderAt, span storage.Span, values int64, buffer []byte) error {
-	// Nearly every header is shorter. A longer one takes a second read.
-	const headerBytes = 512
-	checker := &pageChecker{span: span, valuesLeft: values}
-	for !checker.done() {
-		if !checker.header.hasChecksum {
-			checker.skipBody()
-		}
-		size := int64(len(buffer))
-		if !checker.header.hasChecksum && checker.partial == nil {
-			size = headerBytes
-		}
-		size = min(size, checker.span.End-checker.span.Start)
-		if size <= 0 {
-			break
-		}
-		if _, err := io.ReadFull(io.NewSectionReader(contents, checker.span.Start, size), buffer[:size]); err != nil {
+func checkChunk(contents io.ReaderAt, span storage.Span, entries int64) error {
+	const pieceBytes = 256 << 10
+	r := pageReader{contents: contents, span: span, entriesLeft: entries}
+	defer r.close()
+	buffer := buffers.New(pieceBytes)
+	defer buffers.Free(buffer)
+	for r.entriesLeft > 0 {
+		p, err := r.next()
+		if err != nil {
 			return err
 		}
-		if _, err := checker.Write(buffer[:size]); err != nil {
+		if !p.hasChecksum {
+			continue
+		}
+		sum := crc32.NewIEEE()
+		if _, err := io.CopyBuffer(sum, io.NewSectionReader(contents, p.start, int64(p.storedBytes)), buffer); err != nil {
 			return err
 		}
-	}
-	if !checker.done() {
-		return errTooFew
+		if err := p.check(sum.Sum32()); err != nil {
+			return err
+		}
 	}
 	return nil
 }

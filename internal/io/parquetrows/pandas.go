@@ -72,7 +72,7 @@ var monthsPerPeriod = map[string]int64{"M": 1, "Q-DEC": 3, "Y-DEC": 12, "A-DEC":
 
 // periodLeaf reads periods, which are counted from 1970, as the days on which they start.
 func periodLeaf(frequency string) (leaf, error) {
-	l := unusualLeaf(table.Of(table.Date), conversion[int64](widened[int64, int64]))
+	l := unusualLeaf(table.Of(table.Date), nil)
 	l.ofArrow = true
 	if frequency == "D" {
 		return l, nil
@@ -81,7 +81,7 @@ func periodLeaf(frequency string) (leaf, error) {
 	if !known {
 		return l, fmt.Errorf("it holds pandas periods of the frequency %q; convert them with to_timestamp()", frequency)
 	}
-	l.decoding = checked(func(period int64) (int64, error) {
+	l.convert = checked(func(period int64) (int64, error) {
 		years := table.FloorDiv(period, 12/months)
 		month := (period - years*(12/months)) * months
 		day, exists := table.Days(1970+int(years), 1+int(month), 1)

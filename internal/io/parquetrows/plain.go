@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/dalang/dalang/internal/data/table"
@@ -62,8 +61,6 @@ func (s statistics) mayBeFar() bool {
 	return !s.NoValues && (isFar(s.Least) || isFar(s.Most))
 }
 
-var checkBuffers = sync.Pool{New: func() any { return new([readBufferBytes]byte) }}
-
 // checkPages checks the pages that the scan would read, without decoding them. None of its columns is nested.
 func (s scan) checkPages(ctx context.Context) error {
 	// A task opens its file once for a few row groups.
@@ -87,15 +84,13 @@ func (s scan) checkPages(ctx context.Context) error {
 }
 
 func (s scan) checkGroups(contents storage.Reader, m *member, groups []groupFacts) error {
-	buffer := checkBuffers.Get().(*[readBufferBytes]byte)
-	defer checkBuffers.Put(buffer)
 	for _, g := range groups {
 		for _, position := range s.positions {
 			stored := m.sources[position].position
 			if stored < 0 {
 				continue
 			}
-			if err := checkChunk(contents, g.columns[stored].span, g.rows, buffer[:]); err != nil {
+			if err := checkChunk(contents, g.columns[stored].span, g.rows); err != nil {
 				return inColumn(g.index, s.all[position].Name, err)
 			}
 		}

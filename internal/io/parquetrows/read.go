@@ -1,92 +1,84 @@
 package parquetrows
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"time"
 
-	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"github.com/dalang/dalang/internal/data/table"
+	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
-// lenientSnappy takes no bytes for no values, as some writers leave a page of nothing but NULLs.
-type lenientSnappy struct {
-	compress.Codec
-	compress.StreamingCodec
-}
-
-func (s lenientSnappy) DecodeWithError(to, from []byte) ([]byte, error) {
-	if len(from) == 0 {
-		return to[:0], nil
-	}
-	return compress.Decode(s.Codec, to, from)
-}
-
-func init() {
-	snappy, _ := compress.GetCodec(compress.Codecs.Snappy) // it is built in
-	compress.RegisterCodec(compress.Codecs.Snappy, lenientSnappy{snappy, snappy.(compress.StreamingCodec)})
-}
-
 // guard turns a panic of the Parquet library, which is how it meets some damage, into an error.
 func guard(f func() error) (err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			err = damaged("%v", value)
-		}
-	}()
+	defer catchDamage(&err)
 	return f()
 }
 
+// catchDamage must be deferred directly.
+func catchDamage(err *error) {
+	if value := recover(); value != nil {
+		*err = damaged("%v", value)
+	}
+}
+
 const (
-	// Without a buffer, each column of a row group would be read into memory whole.
-	readBufferBytes = 256 << 10
 	// largestBytes limits what must be held whole: one row of a nested column, and a page unless the budget is large.
 	largestBytes = 256 << 20
 	// The leaves whose values may be long share the first of these in each batch, but none gets less than the second.
 	batchBytes, leastLeafBytes = 2 << 20, 64 << 10
 )
 
-// openFile reads the footer, unless that is given.
-func openFile(f storage.File, contents io.ReaderAt, footer *metadata.FileMetaData) (*file.Reader, error) {
-	return openWithPages(f, contents, footer, largestBytes)
-}
-
-// openWithPages is openFile for pages of up to so many bytes.
-func openWithPages(
-	f storage.File, contents io.ReaderAt, footer *metadata.FileMetaData, pageBytes int64,
-) (r *file.Reader, err error) {
-	properties := pq.NewReaderProperties(nil)
-	properties.BufferedStreamEnabled, properties.BufferSize = true, readBufferBytes
-	properties.MaxCompressedPageSize, properties.MaxUncompressedPageSize = pageBytes, pageBytes
-	err = guard(func() (err error) {
-		whole := io.NewSectionReader(contents, 0, f.Size)
-		r, err = file.NewParquetReader(whole, file.WithReadProps(properties), file.WithMetadata(footer))
+func readFooter(f storage.File, contents io.ReaderAt) (footer *metadata.FileMetaData, _ error) {
+	err := guard(func() error {
+		r, err := file.NewParquetReader(io.NewSectionReader(contents, 0, f.Size))
+		if err == nil {
+			footer = r.MetaData()
+		}
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("this is not a whole Parquet file: %w", err)
 	}
-	return r, nil
+	return footer, nil
+}
+
+// A parsedFooter is that of a file, with its columns. Tasks may share it.
+type parsedFooter struct {
+	*metadata.FileMetaData
+	nodes []*node
+}
+
+// parseFooter is for a plain file.
+func parseFooter(f storage.File, contents io.ReaderAt, truncate bool) (_ *parsedFooter, err error) {
+	defer catchDamage(&err)
+	footer, err := readFooter(f, contents)
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := columnsOf(footer, truncate)
+	return &parsedFooter{footer, nodes}, err
 }
 
 // A rowGroup is the piece that reads one.
 type rowGroup struct {
-	file     storage.File
+	file storage.File
+	// footer is nil if the task must read it.
+	footer   *parsedFooter
 	index    int
 	firstRow int64
 	output   table.Schema
 	sources  []columnSource
 	truncate bool
-	// pageBytes is the memory that the reading task has for one page.
-	pageBytes int64
+	// eager is as in a Selection.
+	eager bool
 }
 
 // A columnSource is one of a file's columns, or else a value that all its rows have.
@@ -98,106 +90,119 @@ type columnSource struct {
 // lastFile spares a worker from parsing one footer for each of its row groups.
 type lastFile struct {
 	url    string
-	footer *metadata.FileMetaData
-	nodes  []*node
+	footer *parsedFooter
 }
 
 // Read implements format.Piece.
 func (g rowGroup) Read(t *step.Task, contents storage.Reader, emit step.Emit) error {
-	last := step.Scratch(t, func() *lastFile { return new(lastFile) })
-	if last.url != g.file.URL {
-		r, err := openFile(g.file, contents, nil)
-		if err != nil {
-			return err
+	if g.footer == nil {
+		last := step.Scratch(t, func() *lastFile { return new(lastFile) })
+		if last.url != g.file.URL {
+			footer, err := parseFooter(g.file, contents, g.truncate)
+			if err != nil {
+				return err
+			}
+			*last = lastFile{g.file.URL, footer}
 		}
-		nodes, err := columnsOf(r.MetaData(), g.truncate)
-		if err != nil {
-			return err
-		}
-		*last = lastFile{g.file.URL, r.MetaData(), nodes}
+		g.footer = last.footer
 	}
-	g.pageBytes = t.Budget.Limit() / int64(t.Workers)
-	return g.decode(contents, last.footer, last.nodes, t.BatchSize, func(b *table.Batch) error { return emit(b) })
+	return g.read(t, contents, func(_ int64, b *table.Batch) error { return emit(b) })
 }
 
 func inColumn(group int, name string, err error) error {
 	return fmt.Errorf("row group %d, column %q: %w", group+1, name, err)
 }
 
-// decode gives the rows in batches that are bounded both in rows and in bytes.
-func (g rowGroup) decode(
-	contents io.ReaderAt, footer *metadata.FileMetaData, nodes []*node, batchSize int, emit func(*table.Batch) error,
-) error {
-	pages := newCheckedFile(contents)
-	r, err := openWithPages(g.file, pages, footer, max(g.pageBytes, largestBytes))
-	if err != nil {
-		return err
-	}
-	d := groupDecoder{rowGroup: g, source: r, pages: pages, nodes: nodes, batchSize: batchSize}
-	defer d.close()
-	d.leafBytes = max(batchBytes/max(d.longLeaves(), 1), leastLeafBytes)
-	readers := make([]*columnReader, len(g.sources))
-	err = g.eachColumn(func(i int) (err error) {
-		readers[i], err = d.newReader(g.sources[i], g.output[i].Type)
+// read lends the rows in batches that are bounded both in rows and in bytes, each with its place in the row group.
+func (g rowGroup) read(t *step.Task, contents io.ReaderAt, emit func(row int64, b *table.Batch) error) error {
+	r := &groupReader{rowGroup: g, task: t, contents: contents, columns: make([]columnReader, len(g.sources))}
+	defer r.close()
+	r.leafBytes = max(batchBytes/max(r.longLeaves(), 1), leastLeafBytes)
+	err := r.eachColumn(func(i int) (err error) {
+		r.columns[i], err = r.newColumn(g.sources[i], g.output[i])
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	for left := int(footer.RowGroups[g.index].NumRows); left > 0; {
-		rows := min(left, batchSize)
-		err := g.eachColumn(func(i int) (err error) {
-			rows, err = readers[i].ready(rows)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		b := &table.Batch{Rows: rows, Columns: make([]table.Vector, len(readers))}
-		for i, reader := range readers {
-			b.Columns[i] = reader.take(rows)
-		}
-		left -= rows
-		if err := emit(b); err != nil {
-			return err
-		}
+	if err := r.emitRows(0, g.footer.RowGroups[g.index].NumRows, emit); err != nil {
+		return err
 	}
-	return g.eachColumn(func(i int) error { return readers[i].checkEnd() })
+	return r.eachColumn(func(i int) error { return r.columns[i].checkEnd() })
+}
+
+// A groupReader is the reading of one row group.
+type groupReader struct {
+	rowGroup
+	task     *step.Task
+	contents io.ReaderAt
+	columns  []columnReader
+	chunks   []*chunkReader
+	// leafBytes is the share of a batch for each leaf whose values may be long.
+	leafBytes int
+	// loading is the time that later operators have spent on decoding.
+	loading time.Duration
+}
+
+func (r *groupReader) close() {
+	for _, chunk := range r.chunks {
+		chunk.close()
+	}
+	r.task.Meter.Nanos.Add(int64(r.loading))
+}
+
+// abort ends the task with the error of a column.
+func (r *groupReader) abort(column string, err error) {
+	r.task.Abort(format.InFile(r.file, inColumn(r.index, column, err)))
 }
 
 // eachColumn names the column in any error or panic of f.
-func (g rowGroup) eachColumn(f func(i int) error) error {
-	for i, c := range g.output {
+func (r *groupReader) eachColumn(f func(i int) error) error {
+	for i, c := range r.output {
 		if err := guard(func() error { return f(i) }); err != nil {
-			return inColumn(g.index, c.Name, err)
+			return inColumn(r.index, c.Name, err)
 		}
 	}
 	return nil
 }
 
-// A groupDecoder opens the columns of a row group.
-type groupDecoder struct {
-	rowGroup
-	source               *file.Reader
-	pages                checkedFile
-	nodes                []*node
-	batchSize, leafBytes int
-	opened               []file.ColumnChunkReader
-}
-
-func (d *groupDecoder) close() {
-	for _, chunk := range d.opened {
-		_ = guard(chunk.Close)
+// emitRows starts with the row at which the columns stand.
+func (r *groupReader) emitRows(row, end int64, emit func(row int64, b *table.Batch) error) error {
+	vectors := make([]table.Vector, len(r.columns))
+	for row < end {
+		rows := int(min(end-row, int64(r.task.LentBatchSize())))
+		err := r.eachColumn(func(i int) (err error) {
+			rows, err = r.columns[i].ready(rows)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		err = r.eachColumn(func(i int) (err error) {
+			vectors[i] = r.columns[i].take(rows)
+			if flat, isFlat := r.columns[i].(*flatColumn); isFlat && r.eager {
+				vectors[i], err = flat.tryGather(nil, table.Every(rows))
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if err := emit(row, table.Lend(rows, vectors)); err != nil {
+			return err
+		}
+		row += int64(rows)
 	}
+	return nil
 }
 
 // longLeaves counts those that are read, and of which a row may have any number of bytes.
-func (d *groupDecoder) longLeaves() (count int) {
-	for _, source := range d.sources {
+func (r *groupReader) longLeaves() (count int) {
+	for _, source := range r.sources {
 		if source.position < 0 {
 			continue
 		}
-		n := d.nodes[source.position]
+		n := r.footer.nodes[source.position]
 		if n.children != nil || n.Type.Kind == table.Text || n.Type.Kind == table.Bytes {
 			count += n.end - n.first
 		}
@@ -205,55 +210,75 @@ func (d *groupDecoder) longLeaves() (count int) {
 	return count
 }
 
-func (d *groupDecoder) newReader(source columnSource, t table.Type) (*columnReader, error) {
+func (r *groupReader) newColumn(source columnSource, output table.Column) (columnReader, error) {
 	if source.position < 0 {
-		return constantReader(t, source.constant, d.batchSize), nil
+		return constantReader(output.Type, source.constant), nil
 	}
-	n := d.nodes[source.position]
-	if n.err != nil {
+	n := r.footer.nodes[source.position]
+	switch {
+	case n.err != nil:
 		return nil, n.err
-	}
-	if n.index != nil {
-		count := n.index.counter(d.firstRow)
-		return &columnReader{read: func(rows int) (table.Vector, error) {
-			return table.Convert(count(rows), n.Type, t, true)
+	case n.index != nil:
+		count := n.index.counter(r.firstRow)
+		return &eagerColumn{read: func(rows int) (table.Vector, error) {
+			return table.Convert(count(rows), n.Type, output.Type, true)
 		}}, nil
+	case n.Type.Kind == table.Null:
+		return constantReader(output.Type, nil), nil
+	case n.children == nil:
+		return r.newFlatColumn(n, output)
 	}
 	var cursors []*cursor
 	for _, leaf := range n.leafNodes() {
-		c, err := d.newCursor(leaf)
+		chunk, err := r.openChunk(leaf)
 		if err != nil {
 			return nil, err
 		}
-		cursors = append(cursors, c)
+		cursors = append(cursors, &cursor{chunk: chunk, leaf: leaf, batchBytes: r.leafBytes})
 	}
-	return storedReader(n, t, cursors), nil
+	return nestedReader(n, output.Type, cursors), nil
 }
 
-func (d *groupDecoder) newCursor(leaf *node) (*cursor, error) {
-	group := d.source.RowGroup(d.index)
-	facts, err := group.MetaData().ColumnChunk(leaf.first)
+func (r *groupReader) newFlatColumn(n *node, output table.Column) (*flatColumn, error) {
+	chunk, err := r.openChunk(n)
 	if err != nil {
 		return nil, err
 	}
-	span, err := chunkSpan(d.source.MetaData(), d.index, leaf.first)
-	if err != nil {
-		return nil, err
+	if !n.Type.Equal(output.Type) {
+		chunk.convert = chunk.convert.then(func(a *table.Arena, v table.Vector) (table.Vector, error) {
+			v, err := table.Convert(v.Plain(a), n.Type, output.Type, true)
+			return v.Shortened(a), err
+		})
 	}
-	chunk, err := group.Column(leaf.first)
-	if err != nil || chunk == nil {
-		return nil, cmp.Or(err, errors.New("its stored type is not known"))
-	}
-	d.opened = append(d.opened, chunk)
-	d.pages.watch(span, facts.NumValues())
+	bounds := boundsOf(statisticsOf(r.footer.FileMetaData, r.index, n).Range, n.Type, output.Type)
+	return &flatColumn{chunkReader: chunk, group: r, output: output, bounds: bounds}, nil
+}
 
-	step := d.batchSize
-	if slices.Contains(facts.Encodings(), pq.Encodings.DeltaByteArray) {
-		// Each value may repeat the one before it, however long, and the library copies all that it decodes.
-		step = 16
+func (r *groupReader) openChunk(leaf *node) (*chunkReader, error) {
+	span, err := chunkSpan(r.footer.FileMetaData, r.index, leaf.first)
+	if err != nil {
+		return nil, err
 	}
-	return &cursor{
-		read: leaf.leaf.newReader(chunk, step), leaf: leaf, batchBytes: d.leafBytes,
-		defs: make([]int16, d.batchSize), reps: make([]int16, d.batchSize),
-	}, nil
+	stored := r.footer.RowGroups[r.index].Columns[leaf.first]
+	if stored.CryptoMetadata != nil {
+		return nil, errors.New("it is encrypted")
+	}
+	if span.Start < 0 || span.End < span.Start || span.End > r.file.Size {
+		return nil, damaged("its pages lie outside the file")
+	}
+	chunk := &chunkReader{
+		pages: pageReader{
+			contents:    r.contents,
+			span:        span,
+			entriesLeft: stored.MetaData.NumValues,
+			codec:       compress.Compression(stored.MetaData.Codec),
+			mostBytes:   max(r.task.Budget.Limit()/int64(r.task.Workers), largestBytes),
+		},
+		column:      r.footer.Schema.Column(leaf.first),
+		convert:     leaf.leaf.convert,
+		inOrder:     r.file.Remote(),
+		chunkArenas: spareArenas.Get().(*chunkArenas),
+	}
+	r.chunks = append(r.chunks, chunk)
+	return chunk, nil
 }

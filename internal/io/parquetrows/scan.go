@@ -137,13 +137,18 @@ func (s scan) Lower(b *step.Builder, _ []step.Arg) *step.Step {
 			sources = append(sources, m.sources[position])
 		}
 		for i, g := range m.groups {
-			group := rowGroup{m.File, g.index, g.firstRow, output, sources, s.truncate, 0}
+			group := rowGroup{
+				file: m.File, index: g.index, firstRow: g.firstRow, output: output, sources: sources, truncate: s.truncate,
+			}
+			if b.SharesMemory {
+				group.footer = m.footer
+			}
 			piece := format.FilePiece{File: m.File, Piece: group, Spans: g.spansOf(sources)}
 			for _, span := range piece.Spans {
 				piece.Bytes += span.End - span.Start
 			}
 			// A worker keeps the footer for the file's later row groups.
-			if i < b.Workers || !b.SharesMemory {
+			if group.footer == nil && (i < b.Workers || !b.SharesMemory) {
 				piece.Spans = append(piece.Spans, storage.Span{Start: m.Size - m.footerBytes, End: m.Size})
 			}
 			pieces, total = append(pieces, piece), total+piece.Bytes

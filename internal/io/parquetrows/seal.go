@@ -11,11 +11,10 @@ import (
 // seal adds what the library leaves out to a file of one row group: a checksum for each page, and the statistics
 // of text and bytes, which texts has by leaf. The pages grow, so their places in the footer are set anew.
 func seal(encoded []byte, texts map[int]*textStatistics) ([]byte, error) {
-	r, err := openFile(storage.File{Size: int64(len(encoded))}, bytes.NewReader(encoded), nil)
+	footer, err := readFooter(storage.File{Size: int64(len(encoded))}, bytes.NewReader(encoded))
 	if err != nil {
 		return nil, err
 	}
-	footer := r.MetaData()
 	group := footer.RowGroups[0]
 	const roomPerChunk = 64 + 2*boundLength
 	out := make([]byte, 0, len(encoded)+roomPerChunk*len(group.Columns))
@@ -31,11 +30,10 @@ func seal(encoded []byte, texts map[int]*textStatistics) ([]byte, error) {
 			if offset == firstDataPage {
 				chunk.DataPageOffset = int64(len(out))
 			}
-			header, err := parsePageHeader(encoded[offset:span.End])
-			if err != nil {
-				return nil, err
-			}
-			page := encoded[offset:][:header.size+header.bodyBytes]
+			var header page
+			size, _ := header.parseHeader(encoded[offset:span.End])
+			header.start = int64(size)
+			page := encoded[offset:][:size+header.storedBytes]
 			out = appendWithChecksum(out, page, header)
 			offset += int64(len(page))
 		}
@@ -64,11 +62,11 @@ func seal(encoded []byte, texts map[int]*textStatistics) ([]byte, error) {
 //
 // In Thrift's compact protocol a field starts with a byte whose low half is its type, and whose high half is how far
 // its number is above that of the field before. So the field that follows the new one moves one closer.
-func appendWithChecksum(out, page []byte, header pageHeader) []byte {
+func appendWithChecksum(out, data []byte, header page) []byte {
 	const oneAbove, int32Type = 1 << 4, 5
-	out = append(out, page[:header.sizesEnd]...)
+	out = append(out, data[:header.startsEnd]...)
 	out = append(out, oneAbove|int32Type)
-	out = binary.AppendVarint(out, int64(int32(crc32.ChecksumIEEE(page[header.size:]))))
-	out = append(out, page[header.sizesEnd]-oneAbove)
-	return append(out, page[header.sizesEnd+1:]...)
+	out = binary.AppendVarint(out, int64(int32(crc32.ChecksumIEEE(data[header.start:]))))
+	out = append(out, data[header.startsEnd]-oneAbove)
+	return append(out, data[header.startsEnd+1:]...)
 }

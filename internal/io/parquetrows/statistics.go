@@ -2,7 +2,6 @@ package parquetrows
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math"
 	"slices"
 	"strings"
@@ -140,7 +139,7 @@ func decodeBounds(n *node, c *schema.Column, pair boundPair) (least, most any, m
 		if stored == nil {
 			continue
 		}
-		v, ok := n.leaf.bound(stored)
+		v, ok := n.leaf.bound(c, stored)
 		isFixed := c.PhysicalType() == pq.Types.FixedLenByteArray
 		isCut := n.Type.Kind == table.Numeric && isFixed && len(stored) != c.TypeLength()
 		if !ok || isCut || n.Type.Kind == table.Float && slices.ContainsFunc(v.As[float64](), math.IsNaN) {
@@ -162,19 +161,14 @@ func decodeBounds(n *node, c *schema.Column, pair boundPair) (least, most any, m
 }
 
 // bound decodes one of the statistics. It is in the plain encoding, but a byte array has no length before it.
-func (convert conversion[T]) bound(stored []byte) (table.Vector, bool) {
-	var value T
-	switch target := any(&value).(type) {
-	case *pq.ByteArray:
-		*target = stored
-	case *pq.FixedLenByteArray:
-		*target = stored
-	default:
-		size, err := binary.Decode(stored, binary.LittleEndian, target)
-		if err != nil || size != len(stored) {
-			return table.Vector{}, false
+func (l leaf) bound(c *schema.Column, stored []byte) (_ table.Vector, ok bool) {
+	v := table.VectorOf([]string{string(stored)}, nil)
+	if !isByteArray(c) {
+		if len(stored) != fixedSize(c) {
+			return v, false
 		}
+		v, _ = decodePlain(nil, c, stored, 1) // it is long enough
 	}
-	v, err := convert([]T{value})
-	return v, err == nil
+	v, err := l.convert.apply(nil, v)
+	return v.Plain(nil), err == nil
 }

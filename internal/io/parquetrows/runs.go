@@ -1,0 +1,192 @@
+package parquetrows
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+
+	"github.com/dalang/dalang/internal/io/bitpack"
+)
+
+// Levels, dictionary codes and booleans are stored in runs, Parquet's "RLE and bit-packing hybrid". A run starts with a
+// varint. If its lowest bit is 0, the rest says how often the one integer that follows repeats. If it is 1, the rest
+// counts the bit-packed groups that follow. So any run can be passed over without unpacking it.
+
+// A runReader is a place in some runs. A copy of it reads on by itself.
+type runReader struct {
+	// rest follows the current run, and has bitpack.Slack.
+	rest  []byte
+	width int
+	// left counts the integers of the current run. They are those of packed from position on, or else all repeated.
+	left     int
+	packed   []byte
+	position int
+	repeated uint32
+}
+
+// endlessRun repeats one integer.
+func endlessRun(n uint32) runReader { return runReader{left: math.MaxInt, repeated: n} }
+
+// packedRun is one without a varint.
+func packedRun(packed []byte, width int) runReader {
+	return runReader{width: width, left: 8 * len(packed) / width, packed: packed}
+}
+
+// fill goes on to a run that has integers left.
+func (r *runReader) fill() error {
+	for r.left == 0 {
+		header, size := binary.Uvarint(r.rest)
+		if size <= 0 || header > math.MaxUint32 {
+			return errTooFew
+		}
+		data, count := r.rest[size:], int(header>>1)
+		r.packed, r.position, r.repeated = nil, 0, 0
+		switch {
+		case header&1 == 0:
+			size = (r.width + 7) / 8
+			if size > len(data) {
+				return errTooFew
+			}
+			r.left, r.repeated = count, bitpack.At(data, 8*size, 0)
+		case r.width == 0:
+			r.left, size = count*bitpack.GroupSize, 0
+		case count*r.width <= len(data):
+			r.left, r.packed, size = count*bitpack.GroupSize, data, count*r.width
+		default:
+			// Some writers do not fill the last group.
+			r.left, r.packed, size = 8*len(data)/r.width, data, len(data)
+		}
+		r.rest = data[size:]
+	}
+	return nil
+}
+
+func (r *runReader) pass(n int) {
+	r.left -= n
+	r.position += n
+}
+
+func (r *runReader) skip(n int) error {
+	for n > r.left {
+		n -= r.left
+		r.left = 0
+		if err := r.fill(); err != nil {
+			return err
+		}
+	}
+	r.pass(n)
+	return nil
+}
+
+// skipRepeats passes over n integers if it is plain that they all equal one.
+func (r *runReader) skipRepeats(n int, wanted uint32) bool {
+	if r.fill() != nil || r.packed != nil || r.repeated != wanted || r.left < n {
+		return false
+	}
+	r.pass(n)
+	return true
+}
+
+// read fills to, and returns the largest.
+func (r *runReader) read(to []uint32) (most uint32, _ error) {
+	for len(to) > 0 {
+		if err := r.fill(); err != nil {
+			return 0, err
+		}
+		some := to[:min(len(to), r.left)]
+		if r.packed != nil {
+			most = max(most, bitpack.Unpack(some, r.packed, r.width, r.position))
+		} else {
+			most = max(most, r.repeated)
+			fillWith(some, r.repeated)
+		}
+		r.pass(len(some))
+		to = to[len(some):]
+	}
+	return most, nil
+}
+
+func fillWith(to []uint32, n uint32) {
+	for ; len(to) >= 4; to = to[4:] {
+		to[0], to[1], to[2], to[3] = n, n, n, n
+	}
+	for i := range to {
+		to[i] = n
+	}
+}
+
+// pick unpacks only the integers at some places ahead, which are in order, and returns the largest.
+func (r runReader) pick(to []uint32, places []int32) (most uint32, _ error) {
+	start := 0 // the place at which r stands
+	for i, place := range places {
+		for int(place)-start >= r.left {
+			start += r.left
+			r.left = 0
+			if err := r.fill(); err != nil {
+				return 0, err
+			}
+		}
+		n := r.repeated
+		if r.packed != nil {
+			n = bitpack.At(r.packed, r.width, r.position+int(place)-start)
+		}
+		to[i], most = n, max(most, n)
+	}
+	return most, nil
+}
+
+// count passes over n integers, and says how many of them equal one.
+func (r *runReader) count(n int, wanted uint32) (count int, _ error) {
+	for n > 0 {
+		if err := r.fill(); err != nil {
+			return 0, err
+		}
+		some := min(n, r.left)
+		switch {
+		case r.packed == nil:
+			if r.repeated == wanted {
+				count += some
+			}
+		case r.width == 1 && wanted == 1:
+			some = min(some, 32)
+			word := binary.LittleEndian.Uint64(r.packed[r.position/8:][:8]) >> (r.position % 8)
+			count += bits.OnesCount64(word & (1<<some - 1))
+		default:
+			for i := range some {
+				if bitpack.At(r.packed, r.width, r.position+i) == wanted {
+					count++
+				}
+			}
+		}
+		r.pass(some)
+		n -= some
+	}
+	return count, nil
+}
+
+// cutRuns takes runs that follow their length off the start of some data.
+func cutRuns(data []byte, width int) (_ runReader, rest []byte, _ error) {
+	if len(data) < lengthBytes {
+		return runReader{}, nil, errTooFew
+	}
+	length, data := binary.LittleEndian.Uint32(data), data[lengthBytes:]
+	if int64(length) > int64(len(data)) {
+		return runReader{}, nil, errTooFew
+	}
+	return runReader{rest: data[:length], width: width}, data[length:], nil
+}
+
+// cutOldLevels is cutRuns for the deprecated encoding BIT_PACKED, which starts with the highest bit of each byte and
+// of each integer.
+func cutOldLevels(data []byte, width, entries int) (_ runReader, rest []byte, _ error) {
+	length := (entries*width + 7) / 8
+	if length > len(data) {
+		return runReader{}, nil, errTooFew
+	}
+	packed := make([]byte, length, length+bitpack.Slack)
+	for from := range entries * width {
+		to := from - from%width + width - 1 - from%width
+		packed[to/8] |= data[from/8] >> (7 - from%8) & 1 << (to % 8)
+	}
+	return packedRun(packed, width), data[length:], nil
+}

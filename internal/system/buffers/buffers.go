@@ -1,0 +1,39 @@
+// Package buffers reuses large slices of bytes, since fresh memory costs as much as filling it does.
+package buffers
+
+import (
+	"math/bits"
+	"sync"
+)
+
+// A larger buffer is not worth keeping from the collector.
+const smallest, largest = 4 << 10, 64 << 20
+
+// pools has one for each quarter of a power of two.
+var pools [64][4]sync.Pool
+
+func poolFor(size int) (_ *sync.Pool, capacity int) {
+	last := max(size, smallest) - 1
+	shift := bits.Len(uint(last)) - 3
+	quarters := last>>shift + 1
+	return &pools[shift][quarters-5], quarters << shift
+}
+
+// New returns so many bytes, which may be anything until they are written.
+func New(size int) []byte {
+	if size > largest {
+		return make([]byte, size)
+	}
+	pool, capacity := poolFor(size)
+	if spare, found := pool.Get().(*[]byte); found {
+		return (*spare)[:size]
+	}
+	return make([]byte, size, capacity)
+}
+
+// Free takes back a buffer that nothing uses any more. It may be nil.
+func Free(data []byte) {
+	if pool, capacity := poolFor(cap(data)); capacity == cap(data) && capacity <= largest {
+		pool.Put(&data)
+	}
+}
