@@ -36,7 +36,7 @@ func (c *flatColumn) ready(rows int) (int, error) {
 		return 0, err
 	}
 	rows = min(rows, left)
-	if c.next >= c.decoded && c.mayBeLong(rows) {
+	if c.next >= c.decoded && c.mayBeLong() {
 		if err := c.open(c.next, rows, c.group.leafBytes); err != nil {
 			return 0, err
 		}
@@ -47,9 +47,9 @@ func (c *flatColumn) ready(rows int) (int, error) {
 	return rows, nil
 }
 
-// mayBeLong tells by the headers whether some rows may pass their share of a batch's bytes. It goes by the mean, so
+// mayBeLong tells by the headers whether the column may pass its share of a batch's bytes. It goes by the mean, so
 // a few long values among many short ones can still reach table.MaxBatchBytes, where any copy of the batch is cut.
-func (c *flatColumn) mayBeLong(rows int) bool {
+func (c *flatColumn) mayBeLong() bool {
 	p := &c.page
 	if p.isCoded() {
 		p = &c.dictionaryPage
@@ -57,6 +57,7 @@ func (c *flatColumn) mayBeLong(rows int) bool {
 	if !isByteArray(c.column) || p.entries == 0 {
 		return false
 	}
+	rows := min(c.page.entries, table.MostBatchRows)
 	sharesPrefixes := p.encoding == pq.Encodings.DeltaByteArray
 	return sharesPrefixes || p.bytes > table.MaxBatchBytes || p.bytes/p.entries*rows > c.group.leafBytes/2
 }

@@ -17,7 +17,7 @@ import (
 
 // A leaf is how one stored column becomes values.
 type leaf struct {
-	typ table.Type
+	typ     table.Type
 	convert conversion
 	// unusual says that another reader may give other values.
 	unusual bool

@@ -40,7 +40,7 @@ type page struct {
 	defEncoding, repEncoding pq.Encoding
 	defBytes, repBytes       int
 	uncompressed             bool
-	sizesEnd int
+	sizesEnd                 int
 
 	// stored is the body, if it has been fetched and not yet decompressed.
 	stored []byte

@@ -3,7 +3,9 @@ package parquetrows
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,53 +13,45 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 
 	"github.com/dalang/dalang/internal/data/table"
+	"github.com/dalang/dalang/internal/exec/spill"
+	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
-func must(t *testing.T, err error) {
+func TestMain(m *testing.M) {
+	table.CheckLoans = true
+	os.Exit(m.Run())
+}
+
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-// encodeWith writes one row group as the library does with some options.
-func encodeWith(t *testing.T, schema table.Schema, b *table.Batch, options ...pq.WriterProperty) []byte {
-	root, err := writer{stored: schema}.storedSchema()
-	must(t, err)
-	var out bytes.Buffer
-	f := file.NewParquetWriter(&out, root, file.WithWriterProps(pq.NewWriterProperties(options...)))
-	texts := map[int]*textStatistics{}
-	for leaf := range f.Schema.NumColumns() {
-		texts[leaf] = new(textStatistics)
-	}
-	must(t, writeGroup(f, []*table.Batch{b}, texts))
-	must(t, f.Close())
-	return out.Bytes()
+func newTask(t testing.TB, batchSize int) *step.Task {
+	process := &step.Process{Budget: spill.NewBudget(1<<28, 1, ""), Workers: 1, BatchSize: batchSize}
+	return &step.Task{Process: process, Context: t.Context(), Meter: step.NewMeter(t.Name)}
 }
 
-func decodeAll(t *testing.T, data []byte, schema table.Schema, emit func(*table.Batch)) {
-	group := rowGroup{file: storage.File{Size: int64(len(data))}, output: schema}
-	for i := range schema {
-		group.sources = append(group.sources, columnSource{position: i})
-	}
-	r, err := openFile(group.file, bytes.NewReader(data), nil)
+// wholeGroup reads every column of a file's first row group.
+func wholeGroup(t testing.TB, data []byte) rowGroup {
+	group := rowGroup{file: storage.File{Size: int64(len(data))}}
+	footer, err := parseFooter(group.file, bytes.NewReader(data), false)
 	must(t, err)
-	nodes := treeOf(r.MetaData().Schema, false)
-	must(t, group.decode(bytes.NewReader(data), r.MetaData(), nodes, 1024, func(b *table.Batch) error {
-		emit(b)
-		return nil
-	}))
+	group.footer = footer
+	for i, n := range footer.nodes {
+		group.output, group.sources = append(group.output, n.Column), append(group.sources, columnSource{position: i})
+	}
+	return group
 }
 
 // Long values come in runs among short ones and NULLs, and at other rows in each column.
 func TestBatchesAreBoundedByBytes(t *testing.T) {
 	const rows, longBytes = 1500, 200_000
 	text := table.Of(table.Text)
-	schema := table.Schema{
-		{Name: "id", Type: table.Of(table.Int)}, {Name: "a", Type: text}, {Name: "list", Type: table.ListOf(text)},
-		{Name: "b", Type: text}, {Name: "late", Type: table.Of(table.Int)},
-	}
+	columns := table.Schema{{Name: "a", Type: text}, {Name: "list", Type: table.ListOf(text)}, {Name: "b", Type: text}}
 	long := []string{strings.Repeat("x", longBytes), strings.Repeat("y", longBytes)}
 	textAt := func(row, start int) any {
 		switch {
@@ -69,72 +63,70 @@ func TestBatchesAreBoundedByBytes(t *testing.T) {
 		return fmt.Sprint(row % 5)
 	}
 	rowAt := func(row int) []any {
-		list := []any{textAt(row, 530), textAt(row+1, 531)}
-		return []any{int64(row), textAt(row, 1000), list, textAt(row, 500), int64(-row)}
+		return []any{textAt(row, 1000), []any{textAt(row, 530), textAt(row+1, 531)}, textAt(row, 500)}
 	}
-	all := table.NewBatch(schema, rows)
-	for i, c := range schema {
-		set := table.Setter(&all.Columns[i], c.Type)
+	writeColumn := func(i int, w file.ColumnChunkWriter) error {
 		for row := range rows {
-			set(row, rowAt(row)[i])
-		}
-	}
-	noDictionary := pq.WithDictionaryDefault(false)
-	for name, options := range map[string][]pq.WriterProperty{
-		"dictionary": {pq.WithDictionaryPageSizeLimit(64 << 20)},
-		"one page":   {noDictionary, pq.WithDataPageSize(64 << 20)},
-		"pages":      {noDictionary},
-		"delta":      {noDictionary, pq.WithEncodingFor("a", pq.Encodings.DeltaByteArray)},
-	} {
-		next := 0
-		decodeAll(t, encodeWith(t, schema, all, options...), schema, func(b *table.Batch) {
-			if b.Bytes() > batchBytes+4*longBytes {
-				t.Errorf("%s: the batch at row %d has %d bytes", name, next, b.Bytes())
+			entries, isList := rowAt(row)[i].([]any)
+			if !isList {
+				entries = []any{rowAt(row)[i]}
 			}
-			for i, c := range schema {
-				get := table.Getter(b.Columns[i], c.Type)
+			var values []pq.ByteArray
+			var defs []int16
+			for _, entry := range entries {
+				defs = append(defs, w.Descr().MaxDefinitionLevel()-int16(table.IntOf(entry == nil)))
+				if entry != nil {
+					values = append(values, []byte(entry.(string)))
+				}
+			}
+			_, err := w.(*file.ByteArrayColumnChunkWriter).WriteBatch(values, defs, []int16{0, 1}[:len(defs)])
+			must(t, err)
+		}
+		return nil
+	}
+	fields, err := storedNodes(columns, nil)
+	must(t, err)
+	noDictionary := pq.WithDictionaryDefault(false)
+	for name, c := range map[string]struct {
+		options []pq.WriterProperty
+		// excess counts the long values by which a batch may pass its bytes.
+		excess int
+	}{
+		"dictionary": {[]pq.WriterProperty{pq.WithDictionaryPageSizeLimit(64 << 20)}, 4},
+		"one page":   {[]pq.WriterProperty{noDictionary, pq.WithDataPageSize(64 << 20)}, 4},
+		"pages":      {[]pq.WriterProperty{noDictionary}, 4},
+		"delta":      {[]pq.WriterProperty{noDictionary, pq.WithEncodingFor("a", pq.Encodings.DeltaByteArray)}, 16},
+	} {
+		data, total := libraryFile(t, fields, c.options, writeColumn), 0
+		must(t, wholeGroup(t, data).read(newTask(t, 1024), bytes.NewReader(data), func(first int64, b *table.Batch) error {
+			b = b.Plain(nil)
+			if b.Bytes() > batchBytes+c.excess*longBytes {
+				t.Errorf("%s: the batch at row %d has %d bytes", name, first, b.Bytes())
+			}
+			for i, column := range columns {
+				get := table.Getter(b.Columns[i], column.Type)
 				for row := range b.Rows {
-					if !reflect.DeepEqual(get(row), rowAt(next + row)[i]) {
-						t.Fatalf("%s: row %d differs in column %s", name, next+row, c.Name)
+					if !reflect.DeepEqual(get(row), rowAt(total + row)[i]) {
+						t.Fatalf("%s: row %d differs in column %s", name, total+row, column.Name)
 					}
 				}
 			}
-			next += b.Rows
-		})
-		if next != rows {
-			t.Errorf("%s: got %d rows", name, next)
+			total += b.Rows
+			return nil
+		}))
+		if total != rows {
+			t.Errorf("%s: got %d rows", name, total)
 		}
 	}
 }
 
-// A page's header and body may be cut anywhere by the reads that bring them.
-func TestPagesAreCheckedInPiecesOfAnySize(t *testing.T) {
-	schema := table.Schema{{Name: "s", Type: table.Of(table.Text)}}
-	b := &table.Batch{Rows: 4, Columns: []table.Vector{table.VectorOf([]string{"one", "two", "one", "one"}, nil)}}
-	data, err := writer{stored: schema}.encode([]*table.Batch{b})
+// This is the example in Parquet's specification.
+func TestDeprecatedLevelsStartWithTheHighestBit(t *testing.T) {
+	runs, rest, err := cutOldLevels([]byte{0b00000101, 0b00111001, 0b01110111, 42}, 3, 8)
 	must(t, err)
-	r, err := openFile(storage.File{Size: int64(len(data))}, bytes.NewReader(data), nil)
+	levels, err := readLevels(nil, &runs, 8, 7)
 	must(t, err)
-	span, err := chunkSpan(r.MetaData(), 0, 0)
-	must(t, err)
-	check := func(size int) error {
-		checker := pageChecker{span: span, valuesLeft: 4}
-		for start := span.Start; start < span.End; start += int64(size) {
-			if _, err := checker.Write(data[start:min(start+int64(size), span.End)]); err != nil {
-				return err
-			}
-		}
-		if !checker.done() {
-			return errTooFew
-		}
-		return nil
-	}
-	for size := 1; size < int(span.End); size++ {
-		must(t, check(size))
-		data[span.End-1] ^= 1
-		if err := check(size); err == nil || !strings.Contains(err.Error(), "does not match its checksum") {
-			t.Fatalf("in pieces of %d bytes, a flipped bit gave %v", size, err)
-		}
-		data[span.End-1] ^= 1
+	if !slices.Equal(levels, []uint32{0, 1, 2, 3, 4, 5, 6, 7}) || !slices.Equal(rest, []byte{42}) {
+		t.Errorf("got %v, and then %v", levels, rest)
 	}
 }

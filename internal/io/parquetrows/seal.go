@@ -64,9 +64,9 @@ func seal(encoded []byte, texts map[int]*textStatistics) ([]byte, error) {
 // its number is above that of the field before. So the field that follows the new one moves one closer.
 func appendWithChecksum(out, data []byte, header page) []byte {
 	const oneAbove, int32Type = 1 << 4, 5
-	out = append(out, data[:header.startsEnd]...)
+	out = append(out, data[:header.sizesEnd]...)
 	out = append(out, oneAbove|int32Type)
 	out = binary.AppendVarint(out, int64(int32(crc32.ChecksumIEEE(data[header.start:]))))
-	out = append(out, data[header.startsEnd]-oneAbove)
-	return append(out, data[header.startsEnd+1:]...)
+	out = append(out, data[header.sizesEnd]-oneAbove)
+	return append(out, data[header.sizesEnd+1:]...)
 }
