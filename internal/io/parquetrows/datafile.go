@@ -73,14 +73,18 @@ func (s Selection) Read(
 			groups = append(groups, g)
 		}
 	}
+	on := termsOf(t)
+	if s.Eager {
+		on.task = nil
+	}
 	for i, g := range groups {
 		// The next is fetched while this one is decoded.
 		for _, soon := range groups[i:min(i+2, len(groups))] {
 			storage.Expect(contents, g.start, soon.spansOf(m.sources))
 		}
-		group := rowGroup{file: s.File, index: g.index, output: whole.all, sources: m.sources, eager: s.Eager}
+		group := rowGroup{file: s.File, index: g.index, output: whole.all, sources: m.sources}
 		group.footer = &parsedFooter{footer, nodes}
-		err := group.read(t, contents, func(row int64, b *table.Batch) error { return emit(g.firstRow+row, b) })
+		err := group.read(on, contents, func(row int64, b *table.Batch) error { return emit(g.firstRow+row, b) })
 		if err != nil {
 			return err
 		}

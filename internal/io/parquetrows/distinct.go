@@ -123,10 +123,11 @@ func (s scan) sample(ctx context.Context, position int) format.Frequencies {
 	}
 	output := s.all.Pick([]int{position})
 	group := rowGroup{
-		file: m.File, index: g.index, firstRow: g.firstRow,
+		file: m.File, footer: m.footer, index: g.index, firstRow: g.firstRow,
 		output: output, sources: []columnSource{source}, truncate: s.truncate,
 	}
-	count := func(b *table.Batch) error {
+	count := func(_ int64, b *table.Batch) error {
+		b = b.Plain(nil)
 		for row, key := range new(table.Keys).Of(b.Columns, b.Rows) {
 			if b.Columns[0].IsNull(row) {
 				tally.AddNull()
@@ -139,18 +140,14 @@ func (s scan) sample(ctx context.Context, position int) format.Frequencies {
 		}
 		return nil
 	}
-	_ = format.WithFile(ctx, m.File, func(contents storage.Reader) error {
-		r, err := openFile(m.File, contents, nil)
+	_ = format.WithFile(ctx, m.File, func(contents storage.Reader) (err error) {
+		if group.footer == nil {
+			group.footer, err = parseFooter(m.File, contents, s.truncate)
+		}
 		if err != nil {
 			return err
 		}
-		return guard(func() error {
-			nodes, err := columnsOf(r.MetaData(), s.truncate)
-			if err != nil {
-				return err
-			}
-			return group.decode(contents, r.MetaData(), nodes, format.TallyRows, count)
-		})
+		return group.read(terms{batchRows: min(format.TallyRows, table.MostBatchRows)}, contents, count)
 	})
 	return tally.Frequencies
 }

@@ -202,8 +202,8 @@ func TestAnyRowsOfAnyEncodingAreAsWritten(t *testing.T) {
 			skips := oneOf(random, 0, 0.5, 0.95)
 			group := wholeGroup(t, data)
 			group.file.Access = oneOf(random, group.file.Access, "remote")
-			task := newTask(t, oneOf(random, 3, 100, 1024))
-			must(t, group.read(task, bytes.NewReader(data), func(first int64, b *table.Batch) error {
+			on := lazily(oneOf(random, 3, 100, table.MostBatchRows))
+			must(t, group.read(on, bytes.NewReader(data), func(first int64, b *table.Batch) error {
 				arena.Reset()
 				total += int64(b.Rows)
 				for i, column := range columns {
@@ -227,12 +227,11 @@ func TestDamagedPagesAreErrors(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		data, _ := randomFile(t, random)
 		group := wholeGroup(t, data)
-		group.eager = true
 		pagesEnd := len(data) - group.footer.Size() - lengthBytes - len(magic)
 		for range 20 {
 			at, flipped := random.IntN(min(pagesEnd, oneOf(random, 60, pagesEnd))), byte(1+random.IntN(255))
 			data[at] ^= flipped
-			err := group.read(newTask(t, 1024), bytes.NewReader(data), func(_ int64, b *table.Batch) error {
+			err := group.read(terms{batchRows: table.MostBatchRows}, bytes.NewReader(data), func(_ int64, b *table.Batch) error {
 				b.Plain(nil).Detached()
 				return nil
 			})

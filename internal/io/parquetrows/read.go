@@ -77,8 +77,6 @@ type rowGroup struct {
 	output   table.Schema
 	sources  []columnSource
 	truncate bool
-	// eager is as in a Selection.
-	eager bool
 }
 
 // A columnSource is one of a file's columns, or else a value that all its rows have.
@@ -106,16 +104,29 @@ func (g rowGroup) Read(t *step.Task, contents storage.Reader, emit step.Emit) er
 		}
 		g.footer = last.footer
 	}
-	return g.read(t, contents, func(_ int64, b *table.Batch) error { return emit(b) })
+	return g.read(termsOf(t), contents, func(_ int64, b *table.Batch) error { return emit(b) })
 }
 
 func inColumn(group int, name string, err error) error {
 	return fmt.Errorf("row group %d, column %q: %w", group+1, name, err)
 }
 
+// terms are those on which a row group is read.
+type terms struct {
+	batchRows int
+	// pageBytes is the memory that there is for one page.
+	pageBytes int64
+	// task is ended by a vector that cannot be loaded. If it is nil, each is loaded before it is emitted.
+	task *step.Task
+}
+
+func termsOf(t *step.Task) terms {
+	return terms{batchRows: t.LentBatchSize(), pageBytes: t.Budget.Limit() / int64(t.Workers), task: t}
+}
+
 // read lends the rows in batches that are bounded both in rows and in bytes, each with its place in the row group.
-func (g rowGroup) read(t *step.Task, contents io.ReaderAt, emit func(row int64, b *table.Batch) error) error {
-	r := &groupReader{rowGroup: g, task: t, contents: contents, columns: make([]columnReader, len(g.sources))}
+func (g rowGroup) read(t terms, contents io.ReaderAt, emit func(row int64, b *table.Batch) error) error {
+	r := &groupReader{rowGroup: g, terms: t, contents: contents, columns: make([]columnReader, len(g.sources))}
 	defer r.close()
 	r.leafBytes = max(batchBytes/max(r.longLeaves(), 1), leastLeafBytes)
 	err := r.eachColumn(func(i int) (err error) {
@@ -134,7 +145,7 @@ func (g rowGroup) read(t *step.Task, contents io.ReaderAt, emit func(row int64, 
 // A groupReader is the reading of one row group.
 type groupReader struct {
 	rowGroup
-	task     *step.Task
+	terms
 	contents io.ReaderAt
 	columns  []columnReader
 	chunks   []*chunkReader
@@ -148,7 +159,9 @@ func (r *groupReader) close() {
 	for _, chunk := range r.chunks {
 		chunk.close()
 	}
-	r.task.Meter.Nanos.Add(int64(r.loading))
+	if r.task != nil {
+		r.task.Meter.Nanos.Add(int64(r.loading))
+	}
 }
 
 // abort ends the task with the error of a column.
@@ -170,7 +183,7 @@ func (r *groupReader) eachColumn(f func(i int) error) error {
 func (r *groupReader) emitRows(row, end int64, emit func(row int64, b *table.Batch) error) error {
 	vectors := make([]table.Vector, len(r.columns))
 	for row < end {
-		rows := int(min(end-row, int64(r.task.LentBatchSize())))
+		rows := int(min(end-row, int64(r.batchRows)))
 		err := r.eachColumn(func(i int) (err error) {
 			rows, err = r.columns[i].ready(rows)
 			return err
@@ -180,7 +193,7 @@ func (r *groupReader) emitRows(row, end int64, emit func(row int64, b *table.Bat
 		}
 		err = r.eachColumn(func(i int) (err error) {
 			vectors[i] = r.columns[i].take(rows)
-			if flat, isFlat := r.columns[i].(*flatColumn); isFlat && r.eager {
+			if flat, isFlat := r.columns[i].(*flatColumn); isFlat && r.task == nil {
 				vectors[i], err = flat.tryGather(nil, table.Every(rows))
 			}
 			return err
@@ -272,7 +285,7 @@ func (r *groupReader) openChunk(leaf *node) (*chunkReader, error) {
 			span:        span,
 			entriesLeft: stored.MetaData.NumValues,
 			codec:       compress.Compression(stored.MetaData.Codec),
-			mostBytes:   max(r.task.Budget.Limit()/int64(r.task.Workers), largestBytes),
+			mostBytes:   max(r.pageBytes, largestBytes),
 		},
 		column:      r.footer.Schema.Column(leaf.first),
 		convert:     leaf.leaf.convert,

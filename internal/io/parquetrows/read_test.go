@@ -13,7 +13,6 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 
 	"github.com/dalang/dalang/internal/data/table"
-	"github.com/dalang/dalang/internal/exec/spill"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/system/storage"
 )
@@ -30,9 +29,8 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func newTask(t testing.TB, batchSize int) *step.Task {
-	process := &step.Process{Budget: spill.NewBudget(1<<28, 1, ""), Workers: 1, BatchSize: batchSize}
-	return &step.Task{Process: process, Context: t.Context(), Meter: step.NewMeter(t.Name)}
+func lazily(batchRows int) terms {
+	return terms{batchRows: batchRows, task: &step.Task{Meter: step.NewMeter(func() string { return "Read" })}}
 }
 
 // wholeGroup reads every column of a file's first row group.
@@ -98,7 +96,7 @@ func TestBatchesAreBoundedByBytes(t *testing.T) {
 		"delta":      {[]pq.WriterProperty{noDictionary, pq.WithEncodingFor("a", pq.Encodings.DeltaByteArray)}, 16},
 	} {
 		data, total := libraryFile(t, fields, c.options, writeColumn), 0
-		must(t, wholeGroup(t, data).read(newTask(t, 1024), bytes.NewReader(data), func(first int64, b *table.Batch) error {
+		must(t, wholeGroup(t, data).read(lazily(table.MostBatchRows), bytes.NewReader(data), func(first int64, b *table.Batch) error {
 			b = b.Plain(nil)
 			if b.Bytes() > batchBytes+c.excess*longBytes {
 				t.Errorf("%s: the batch at row %d has %d bytes", name, first, b.Bytes())
