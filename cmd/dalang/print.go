@@ -24,6 +24,7 @@ type printer struct {
 	style       string
 	rawFormulas bool
 	schema      table.Schema
+	job         *step.Job // set by Stage
 }
 
 func (printer) Profile() plan.Profile {
@@ -41,11 +42,15 @@ func (p printer) For(schema table.Schema) (plan.Op, error) {
 	return p, nil
 }
 
-func (p printer) Stage(context.Context, *step.Job) (plan.Op, step.Delivery, error) { return p, p, nil }
-func (printer) Lower(_ *step.Builder, args []step.Arg) *step.Step                  { return args[0].Step }
-func (printer) Target() string                                                     { return "" }
-func (printer) Commit(context.Context) error                                       { return nil }
-func (printer) Close()                                                             {}
+func (p printer) Stage(_ context.Context, job *step.Job) (plan.Op, step.Delivery, error) {
+	p.job = job
+	return p, p, nil
+}
+
+func (printer) Lower(_ *step.Builder, args []step.Arg) *step.Step { return args[0].Step }
+func (printer) Target() string                                    { return "" }
+func (printer) Commit(context.Context) error                      { return nil }
+func (printer) Close()                                            {}
 
 func (p printer) Receive(ctx context.Context, process *step.Process, meter *step.Meter, s step.Stream) error {
 	csv := textrows.CSV{Schema: p.schema, Delimiter: ',', RawFormulas: p.rawFormulas}
@@ -67,6 +72,9 @@ func (p printer) Receive(ctx context.Context, process *step.Process, meter *step
 				return nil
 			}
 			text, needsHeader = append([]byte(header), text...), false
+		}
+		if err := p.job.MakeIrrevocable(); err != nil {
+			return err
 		}
 		_, err := os.Stdout.Write(text)
 		text = text[:0]

@@ -81,7 +81,9 @@ func (e rowEncoder) Run(_ *step.Task, in []step.Input, emit step.Emit) error {
 
 func (s sink) Profile() plan.Profile {
 	const workPerMessage = 300 * time.Nanosecond
-	return plan.Profile{Kind: "Write", Writes: true, Detail: s.String(), Work: workPerMessage, Stored: true}
+	return plan.Profile{
+		Kind: "Write", Writes: true, WritesEarly: s.parallel, Detail: s.String(), Work: workPerMessage, Stored: true,
+	}
 }
 
 func (s sink) Stage(ctx context.Context, job *step.Job) (_ plan.Op, _ step.Delivery, err error) {

@@ -53,6 +53,8 @@ type Profile struct {
 	Sampleable bool
 	// Writes says that a sink changes something that outlasts the program, such as files, a table or a topic.
 	Writes bool
+	// WritesEarly says that others may see those changes before the job commits.
+	WritesEarly bool
 }
 
 // A Flow is set for an op that can take any part of its first input by itself.

@@ -38,7 +38,9 @@ func findInput(ctx context.Context, job *step.Job, url string) (storage.Listing,
 		return listing, err
 	}
 	if slices.ContainsFunc(listing.Files, func(f storage.File) bool { return f.Pipe }) {
-		job.MakeIrrevocable()
+		if err := job.MakeIrrevocable(); err != nil {
+			return listing, err
+		}
 	}
 	input := &listed{url, job.Stores.Credentials, listing.Base, stampsOf(listing.Files)}
 	job.NoteInputs(input)

@@ -121,7 +121,9 @@ func (f ForEach[T]) Stage(_ context.Context, job *step.Job) (plan.Op, step.Deliv
 func (f ForEach[T]) Receive(ctx context.Context, p *step.Process, meter *step.Meter, s step.Stream) error {
 	return p.Consume(ctx, meter, p.Gathered(ctx, s), func(t *step.Task, in step.Input) error {
 		return batches(in, func(rows []T) error {
-			f.job.MakeIrrevocable()
+			if err := f.job.MakeIrrevocable(); err != nil {
+				return err
+			}
 			for _, row := range rows {
 				if err := t.Context.Err(); err != nil {
 					return err
@@ -160,7 +162,9 @@ func (a All[T]) Stage(_ context.Context, job *step.Job) (plan.Op, step.Delivery,
 func (a All[T]) Receive(ctx context.Context, p *step.Process, meter *step.Meter, s step.Stream) error {
 	return p.Consume(ctx, meter, p.Gathered(ctx, s), func(_ *step.Task, in step.Input) error {
 		return in.While(func(b codec.Batch) (bool, error) {
-			a.job.MakeIrrevocable()
+			if err := a.job.MakeIrrevocable(); err != nil {
+				return false, err
+			}
 			more, err := a.Take(b.([]T))
 			if !more {
 				meter.Unread.Add(1) // so that no bookmark moves past the rest

@@ -25,8 +25,8 @@ type Job struct {
 
 // jobState is shared by the copies that WithCredentials makes.
 type jobState struct {
-	scope       Scope
-	irrevocable atomic.Bool
+	scope Scope
+	fate  atomic.Int32
 
 	valuesMu sync.Mutex
 	values   map[any]any
@@ -99,9 +99,28 @@ func (j *Job) Reach(ctx context.Context, m Moment) (err error) {
 	return err
 }
 
-// MakeIrrevocable says that the job has done what it cannot do again, such as reading a pipe or showing the program
-// a row. After a failure it is then not started anew.
-func (j *Job) MakeIrrevocable() { j.irrevocable.Store(true) }
+// The fates of a job. It starts undecided, and changes at most once.
+const (
+	undecided = iota
+	irrevocable
+	revoked
+)
+
+// ErrRevoked ends an attempt at a job that is to start again.
+var ErrRevoked = errors.New("the job is starting again")
+
+// MakeIrrevocable comes before the job does what it cannot do again, such as reading a pipe or showing the program
+// a row. It is then never started anew. If that has been decided already, the result is ErrRevoked.
+func (j *Job) MakeIrrevocable() error {
+	j.fate.CompareAndSwap(undecided, irrevocable)
+	if !j.IsIrrevocable() {
+		return ErrRevoked
+	}
+	return nil
+}
+
+// Revoke decides that the job will start again. It reports false if it is too late for that.
+func (j *Job) Revoke() bool { return j.fate.CompareAndSwap(undecided, revoked) }
 
 // IsIrrevocable reports whether MakeIrrevocable was called.
-func (j *Job) IsIrrevocable() bool { return j.irrevocable.Load() }
+func (j *Job) IsIrrevocable() bool { return j.fate.Load() == irrevocable }

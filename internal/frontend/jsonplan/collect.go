@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/dalang/dalang/internal/data/codec"
@@ -96,9 +97,17 @@ func (r results) Receive(ctx context.Context, p *step.Process, meter *step.Meter
 			if err != nil {
 				return err
 			}
-			return r.client.Deliver(ctx, line)
+			return r.deliver(ctx, line)
 		})
 	})
+}
+
+// deliver sends what the client cannot be asked to forget.
+func (r results) deliver(ctx context.Context, message []byte) error {
+	if err := r.job.MakeIrrevocable(); err != nil {
+		return err
+	}
+	return r.client.Deliver(ctx, message)
 }
 
 func (r results) sendHead(ctx context.Context) error {
@@ -111,20 +120,25 @@ func (r results) sendHead(ctx context.Context) error {
 			return err
 		}
 	}
-	return r.client.Deliver(ctx, first)
+	return r.deliver(ctx, first)
 }
 
 func (r results) sendFrames(ctx context.Context, in step.Input) error {
-	if err := r.sendHead(ctx); err != nil {
-		return err
-	}
+	// The head waits for the first rows, since until then the job may start again.
+	sendHead := sync.OnceValue(func() error { return r.sendHead(ctx) })
 	frames := python.Framer{Columns: r.columns, Send: func(kind byte, payload []byte) error {
-		return r.client.Deliver(ctx, python.AppendFrame(nil, kind, payload))
+		if err := sendHead(); err != nil {
+			return err
+		}
+		return r.deliver(ctx, python.AppendFrame(nil, kind, payload))
 	}}
 	if err := in(frames.Add); err != nil {
 		return err
 	}
-	return frames.Flush()
+	if err := frames.Flush(); err != nil {
+		return err
+	}
+	return sendHead()
 }
 
 func (r results) line(batch codec.Batch) (_ []byte, err error) {

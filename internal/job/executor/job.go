@@ -52,6 +52,11 @@ type job struct {
 	// mayShipLess says that it failed since a worker gave another answer, and can be run again.
 	mayShipLess bool
 
+	// reordered is why it has started again, and reordering, if set, why it must. See reorder.go.
+	reordered  reordering
+	reordering *reordering
+	joins      expand.Joins
+
 	preliminary bool
 	// recomputes says that it does without the caches of preliminary jobs.
 	recomputes bool
@@ -136,9 +141,14 @@ func (s *Session) Run(ctx context.Context, request Request) error {
 		j.recomputes = true
 		err = j.with(ctx, request, j.run)
 	}
-	for err != nil && j.mayShipLess {
-		s.logger.Warn("job started again, with a function kept in the driver", "job", j.name, "error", err)
-		j = j.again(request)
+	for err != nil && (j.mayShipLess || j.reordering != nil) {
+		if j.reordering != nil {
+			s.logger.Info("job started again, to order its joins anew", "job", j.name)
+			j = j.reorder(request)
+		} else {
+			s.logger.Warn("job started again, with a function kept in the driver", "job", j.name, "error", err)
+			j = j.again(request)
+		}
 		err = j.with(ctx, request, j.run)
 	}
 	if err != nil {
@@ -221,6 +231,7 @@ func (j *job) plan(ctx context.Context, request Request) error {
 	j.options = j.optimizer
 	j.options.Recall = j.past.Recall
 	j.options.Checker = j.shipper
+	j.options.Rules.Corrections = j.reordered.corrections
 	if request.Platforms != nil {
 		isLeftOut := func(e platform.Named) bool { return !slices.Contains(request.Platforms, e.Name) }
 		j.options.Engines = slices.DeleteFunc(slices.Clone(j.options.Engines), isLeftOut)
@@ -235,6 +246,7 @@ func (j *job) plan(ctx context.Context, request Request) error {
 	j.recalled = optimized.Recalled
 	j.first = optimized.First
 	j.cacheSources = optimized.CacheSources
+	j.joins = optimized.Joins
 	j.root = &frame{scope: step.NewScope(j.shared)}
 	log := j.NewLog(j.name)
 	for _, o := range g.Operators {
@@ -260,8 +272,7 @@ func (j *job) plan(ctx context.Context, request Request) error {
 func (j *job) run(ctx context.Context) error {
 	j.logger.Info("job started", "job", j.name, "platforms", j.platforms(), "operators", len(j.graph.Operators))
 	defer j.watchProgress()()
-	root := j.root
-	defer root.scope.Close()
+	defer j.root.scope.Close()
 
 	j.inherited = map[*plan.Operator][]any{}
 	for _, content := range j.cached {
@@ -281,8 +292,17 @@ func (j *job) run(ctx context.Context) error {
 	if err := j.startEngines(ctx); err != nil {
 		return err
 	}
+	err = j.computeWatchingJoins(ctx, func(ctx context.Context) error { return j.deliver(ctx, deliveries) })
+	if err != nil {
+		return err
+	}
+	return j.commit(ctx, deliveries)
+}
+
+// deliver computes each output in turn.
+func (j *job) deliver(ctx context.Context, deliveries []step.Delivery) error {
 	for i, o := range j.graph.Outputs {
-		stream, err := j.export(ctx, o, root)
+		stream, err := j.export(ctx, o, j.root)
 		if err == nil {
 			err = deliveries[i].Receive(ctx, j.driver, j.meters[o.Index], stream)
 		}
@@ -290,7 +310,7 @@ func (j *job) run(ctx context.Context) error {
 			return j.meters[o.Index].Blame(err)
 		}
 	}
-	return j.commit(ctx, deliveries)
+	return nil
 }
 
 // stage returns the delivery of each output. They are closed with the job's scope.

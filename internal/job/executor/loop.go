@@ -122,7 +122,9 @@ func (j *job) runTurn(
 			return err
 		}
 		if loop.ShowsProbe {
-			j.shared.MakeIrrevocable()
+			if err := j.shared.MakeIrrevocable(); err != nil {
+				return err
+			}
 		}
 		done, err = loop.Until(ctx, turn, batches)
 		return err

@@ -25,7 +25,7 @@ type Options struct {
 	// Checker, if set, checks each placement.
 	Checker Checker
 	Progress
-	// Rules lets tests compare a plan with its rewritten form.
+	// Rules steers the rewriting of relational calls.
 	Rules rules.Options
 }
 
@@ -57,14 +57,14 @@ type Result struct {
 	// First has the estimate of each operator. Revise needs them back.
 	First []plan.Estimate
 	// Recalled has for each operator a note on what earlier runs have told, or "".
-	Recalled     []string
-	CacheSources expand.CacheSources
+	Recalled []string
+	expand.Result
 }
 
 // Optimize binds and rewrites the operators of g, and returns their forecasts and their placements.
 func Optimize(ctx context.Context, job *step.Job, g *plan.Graph, options Options) (result Result, err error) {
 	e := estimator{recall: options.Recall}
-	result.CacheSources, err = expand.Expand(ctx, job, g, expand.Options{
+	result.Result, err = expand.Expand(ctx, job, g, expand.Options{
 		Catalogs: options.Catalogs,
 		Rules:    options.Rules,
 		Estimate: func(o *plan.Operator, inputs []plan.Estimate) (plan.Estimate, error) {

@@ -74,6 +74,11 @@ func (c ClusterSize) String() string {
 // revisions has a sentence for each.
 func (r Report) revisions() (lines []string) {
 	for _, v := range r.Revisions {
+		if len(v.Moves) == 0 {
+			reasons := strings.Join(v.Reasons, "; ")
+			lines = append(lines, fmt.Sprintf("started again at %s, %s: %s", Duration(v.At), v.When, reasons))
+			continue
+		}
 		var targets, moves []string
 		moved := map[string][]string{}
 		for _, m := range v.Moves {

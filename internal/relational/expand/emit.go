@@ -29,7 +29,8 @@ type emitter struct {
 	shared        map[*rel.Shared]rel.Table
 	emittedShared map[*rel.Shared]emitted
 	// named has, for each call, the operator that gets its name: a Read's scan, or else its last.
-	named map[*plan.Operator]*plan.Operator
+	named       map[*plan.Operator]*plan.Operator
+	checkpoints []Checkpoint
 	// err is the first failure of a source.
 	err error
 }
@@ -37,6 +38,14 @@ type emitter struct {
 // emit returns an operator that gives some columns of a node. One that passes its input's columns on gives just those,
 // in that order. Any other gives all that pruning has left it.
 func (e *emitter) emit(n rel.Node, wanted []*expr.Expr) emitted {
+	made := e.emitByType(n, wanted)
+	if number := rel.CheckpointOf(n); number != 0 {
+		e.checkpoints = append(e.checkpoints, Checkpoint{number, made.operator})
+	}
+	return made
+}
+
+func (e *emitter) emitByType(n rel.Node, wanted []*expr.Expr) emitted {
 	switch n := n.(type) {
 	case *rel.Scan:
 		return e.emitScan(n)

@@ -32,6 +32,25 @@ type Options struct {
 	Rules    rules.Options
 }
 
+// A Result is what Expand has found, beside the graph itself.
+type Result struct {
+	CacheSources CacheSources
+	Joins        Joins
+}
+
+// Joins let a running job check the estimates by which its joins were ordered.
+type Joins struct {
+	// Checkpoints is empty for a job that must not start again, since a function or a sink would show a row twice.
+	Checkpoints []Checkpoint
+	Reconsider  func(rows map[int]float64) rules.Reconsideration
+}
+
+// A Checkpoint is an operator whose rows Reconsider takes under a number.
+type Checkpoint struct {
+	Number   int
+	Operator *plan.Operator
+}
+
 // An expander goes through a job's operators, each after its inputs.
 type expander struct {
 	*rel.Builder
@@ -47,10 +66,13 @@ type expander struct {
 	readers []*plan.Operator
 	// recordLoops has the loops in whose turns Records become columns.
 	recordLoops map[*plan.Operator]bool
+	// runsGo says that the job has more than tables, slices and sinks.
+	runsGo      bool
+	checkpoints []Checkpoint
 }
 
 // Expand binds every operator of g, and replaces the relational ones by those of their rewritten plans.
-func Expand(ctx context.Context, job *step.Job, g *plan.Graph, options Options) (CacheSources, error) {
+func Expand(ctx context.Context, job *step.Job, g *plan.Graph, options Options) (Result, error) {
 	builder := rel.NewBuilder(ctx, job, options.Catalogs)
 	x := expander{
 		Builder:     builder,
@@ -68,21 +90,21 @@ func Expand(ctx context.Context, job *step.Job, g *plan.Graph, options Options) 
 		earlierNotes := len(job.Notes())
 		err := x.visit(o)
 		if err != nil {
-			return nil, fmt.Errorf("%v: %w", o, x.withWarnings(err))
+			return Result{}, fmt.Errorf("%v: %w", o, x.withWarnings(err))
 		}
 		sources[o] = descent{inputs, job.Notes()[earlierNotes:]}
 	}
 	rejected, err := x.writeRejects()
 	if err != nil {
-		return nil, fmt.Errorf("%v: %w", x.Origin, err)
+		return Result{}, fmt.Errorf("%v: %w", x.Origin, err)
 	}
 	g.Outputs = append(g.Outputs, rejected...)
 	if len(x.exits) > 0 {
 		if err := x.emitExits(); err != nil {
-			return nil, err
+			return Result{}, err
 		}
 		if err := g.Relink(); err != nil {
-			return nil, err
+			return Result{}, err
 		}
 	}
 	if !slices.Contains(options.Rules.Skip, rules.KeepTopRows) {
@@ -90,7 +112,12 @@ func Expand(ctx context.Context, job *step.Job, g *plan.Graph, options Options) 
 			limitSort(o)
 		}
 	}
-	return sources.ofCaches(), nil
+	result := Result{CacheSources: sources.ofCaches()}
+	writesEarly := func(o *plan.Operator) bool { return o.Profile.WritesEarly }
+	if len(x.checkpoints) > 0 && !x.runsGo && !slices.ContainsFunc(g.Outputs, writesEarly) {
+		result.Joins = Joins{x.checkpoints, x.rewriter.Reconsider}
+	}
+	return result, nil
 }
 
 // emitExits connects each reader to the operators of its tree.
@@ -114,6 +141,7 @@ func (x *expander) emitExits() error {
 			o.Hints.Name, o.Hints.Cost = call.Hints.Name, call.Hints.Cost
 		}
 	}
+	x.checkpoints = e.checkpoints
 	return e.err
 }
 
@@ -151,6 +179,9 @@ func (x *expander) visit(o *plan.Operator) error {
 		}
 		return x.write(in, o)
 	}
+	_, isSink := o.Op.(step.Sink)
+	isHeld := len(o.Inputs) == 0 && o.Profile.InDriver && !o.Profile.Flow.CallsProgram()
+	x.runsGo = x.runsGo || !isSink && !isHeld
 	err = x.connectGoOperator(o)
 	if err != nil {
 		return err

@@ -61,6 +61,8 @@ type Base struct {
 	Origin *plan.Operator
 	// Size, if set, is known from a source or a hint, and is not estimated.
 	Size *Size
+	// Checkpoint, if not 0, is the number under which a rule wants to know the rows that the node really gives.
+	Checkpoint int
 }
 
 func (b *Base) base() *Base { return b }
@@ -76,6 +78,16 @@ func WithSize(n Node, size Size) Node {
 	sized := n.WithInputs(n.Inputs()...)
 	sized.base().Size = &size
 	return sized
+}
+
+// CheckpointOf returns that of a node, or 0.
+func CheckpointOf(n Node) int { return n.base().Checkpoint }
+
+// WithCheckpoint returns a copy of a node that has one.
+func WithCheckpoint(n Node, number int) Node {
+	watched := n.WithInputs(n.Inputs()...)
+	watched.base().Checkpoint = number
+	return watched
 }
 
 // HasHints reports whether the user has said something about a call. Rewrites then leave it an operator of its own.

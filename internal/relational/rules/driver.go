@@ -49,8 +49,10 @@ const (
 	bottomUp
 )
 
-// Options are for tests.
+// Options steer a Rewriter. All but the first are for tests.
 type Options struct {
+	// Corrections are what an earlier attempt at the job has measured.
+	Corrections []Correction
 	// Skip names the rules that are switched off.
 	Skip []string
 	// Validate checks the plan after each rule.
@@ -68,6 +70,8 @@ type Rewriter struct {
 	shared map[*rel.Shared]*rel.Shared
 	// parent is the reader of the node that a bottom-up rule is looking at, as it was before this phase, or nil.
 	parent rel.Node
+	// checkpoints are numbered from 1. See reconsider.go.
+	checkpoints []checkpoint
 
 	valid map[rel.Node]bool
 	err   error

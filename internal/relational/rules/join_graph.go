@@ -33,7 +33,11 @@ type joinGraph struct {
 	// equal numbers the columns of the transitive links, and applied has those that the joins built so far make equal.
 	equal   map[expr.ID]int
 	applied partition
-	rows    map[tableSet]float64
+
+	// scalings correct the estimates, and rows has those that have been made.
+	scalings []scaling
+	rows     map[tableSet]float64
+	chosen   *joinPlan
 }
 
 // A joinLink is a condition with the tables that it uses.
@@ -211,6 +215,11 @@ func (g *joinGraph) estimate(tables tableSet) float64 {
 	for _, edge := range g.edges {
 		if tables.has(edge.tables) {
 			logRows += math.Log(edge.selectivityAfter(equal))
+		}
+	}
+	for _, s := range g.scalings {
+		if tables.has(s.tables) {
+			logRows += math.Log(s.factor)
 		}
 	}
 	const mostRows = 1e18

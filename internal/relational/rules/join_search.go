@@ -34,8 +34,8 @@ const mostExhaustive = 10
 // the smallest joins, one by one. That is greedy operator ordering (Fegaras, 1998).
 func (g *joinGraph) search() *joinPlan {
 	var plans []*joinPlan
-	for i, t := range g.tables {
-		plans = append(plans, &joinPlan{tables: 1 << i, rows: g.Size(t.node).Rows})
+	for i := range g.tables {
+		plans = append(plans, g.single(1<<i))
 	}
 	for len(plans) > mostExhaustive {
 		plans = g.joinSmallest(plans)
@@ -45,6 +45,15 @@ func (g *joinGraph) search() *joinPlan {
 		return best
 	}
 	return g.cheapest(plans, crossProduct)
+}
+
+// single returns the plan of one table.
+func (g *joinGraph) single(table tableSet) *joinPlan {
+	p := &joinPlan{tables: table, rows: g.Size(g.tables[table.first()].node).Rows}
+	if slices.ContainsFunc(g.scalings, func(s scaling) bool { return s.tables == table }) {
+		p.rows = g.estimate(table)
+	}
+	return p
 }
 
 // joinSmallest replaces two plans by their join.
@@ -142,11 +151,16 @@ func (l *joinLink) connects(a, b tableSet) bool {
 }
 
 // build makes the nodes of a plan. Each condition is tested as soon as its tables are there, unless others imply it.
-func (g *joinGraph) build(p *joinPlan) rel.Node {
+func (r *Rewriter) build(g *joinGraph, p *joinPlan) rel.Node {
 	if p.left == nil {
-		return g.tables[p.tables.first()].node
+		table := g.tables[p.tables.first()].node
+		if size := g.Size(table); size.Rows != p.rows {
+			return rel.WithSize(table, rel.Size{Rows: p.rows, Spread: size.Spread})
+		}
+		return table
 	}
-	left, right := g.build(p.left), g.build(p.right)
+	left := r.watched(r.build(g, p.left), g, p.left.tables)
+	right := r.watched(r.build(g, p.right), g, p.right.tables)
 	isAttached := g.isAttached(p.right.tables)
 	var conditions rel.Conditions
 	for _, l := range g.links {

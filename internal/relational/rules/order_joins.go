@@ -60,7 +60,9 @@ func (r *Rewriter) ordered(top *rel.Join) rel.Node {
 	}
 	last := pieces.takeLast()
 	g := newJoinGraph(r.Estimator, pieces)
-	return rel.Filtered(g.build(g.search()), last)
+	g.correct(r.options.Corrections)
+	g.chosen = g.search()
+	return rel.Filtered(r.build(g, g.chosen), last)
 }
 
 func innerJoin(n rel.Node) (*rel.Join, bool) {
