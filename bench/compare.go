@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
-	"math"
 	"os"
 	"os/exec"
 	"slices"
@@ -104,14 +103,6 @@ func (t *table) atMost(work string, ours outcome, peerName string, peer outcome,
 func (t *table) beside(work string, ours outcome, peerName string, peer outcome) {
 	figure := fmt.Sprintf("%.2f times its time", ours.Seconds/peer.Seconds)
 	t.add(work, ours, peerName+" "+peer.String(), figure, true, "none")
-}
-
-func geometricMean(values []float64) float64 {
-	var logs float64
-	for _, value := range values {
-		logs += math.Log(value)
-	}
-	return math.Exp(logs / float64(len(values)))
 }
 
 // fasterBy adds a row whose target bounds the peer's time over ours.
