@@ -82,7 +82,7 @@ func (s suite) check() string {
 	for _, number := range s.numbers {
 		query := s.queries[number-1]
 		got := must(session.SQL(query, s.files.Views(session, query)...).Collect(context.Background()))
-		err := oracle.Differ(oracle.Values(got), must(s.oracle.Rows(query)), false)
+		err := differ(oracle.Values(got), must(s.oracle.Rows(query)))
 		if err != nil {
 			log.Printf("%d: %v", number, err)
 			differing++

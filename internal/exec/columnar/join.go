@@ -1,6 +1,8 @@
 package columnar
 
 import (
+	"time"
+
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/step"
@@ -43,11 +45,18 @@ type Join struct {
 	// Residual and Columns count the left input's columns, and then the right's or the mark.
 	Residual *expr.Expr
 	Columns  []int
+	// Pairs estimates all the pairs of rows, for each row of either input.
+	Pairs float64
 }
 
 // Profile implements plan.Op.
 func (j Join) Profile() plan.Profile {
 	p := j.profile("Join", hashWork, j.Residual)
+	if len(j.NullsMatch) == 0 && !j.Residual.IsTrue() && len(hashJoin{Join: j}.inequalities()) == 0 {
+		// Nothing spares it from testing every pair.
+		const longest = float64(time.Hour)
+		p.Work += time.Duration(min(j.Pairs*float64(j.Residual.Size())*float64(valueWork), longest))
+	}
 	p.Growth = plan.WithPairs
 	p.Exchanged = 0.5 // about as many joins broadcast as exchange
 	return p

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/system/storage"
@@ -106,6 +108,15 @@ func (s scan) span(position int) float64 {
 
 var errSampled = errors.New("the sample is complete")
 
+// samples spares a session of many queries from decoding the same pages for each. It serves only estimates.
+var samples, _ = lru.New[sampleKey, format.Frequencies](1024)
+
+type sampleKey struct {
+	url            string
+	size, modified int64
+	span           storage.Span
+}
+
 // sample counts the first values of a column. A fault of the file leaves it short, and is for the scan to report.
 func (s scan) sample(ctx context.Context, position int) format.Frequencies {
 	// The first page is decompressed whole, and some writers make one page of a chunk.
@@ -120,6 +131,10 @@ func (s scan) sample(ctx context.Context, position int) format.Frequencies {
 	facts := g.columns[source.position]
 	if facts.bytes > mostChunkBytes {
 		return tally.Frequencies
+	}
+	key := sampleKey{m.URL, m.Size, m.Modified.UnixNano(), facts.span}
+	if known, isKnown := samples.Get(key); isKnown {
+		return known
 	}
 	output := s.all.Pick([]int{position})
 	group := rowGroup{
@@ -149,5 +164,8 @@ func (s scan) sample(ctx context.Context, position int) format.Frequencies {
 		}
 		return group.read(terms{batchRows: min(format.TallyRows, table.MostBatchRows)}, contents, count)
 	})
+	if tally.IsFull() {
+		samples.Add(key, tally.Frequencies)
+	}
 	return tally.Frequencies
 }

@@ -64,6 +64,7 @@ func (e *emitter) emitJoin(n *rel.Join, wanted []*expr.Expr) emitted {
 		detail += " on " + describeOne(n.Conditions.And())
 	}
 	keys := n.Keys()
+	leftRows, rightRows := e.Size(n.Left).Rows, e.Size(n.Right).Rows
 	op := columnar.Join{
 		Info:       e.info(n, detail, wanted),
 		Kind:       n.Kind,
@@ -72,6 +73,7 @@ func (e *emitter) emitJoin(n *rel.Join, wanted []*expr.Expr) emitted {
 		NullsMatch: keys.NullsMatch,
 		Residual:   pair.place(keys.Residual)[0],
 		Columns:    rel.PositionsOf(wanted, given),
+		Pairs:      leftRows * rightRows / max(leftRows+rightRows, 1),
 	}
 	return e.operator(n, op, wanted, left, right)
 }

@@ -106,6 +106,25 @@ func TestEstimatesOfAStarSchema(t *testing.T) {
 	}
 }
 
+func TestEstimateOfARangeJoin(t *testing.T) {
+	b := newBuilder()
+	between := func(least, most int64) format.Bounds { return format.Bounds{Least: least, Most: most} }
+	events := b.Scan(source{rows: 1e5, names: []string{"at"}, bounds: []format.Bounds{between(0, 1e6)}})
+	spans := b.Scan(source{
+		rows: 1e4, names: []string{"start", "stop"}, bounds: []format.Bounds{between(0, 1e6), between(500, 1e6+500)},
+	})
+	at, start, stop := events.Columns[0], spans.Columns[0], spans.Columns[1]
+	for want, conditions := range map[float64][]*expr.Expr{
+		5e8: {is(at, ">=", start)},
+		5e5: {is(at, ">=", start), is(at, "<", stop)},
+	} {
+		got := b.Size(b.Join(columnar.Inner, events.Node, spans.Node, conditions...)).Rows
+		if math.Abs(got/want-1) > 0.01 {
+			t.Errorf("%v: got %v rows, want about %v", conditions, got, want)
+		}
+	}
+}
+
 // Plans are compared by sums and products of sizes, in which zero and infinity would hide every difference.
 func TestEstimatesStayPositiveAndFinite(t *testing.T) {
 	b := newBuilder()

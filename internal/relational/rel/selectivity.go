@@ -48,7 +48,57 @@ func (e *Estimator) Selectivity(condition *expr.Expr, inputs ...Node) float64 {
 			return part
 		}
 	}
+	if part, isKnown := e.selectivityOfOrder(condition, inputs); isKnown {
+		return part
+	}
 	return selectivityOfAnyOther
+}
+
+// selectivityOfOrder is that of an inequality of two columns, if both have bounds.
+func (e *Estimator) selectivityOfOrder(condition *expr.Expr, inputs []Node) (part float64, isKnown bool) {
+	if !isBound(condition) || len(expr.Columns(condition)) != 2 {
+		return 0, false
+	}
+	lesser, greater := sidesOf(condition)
+	low, high := e.statisticsOf(lesser, inputs...), e.statisticsOf(greater, inputs...)
+	if !low.isBounded || !high.isBounded || low.most <= low.least || high.most <= high.least {
+		return 0, false
+	}
+	// The part of the lesser's values below x rises from 0 to 1 between its bounds. This is the area under that line.
+	area := func(x float64) float64 {
+		within := min(max(x, low.least), low.most) - low.least
+		return within*within/(2*(low.most-low.least)) + max(x-low.most, 0)
+	}
+	part = (area(high.most) - area(high.least)) / (high.most - high.least)
+	return min(max(part, leastSelectivity), 1-leastSelectivity), true
+}
+
+func sidesOf(inequality *expr.Expr) (lesser, greater *expr.Expr) {
+	if inequality.Op[0] == '>' {
+		return inequality.Args[1], inequality.Args[0]
+	}
+	return inequality.Args[0], inequality.Args[1]
+}
+
+// afterOtherEnd is the selectivity of an inequality of columns, given earlier ones. In start <= at AND at < stop,
+// what one end cuts off the other keeps, so the two leave only what they overlap by.
+func (e *Estimator) afterOtherEnd(term *expr.Expr, earlier []*expr.Expr, inputs []Node) float64 {
+	part, isKnown := e.selectivityOfOrder(term, inputs)
+	if !isKnown {
+		return selectivityOfAnyOther
+	}
+	lesser, greater := sidesOf(term)
+	for _, other := range earlier {
+		ofOther, isKnown := e.selectivityOfOrder(other, inputs)
+		if !isKnown {
+			continue
+		}
+		otherLesser, otherGreater := sidesOf(other)
+		if (lesser.Equal(otherGreater) || greater.Equal(otherLesser)) && part+ofOther > 1 {
+			return (part + ofOther - 1) / ofOther
+		}
+	}
+	return part
 }
 
 func isBound(e *expr.Expr) bool { return e.Op == "<" || e.Op == "<=" || e.Op == ">" || e.Op == ">=" }
@@ -75,10 +125,14 @@ func withoutCasts(value *expr.Expr) *expr.Expr {
 func (e *Estimator) selectivityOfAll(terms []*expr.Expr, inputs []Node) float64 {
 	product := 1.0
 	ranges, lists := map[expr.ID]statistics{}, map[expr.ID]float64{}
+	var orders []*expr.Expr
 	for _, term := range terms {
 		part := e.Selectivity(term, inputs...)
 		columns := expr.Columns(term)
 		switch {
+		case len(columns) == 2 && isBound(term):
+			part = e.afterOtherEnd(term, orders, inputs)
+			orders = append(orders, term)
 		case len(columns) != 1:
 		case isBound(term):
 			s, isNarrowed := ranges[columns[0].ID]

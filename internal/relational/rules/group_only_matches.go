@@ -38,34 +38,46 @@ var groupOnlyMatches = newRule("GroupOnlyMatches", func(r *Rewriter, join *rel.J
 
 // reduceGroups returns the new forms of a join's two inputs, or nils.
 func (r *Rewriter) reduceGroups(join *rel.Join, few, grouped rel.Node) (_, _ rel.Node) {
-	// Under so many groups are cheaper to make than to avoid.
-	const fewestGroups, leastSaving = 10_000, 8
-	aggregate := aggregateBelow(grouped)
-	if aggregate == nil || rel.HasHints(aggregate.Origin) || readsDatabase(aggregate) && databaseOf(join) == "" {
+	const fewestGroups = 10_000 // under which they are cheaper to make than to avoid
+	aggregate, isAggregate := belowRowwise(grouped).(*rel.Aggregate)
+	if !isAggregate || !mayReduce(join, aggregate) || r.Size(aggregate).Rows < fewestGroups {
 		return nil, nil
 	}
-	matching, asked := matchingKeys(join, aggregate, few)
-	if len(matching) == 0 || r.Size(aggregate).Rows < fewestGroups {
+	few, semi := r.matchesOnly(join, few, aggregate.Input, aggregate.Keys)
+	if semi == nil {
 		return nil, nil
 	}
-	askedValues := r.Size(&rel.Aggregate{Input: aggregate.Input, Keys: rel.Define(asked, asked)})
-	if askedValues.Rows < leastSaving*r.Size(few).Rows {
+	semi.Origin = aggregate.Origin
+	return few, replaceBelow(grouped, aggregate, aggregate.WithInputs(semi))
+}
+
+// mayReduce holds for a node below a join, unless it has hints, or the semi join would take it out of its database.
+func mayReduce(join *rel.Join, n rel.Node) bool {
+	return !rel.HasHints(rel.OriginOf(n)) && (!readsDatabase(n) || databaseOf(join) != "")
+}
+
+// matchesOnly returns a semi join of many rows with one input of a join, and what is to stand in place of that input.
+// keys says how the join's columns are computed from the many. It returns nils unless that drops most of them.
+func (r *Rewriter) matchesOnly(join *rel.Join, few, many rel.Node, keys rel.Definitions) (rel.Node, *rel.Join) {
+	const leastSaving = 8
+	matching, asked := matchingKeys(join, keys, few)
+	askedValues := r.Size(&rel.Aggregate{Input: many, Keys: rel.Define(asked, asked)})
+	if len(matching) == 0 || askedValues.Rows < leastSaving*r.Size(few).Rows {
 		return nil, nil
 	}
 	shared := r.keep(rel.Table{Node: few, Columns: few.Columns()})
 	first, second := r.Use(shared), r.Use(shared)
-	semi := &rel.Join{Base: rel.Like(aggregate), Kind: columnar.Semi, Left: aggregate.Input, Right: second.Node}
-	semi.Conditions = rel.ConditionsOf(aggregate.Origin, rel.Pair(first.Columns, second.Columns).ApplyAll(matching)...)
-	return first.Node, replaceBelow(grouped, aggregate, aggregate.WithInputs(semi))
+	conditions := rel.ConditionsOf(join.Origin, rel.Pair(first.Columns, second.Columns).ApplyAll(matching)...)
+	return first.Node, &rel.Join{Kind: columnar.Semi, Left: many, Right: second.Node, Conditions: conditions}
 }
 
-// matchingKeys returns a join's equalities of an aggregate's keys with another input, as they would be below the
-// aggregate, and the aggregate's side of each.
-func matchingKeys(join *rel.Join, aggregate *rel.Aggregate, other rel.Node) (equalities, own []*expr.Expr) {
-	keys, others := rel.SetOf(aggregate.Keys.Columns()), rel.SetOf(other.Columns())
+// matchingKeys returns a join's equalities of some columns with one of its inputs, in terms of the values of those
+// columns. It also returns their side of each.
+func matchingKeys(join *rel.Join, defined rel.Definitions, input rel.Node) (equalities, own []*expr.Expr) {
+	keys, others := rel.SetOf(defined.Columns()), rel.SetOf(input.Columns())
 	isOf := func(columns rel.ColumnSet, e *expr.Expr) bool { return columns.Touches(e) && isSafeOn(columns, e) }
 	for _, c := range join.Exprs() {
-		below := aggregate.Keys.Substitution().Apply(c)
+		below := defined.Substitution().Apply(c)
 		if !rel.IsEquality(c) || !rel.IsEquality(below) || below.IsVolatile() {
 			continue
 		}
@@ -79,15 +91,14 @@ func matchingKeys(join *rel.Join, aggregate *rel.Aggregate, other rel.Node) (equ
 	return equalities, own
 }
 
-// aggregateBelow looks through filters and computed columns. It returns nil if something else is there.
-func aggregateBelow(n rel.Node) *rel.Aggregate {
+// belowRowwise looks through filters and computed columns.
+func belowRowwise(n rel.Node) rel.Node {
 	_, isFilter := n.(*rel.Filter)
 	_, isCompute := n.(*rel.Compute)
 	if isFilter || isCompute {
-		return aggregateBelow(n.Inputs()[0])
+		return belowRowwise(n.Inputs()[0])
 	}
-	aggregate, _ := n.(*rel.Aggregate)
-	return aggregate
+	return n
 }
 
 // replaceBelow replaces a node at the end of a chain.

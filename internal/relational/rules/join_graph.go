@@ -57,7 +57,7 @@ func (l *joinLink) isKey() bool {
 	return l.sides[0].isSingle() && l.sides[1].isSingle() && l.sides[0] != l.sides[1]
 }
 
-// A joinEdge is all the keys between two tables, which are not independent. Or it is one other condition.
+// A joinEdge is all the keys between two tables, or all the other conditions on some. Those are not independent.
 type joinEdge struct {
 	tables      tableSet
 	links       []*joinLink
@@ -157,15 +157,17 @@ func (g *joinGraph) addImpliedLinks() {
 // findEdges estimates the links. It sorts the edges in the order in which estimate prefers them: keys of several columns
 // first, which say more than their parts, and then the least selective.
 func (g *joinGraph) findEdges() {
-	ofKeys := map[tableSet]int{}
+	type kind struct {
+		tables tableSet
+		isKey  bool
+	}
+	positions := map[kind]int{}
 	for _, l := range g.links {
-		i, isKnown := ofKeys[l.tables]
-		if !l.isKey() || !isKnown {
+		i, isKnown := positions[kind{l.tables, l.isKey()}]
+		if !isKnown {
 			i = len(g.edges)
+			positions[kind{l.tables, l.isKey()}] = i
 			g.edges = append(g.edges, joinEdge{tables: l.tables})
-		}
-		if l.isKey() {
-			ofKeys[l.tables] = i
 		}
 		g.edges[i].links = append(g.edges[i].links, l)
 		l.selectivity = g.selectivity(l)
@@ -189,7 +191,11 @@ func (g *joinGraph) selectivity(links ...*joinLink) float64 {
 		inputs = append(inputs, t.node)
 	}
 	if !links[0].isKey() {
-		return g.Selectivity(links[0].Expr, inputs...)
+		var conditions rel.Conditions
+		for _, l := range links {
+			conditions = append(conditions, l.Condition)
+		}
+		return g.Selectivity(conditions.And(), inputs...)
 	}
 	var keys rel.JoinKeys
 	for _, l := range links {

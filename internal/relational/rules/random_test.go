@@ -19,8 +19,8 @@ import (
 // Every table and every query has these three columns. Their few values make for many matches, zeros and NULLs.
 type row struct{ A, B, C *int }
 
-// In a form, a capital letter in braces is a hole: Q for a query, T for a table, J for a join, and P and V for a
-// condition and a value over the table x. Small letters are the same over x and y.
+// In a form, a capital letter in braces is a hole: Q for a query, T for a table, J for a join, E for a test of a
+// subquery, and P and V for a condition and a value over the table x. Small letters are the same over x and y.
 // A division is always guarded, so no query may fail.
 var forms = map[string][]string{
 	"T": {"few", "more", "file", "db.many", "last", "({Q})", "({Q})", "({Q})"},
@@ -66,10 +66,12 @@ var forms = map[string][]string{
 			"(SELECT min(c) FROM w x WHERE {P}) AS c",
 		"SELECT x.a, y.b, y.c FROM few x {J} (SELECT a + 7 * b AS a, count(*) AS b, max(c) AS c FROM huge GROUP BY 1) y " +
 			"ON x.a = y.a AND {p}",
+		"SELECT * FROM few x WHERE {E} (SELECT 1 FROM huge y, huge z WHERE y.b = z.c AND x.a = y.a AND {p})",
 		"SELECT count(DISTINCT x.a) AS a, sum(x.b)::bigint AS b, count(*) AS c FROM {T} x WHERE {P}",
 		"SELECT * FROM {T} x WHERE (x.a + 1) * x.b > 0 AND (x.a + 1) * x.b < 3",
 		"SELECT x.a, x.b, (SELECT count(*) FROM {T} y WHERE {p}) AS c FROM {T} x",
 	},
+	"E": {"EXISTS", "NOT EXISTS", "x.b = 1 OR EXISTS"},
 	"J": {"JOIN", "LEFT JOIN", "RIGHT JOIN"},
 	"P": {
 		"{V} > {V}", "x.a = 1", "x.b <> 0", "x.c IS NULL", "x.b IN (0, 2)", "x.c IS NOT DISTINCT FROM x.a", "1 = 0", "1 = 1",

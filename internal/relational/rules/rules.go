@@ -27,7 +27,7 @@ var phases = []phase{
 		computeCommonOnce,
 		keepTopRows,
 	}},
-	{bottomUp, []rule{groupOnlyMatches}},
+	{bottomUp, []rule{groupOnlyMatches, joinOnlyMatches}},
 }
 
 // pushDown moves each condition toward the sources, so that rows are dropped early.
