@@ -23,11 +23,12 @@ import (
 )
 
 var (
-	profile = flag.String("cpuprofile", "", "write a CPU profile to this file")
-	each    = flag.Bool("each", false, "print the time of each query")
-	explain = flag.Bool("report", false, "print the report of each job")
-	scale   = flag.Float64("scale", 1, "that of TPC-H")
-	memory  = flag.String("memory", "", "the budget of both dalang and DuckDB")
+	profile     = flag.String("cpuprofile", "", "write a CPU profile to this file")
+	allocations = flag.String("memprofile", "", "write a profile of allocations to this file")
+	each        = flag.Bool("each", false, "print the time of each query")
+	explain     = flag.Bool("report", false, "print the report of each job")
+	scale       = flag.Float64("scale", 1, "that of TPC-H")
+	memory      = flag.String("memory", "", "the budget of both dalang and DuckDB")
 )
 
 // Each job prepares, and returns the work to time, which gives the answer.
@@ -72,6 +73,9 @@ func main() {
 	answer := work()
 	seconds := time.Since(began).Seconds()
 	pprof.StopCPUProfile()
+	if *allocations != "" {
+		check(pprof.Lookup("allocs").WriteTo(must(os.Create(*allocations)), 0))
+	}
 	for _, s := range sessions {
 		check(s.Close())
 	}
