@@ -3,6 +3,8 @@ package table
 import (
 	"time"
 	"unsafe"
+
+	"github.com/dalang/dalang/internal/system/buffers"
 )
 
 // An Arena lends the memory of vectors to one goroutine. It hands out pieces of a few large slabs, and Reset takes
@@ -28,9 +30,9 @@ type slab[T any] struct {
 }
 
 // take starts a larger slab if need be. The pieces of the old one stay valid, since they refer to it.
-func (s *slab[T]) take(n int) []T {
+func (s *slab[T]) take(n int, allocate func(n int) []T) []T {
 	if s.used+n > len(s.memory) {
-		s.memory = make([]T, max(2*len(s.memory), 2*n))
+		s.memory = allocate(max(2*len(s.memory), 2*n))
 		s.used = 0
 	}
 	start := s.used
@@ -45,6 +47,15 @@ func (s *slab[T]) reset(poison T) {
 		}
 	}
 	s.used = 0
+}
+
+func newTexts(n int) []string { return make([]string, n) }
+func newWords(n int) []uint64 { return Grow[uint64](nil, n)[:n] }
+
+// Free is Reset for an arena that will hardly be used again. Others may then have its memory.
+func (a *Arena) Free() {
+	Free(a.words.memory)
+	*a = Arena{}
 }
 
 // Reset ends the life of all that the arena has made.
@@ -70,10 +81,10 @@ func (a *Arena) Make[T any](n int) []T {
 	switch any((*T)(nil)).(type) {
 	case *bool, *byte, *int32, *int64, *uint64, *float64, *Short, *Wide:
 		const wordBytes = 8
-		words := a.words.take((n*int(unsafe.Sizeof(*new(T))) + wordBytes - 1) / wordBytes)
+		words := a.words.take((n*int(unsafe.Sizeof(*new(T)))+wordBytes-1)/wordBytes, newWords)
 		return unsafe.Slice((*T)(unsafe.Pointer(&words[0])), n)
 	case *string:
-		return unsafe.Slice((*T)(unsafe.Pointer(&a.texts.take(n)[0])), n)
+		return unsafe.Slice((*T)(unsafe.Pointer(&a.texts.take(n, newTexts)[0])), n)
 	}
 	return make([]T, n)
 }
@@ -97,4 +108,55 @@ func View[To, From Number](values []From) []To {
 		return nil
 	}
 	return unsafe.Slice((*To)(unsafe.Pointer(&values[0])), n)
+}
+
+// Grow is slices.Grow with memory from a pool, to which it returns that of s if it moves the values.
+func Grow[T Number](s []T, n int) []T {
+	const small, large = 1 << 10, 4 << 20
+	need, size := len(s)+n, int(unsafe.Sizeof(*new(T)))
+	if need <= cap(s) {
+		return s
+	}
+	capacity := 2 * cap(s)
+	if capacity*size > large {
+		capacity -= capacity / 4
+	}
+	capacity = max(capacity, need)
+	if capacity*size < small {
+		return append(make([]T, 0, capacity), s...)
+	}
+	bytes := buffers.New(capacity * size)
+	grown := append(View[T](bytes[:cap(bytes)])[:0], s...)
+	Free(s)
+	return grown
+}
+
+// Free returns memory that nothing uses any more to that pool.
+func Free[T Number](s []T) {
+	bytes := View[byte](s[:cap(s)])
+	Poison(bytes)
+	buffers.Free(bytes)
+}
+
+// textSlack is the room that copyTexts needs after the last text.
+const textSlack = 32
+
+// copyTexts puts texts end to end. A call for each would cost more than moving its bytes. So a short one is moved
+// together with whatever follows it, if that lies in the same page, and the next text then writes over the excess.
+// The checkers must not object to that load.
+//
+//go:nocheckptr
+//go:norace
+func copyTexts(to []byte, texts []string) {
+	const page = 4096
+	for _, text := range texts {
+		from := unsafe.Pointer(unsafe.StringData(text))
+		if uint(len(text)-1) < textSlack && uintptr(from)%page <= page-textSlack {
+			moved := *(*[textSlack]byte)(from)
+			*(*[textSlack]byte)(to) = moved
+		} else {
+			copy(to, text)
+		}
+		to = to[len(text):]
+	}
 }

@@ -2,7 +2,6 @@ package table
 
 import (
 	"github.com/dalang/dalang/internal/data/codec"
-	"github.com/dalang/dalang/internal/system/memory"
 )
 
 // A Buffer keeps copies of any number of rows, as a hash table or a sort must. Its texts are offsets into one array of
@@ -76,9 +75,9 @@ func (c *bufferColumn) agree(a *Arena, v Vector) Vector {
 	return v
 }
 
-func appendValues[T any](c *bufferColumn, more Slice[T]) {
+func appendValues[T Number](c *bufferColumn, more Slice[T]) {
 	values, _ := c.flat.Values.(Slice[T])
-	c.flat.Values = Slice[T](append(memory.Grow(values, len(more)), more...))
+	c.flat.Values = Slice[T](append(Grow(values, len(more)), more...))
 }
 
 func (c *bufferColumn) appendTexts(texts []string) {
@@ -86,17 +85,15 @@ func (c *bufferColumn) appendTexts(texts []string) {
 		c.ends = append(c.ends, 0)
 	}
 	first := len(c.ends)
-	c.ends = memory.Grow(c.ends, len(texts))[:first+len(texts)]
+	c.ends = Grow(c.ends, len(texts))[:first+len(texts)]
 	ends, end := c.ends[first:], len(c.text)
 	for i, text := range texts {
 		end += len(text)
 		ends[i] = int64(end)
 	}
-	all := memory.Grow(c.text, end-len(c.text))
-	for _, text := range texts {
-		all = append(all, text...)
-	}
-	c.text = all
+	start := len(c.text)
+	c.text = Grow(c.text, end-start+textSlack)[:end]
+	copyTexts(c.text[start:end+textSlack], texts)
 }
 
 // Gather implements Source.
@@ -181,4 +178,21 @@ func (b *Buffer) Reset() {
 			c.flat.Values = nil
 		}
 	}
+}
+
+// Free is Reset for a buffer that will hardly be used again. Others may then have its memory.
+func (b *Buffer) Free() {
+	for _, c := range b.columns {
+		Free(c.text)
+		Free(c.ends)
+		switch values := c.flat.Values.(type) {
+		case Slice[int64]:
+			Free(values)
+		case Slice[Short]:
+			Free(values)
+		case Slice[float64]:
+			Free(values)
+		}
+	}
+	*b = Buffer{}
 }

@@ -3,6 +3,7 @@ package table
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/dalang/dalang/internal/data/codec"
@@ -113,9 +114,9 @@ func appendTexts(a *Arena, buf []byte, texts []string) []byte {
 		ends[i+1] = ends[i] + int64(len(text))
 	}
 	buf = appendIntegers(a, buf, ends)
-	for _, text := range texts {
-		buf = append(buf, text...)
-	}
+	start, end := len(buf), len(buf)+int(ends[len(texts)])
+	buf = slices.Grow(buf, end-start+textSlack)[:end]
+	copyTexts(buf[start:end+textSlack], texts)
 	return buf
 }
 

@@ -32,7 +32,10 @@ const firstKey, lastKey = 0x00, 0xff
 
 // Of returns a key for each row. They are valid until the next call.
 func (k *Keys) Of(vectors []Vector, rows int) []string {
-	columns, buf := typedColumns(vectors), k.buf[:0]
+	columns, buf := make([]typedColumn, len(vectors)), k.buf[:0]
+	for i, v := range vectors {
+		columns[i] = typedColumnOf(v)
+	}
 	k.ends, k.keys = slices.Grow(k.ends[:0], rows)[:rows], slices.Grow(k.keys[:0], rows)[:rows]
 	for row := range rows {
 		for i := range columns {

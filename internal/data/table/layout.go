@@ -61,15 +61,17 @@ func (Layout) NewPacker(buckets, blockSize int, full func(codec.Block) error) co
 	return &packer{buckets: buckets, blockSize: blockSize, full: full}
 }
 
-// A packer makes a block of each chunk. One batch has only a few rows for each bucket, too few for a chunk. So rows
-// wait in a buffer, and are then sorted by bucket all together, with a counting sort.
+// A packer makes a block of each chunk. One batch has only a few rows for each bucket, too few for a chunk. So batches
+// wait in a buffer, each sorted by bucket while it is still in the cache. A chunk is then a run from each of them.
 type packer struct {
 	buckets, blockSize int
 	full               func(codec.Block) error
 
 	waiting Buffer
-	// routes has the bucket of each row that waits, and order is where Flush lists them by bucket.
-	routes, order []int32
+	// runs has, for each batch that waits, the row at which each bucket's run starts, and then the end of the last.
+	runs []int32
+	// ofBucket lists the rows of the bucket that is being packed.
+	ofBucket []int32
 	// loading serves the batch that is being added, and encoding one chunk.
 	loading, encoding Arena
 	encoded           []byte
@@ -77,43 +79,58 @@ type packer struct {
 
 // Add implements codec.ColumnPacker.
 func (p *packer) Add(batch codec.Batch, buckets []int32) error {
-	// More waiting rows would no longer be gathered from the cache.
-	const mostWaiting = 128 << 10
+	// Past these, chunks are large enough, and more would only push the rows out of the cache.
+	const mostWaiting, mostRuns = 256 << 10, 128 << 10
 	p.loading.Reset()
 	return batch.(*Batch).EachPiece(&p.loading, MostBatchRows, func(b *Batch) error {
 		if p.buckets == 1 && p.waiting.Rows == 0 && b.Rows >= MostBatchRows/2 {
 			return p.pack(b, 0, int64(b.Bytes()/b.Rows))
 		}
-		p.waiting.Append(&p.loading, b.Rows, b.Columns)
 		if p.buckets > 1 {
-			p.routes = append(p.routes, buckets[:b.Rows]...)
+			order := p.loading.Make[int32](b.Rows)
+			for _, start := range SortByNumber(&p.loading, buckets[:b.Rows], p.buckets, order) {
+				p.runs = append(p.runs, int32(p.waiting.Rows)+start)
+			}
 			buckets = buckets[b.Rows:]
+			b = b.Select(&p.loading, order)
 		}
-		hasRoom := p.waiting.Bytes() < int64(p.blockSize)*int64(p.buckets)
+		p.waiting.Append(&p.loading, b.Rows, b.Columns)
+		hasRoom := p.waiting.Bytes() < int64(p.blockSize)*int64(p.buckets) && len(p.runs) < mostRuns
 		if hasRoom && p.waiting.Rows < min(mostWaiting, p.buckets*MostBatchRows/2) {
 			return nil
 		}
-		return p.Flush()
+		return p.packWaiting()
 	})
 }
 
 // Flush implements codec.ColumnPacker.
 func (p *packer) Flush() error {
-	rows := p.waiting.Rows
-	if rows == 0 {
+	defer p.waiting.Free()
+	defer p.loading.Free()
+	defer p.encoding.Free()
+	return p.packWaiting()
+}
+
+func (p *packer) packWaiting() error {
+	if p.waiting.Rows == 0 {
 		return nil
 	}
 	defer p.waiting.Reset()
-	rowBytes := p.waiting.Bytes() / int64(rows)
+	rowBytes := p.waiting.Bytes() / int64(p.waiting.Rows)
 	if p.buckets == 1 {
-		return p.pack(p.waiting.Select(Every(rows)), 0, rowBytes)
+		return p.pack(p.waiting.Select(Every(p.waiting.Rows)), 0, rowBytes)
 	}
-	p.order = slices.Grow(p.order[:0], rows)[:rows]
-	starts := SortByNumber(p.routes, p.buckets, p.order)
-	p.routes = p.routes[:0]
+	runs := p.runs
+	p.runs = runs[:0]
 	for bucket := range p.buckets {
-		ofBucket := p.waiting.Select(p.order[starts[bucket]:starts[bucket+1]])
-		if err := p.pack(ofBucket, bucket, rowBytes); err != nil {
+		rows := p.ofBucket[:0]
+		for run := bucket; run < len(runs); run += p.buckets + 1 {
+			for row, end := runs[run], runs[run+1]; row < end; row++ {
+				rows = append(rows, row)
+			}
+		}
+		p.ofBucket = rows
+		if err := p.pack(p.waiting.Select(rows), bucket, rowBytes); err != nil {
 			return err
 		}
 	}
@@ -136,9 +153,9 @@ func (p *packer) pack(b *Batch, bucket int, rowBytes int64) error {
 
 // SortByNumber is a counting sort. It lists in order the rows that have the number 0, then those that have 1, and so on
 // below a count, and returns where those of each number start. It leaves out rows whose number is -1.
-func SortByNumber(numbers []int32, count int, order []int32) (starts []int32) {
+func SortByNumber(a *Arena, numbers []int32, count int, order []int32) (starts []int32) {
 	// Each place is first the count of the number two below it, then a start, and at last the end of that run.
-	places := make([]int32, count+2)
+	places := a.Zeros[int32](count + 2)
 	for _, number := range numbers {
 		places[number+2]++
 	}

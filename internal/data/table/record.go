@@ -117,7 +117,7 @@ func RecordColumn(records []Record, position int, t Type) Vector {
 // Getter returns a function that gives a row of v as a Record holds it.
 func Getter(v Vector, t Type) func(row int) any {
 	v = v.Plain(nil)
-	c := typedColumns([]Vector{v})[0]
+	c := typedColumnOf(v)
 	return func(row int) any {
 		if v.IsNull(row) {
 			return nil
@@ -154,7 +154,7 @@ func VectorOfValues(t Type, values ...any) Vector {
 
 // Setter returns a function that undoes Getter, for values that fit the type.
 func Setter(v *Vector, t Type) func(row int, value any) {
-	c := typedColumns([]Vector{*v})[0]
+	c := typedColumnOf(*v)
 	return func(row int, value any) {
 		switch value := value.(type) {
 		case nil:

@@ -19,7 +19,7 @@ func Quote(text string) string {
 
 // Formatter returns a function that appends the text of a row of v which is not NULL.
 func Formatter(v Vector, t Type) func(buf []byte, row int) []byte {
-	switch c := typedColumns([]Vector{v})[0]; t.Kind {
+	switch c := typedColumnOf(v); t.Kind {
 	case Bool, Null:
 		return func(buf []byte, row int) []byte { return strconv.AppendBool(buf, c.bools[row]) }
 	case Int:

@@ -2,7 +2,8 @@ package table
 
 import (
 	"slices"
-	"strings"
+
+	"github.com/dalang/dalang/internal/data/codec"
 )
 
 // physical is how the values of a kind are held.
@@ -204,10 +205,9 @@ func (v Vector) Detached() Vector {
 	if !isText {
 		return v
 	}
-	all, copies := strings.Join(texts, ""), make(Slice[string], len(texts))
-	if len(all) > 0 && slices.ContainsFunc(texts, func(text string) bool { return len(text) == len(all) }) {
-		all = strings.Clone(all) // Join may have returned that text itself
-	}
+	bytes := make([]byte, v.TextBytes()+textSlack)
+	copyTexts(bytes, texts)
+	all, copies := codec.UnsafeString(bytes), make(Slice[string], len(texts))
 	for i, text := range texts {
 		copies[i], all = all[:len(text)], all[len(text):]
 	}
@@ -261,28 +261,24 @@ type typedColumn struct {
 	nested   []any
 }
 
-func typedColumns(vectors []Vector) []typedColumn {
-	columns := make([]typedColumn, len(vectors))
-	for i, v := range vectors {
-		c := &columns[i]
-		v = v.Plain(nil)
-		c.nulls = v.Nulls
-		switch values := v.Values.(type) {
-		case Slice[bool]:
-			c.physical, c.bools = boolValues, values
-		case Slice[int64]:
-			c.physical, c.ints = intValues, values
-		case Slice[float64]:
-			c.physical, c.floats = floatValues, values
-		case Slice[Wide]:
-			c.physical, c.wides = wideValues, values
-		case Slice[string]:
-			c.physical, c.texts = textValues, values
-		case Slice[any]:
-			c.physical, c.nested = nestedValues, values
-		}
+func typedColumnOf(v Vector) (c typedColumn) {
+	v = v.Plain(nil)
+	c.nulls = v.Nulls
+	switch values := v.Values.(type) {
+	case Slice[bool]:
+		c.physical, c.bools = boolValues, values
+	case Slice[int64]:
+		c.physical, c.ints = intValues, values
+	case Slice[float64]:
+		c.physical, c.floats = floatValues, values
+	case Slice[Wide]:
+		c.physical, c.wides = wideValues, values
+	case Slice[string]:
+		c.physical, c.texts = textValues, values
+	case Slice[any]:
+		c.physical, c.nested = nestedValues, values
 	}
-	return columns
+	return c
 }
 
 // IntOf returns 1 for true and 0 for false.

@@ -89,7 +89,7 @@ func (c *cells[T]) resize(groups int) {
 		clear(c.values)
 		c.values, c.empty, c.referred = c.values[:0], c.empty[:0], 0
 	}
-	c.values = extended(c.values, groups)
+	c.values = append(c.values, make([]T, groups-len(c.values))...)
 	for len(c.empty) < groups {
 		c.empty = append(c.empty, true)
 	}

@@ -33,8 +33,13 @@ type counts struct {
 	differences []int64
 }
 
-// resized is extended, or empty for a length of 0.
-func resized[T any](s []T, n int) []T { return extended(s[:min(len(s), n)], n) }
+// resized returns s cut to a length, or with zeros up to it.
+func resized[T table.Number](s []T, n int) []T {
+	before := min(len(s), n)
+	s = table.Grow(s[:before], n-before)[:n]
+	clear(s[before:])
+	return s
+}
 
 func (c *counts) resize(groups int) { c.differences = resized(c.differences, groups) }
 func (c *counts) bytes() int        { return 16 * len(c.differences) }

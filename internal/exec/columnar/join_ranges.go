@@ -137,7 +137,7 @@ func (f *tableFiller) indexRanges() error {
 		}
 	}
 	count := len(t.starts) - 1
-	t.starts = table.SortByNumber(f.ids, count, t.order)
+	t.starts = table.SortByNumber(nil, f.ids, count, t.order)
 	t.order = t.order[:t.starts[count]]
 	for id := range count {
 		ofKey := t.order[t.starts[id]:t.starts[id+1]]

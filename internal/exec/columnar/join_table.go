@@ -103,7 +103,7 @@ func (f *tableFiller) finish() (*joinTable, error) {
 	}
 	count := f.numberKeys()
 	t.order = zeroed(t.order, t.rows.Rows)
-	t.starts = table.SortByNumber(f.ids, count, t.order)
+	t.starts = table.SortByNumber(nil, f.ids, count, t.order)
 	t.order = t.order[:t.starts[count]]
 
 	const fewPerKey = 8

@@ -101,7 +101,7 @@ func (x *keyIndex) insert(r *keyReader, rows int, keys []table.Vector) (ids, fre
 	if !x.isDirect && slotsFor(x.count+rows) > len(x.slots) {
 		x.rebuild(rows)
 	}
-	x.packed = memory.Grow(x.packed, len(packed))
+	x.packed = table.Grow(x.packed, len(packed))
 	ids, fresh = a.Make[int32](rows), a.Make[int32](rows)[:0]
 	if !x.isDirect {
 		return ids, x.insertHashed(a, packed, ids, fresh)
@@ -252,13 +252,5 @@ func zeroed[T any](s []T, n int) []T {
 	}
 	s = s[:n]
 	clear(s) // even if it is new: a page that is read before it is written faults twice
-	return s
-}
-
-// extended returns s with zeros up to a length.
-func extended[T any](s []T, n int) []T {
-	before := len(s)
-	s = memory.Grow(s, n-before)[:n]
-	clear(s[before:])
 	return s
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/kernel"
-	"github.com/dalang/dalang/internal/system/memory"
 )
 
 // This file turns keys into the lanes of a keyIndex, and packs those.
@@ -110,9 +109,10 @@ func (r *textReader) ofCodes(
 	a *table.Arena, index *kernel.TextIndex, dictionary *table.Dictionary, codes []int32, adds bool,
 ) []int64 {
 	if dictionary != r.dictionary {
-		r.dictionary, r.numbers = dictionary, r.numbers[:0]
-		for range dictionary.Entries.Len() {
-			r.numbers = append(r.numbers, notAsked)
+		entries := dictionary.Entries.Len()
+		r.dictionary, r.numbers = dictionary, table.Grow(r.numbers[:0], entries)[:entries]
+		for i := range r.numbers {
+			r.numbers[i] = notAsked
 		}
 	}
 	words, numbers := a.Make[int64](len(codes)), r.numbers
@@ -200,7 +200,8 @@ func (x *keyIndex) widen(rows int, lanes [][]int64) {
 	}
 	x.placeLanes()
 	if x.count > 0 {
-		x.packed = memory.Make[uint64](x.count*x.width, cap(oldPacked)/oldWidth*x.width)
+		x.packed = resized(table.Grow[uint64](nil, cap(oldPacked)/oldWidth*x.width), x.count*x.width)
+		defer table.Free(oldPacked)
 	}
 	for i, l := range x.lanes {
 		for id := 0; id < x.count && l.mask != 0; id++ {

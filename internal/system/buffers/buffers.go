@@ -4,6 +4,8 @@ package buffers
 import (
 	"math/bits"
 	"sync"
+
+	"github.com/dalang/dalang/internal/system/memory"
 )
 
 // A larger buffer is not worth keeping from the collector.
@@ -22,13 +24,13 @@ func poolFor(size int) (_ *sync.Pool, capacity int) {
 // New returns so many bytes, which may be anything until they are written.
 func New(size int) []byte {
 	if size > largest {
-		return make([]byte, size)
+		return memory.Make[byte](size, size)
 	}
 	pool, capacity := poolFor(size)
 	if spare, found := pool.Get().(*[]byte); found {
 		return (*spare)[:size]
 	}
-	return make([]byte, size, capacity)
+	return memory.Make[byte](size, capacity)
 }
 
 // Free takes back a buffer that nothing uses any more. It may be nil.
