@@ -116,6 +116,14 @@ func regret(t *table) {
 	t.add("regret, mixed plans twice as fast", "", "", fmt.Sprint(mixedWins, " jobs"), mixedWins >= 3, "at least 3")
 }
 
+func geometricMean(values []float64) float64 {
+	var logs float64
+	for _, x := range values {
+		logs += math.Log(x)
+	}
+	return math.Exp(logs / float64(len(values)))
+}
+
 func planning(t *table) {
 	var small, large float64
 	_, err := fmt.Sscan(tableJob("dalang", "planning").runOnce().Answer, &small, &large)
