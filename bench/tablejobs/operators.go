@@ -91,7 +91,7 @@ var operatorSuites = map[string][]string{
 		summed("moment id", "SELECT moment, id FROM moments JOIN periods ON moment >= first AND moment <= last"),
 	},
 	"past-budget": {
-		"SELECT * FROM wide ORDER BY r LIMIT 1 OFFSET 39999999",
+		summed("k r v note", "SELECT * FROM wide ORDER BY r OFFSET 1"),
 		summed("k note a", "SELECT k, note, sum(v) AS a FROM wide GROUP BY k, note"),
 		summed("v note", "SELECT a.v, b.note FROM wide AS a JOIN wide AS b ON a.r = b.r"),
 		summed("k v note", "SELECT DISTINCT k, v, note FROM wide"),
@@ -101,17 +101,25 @@ var operatorSuites = map[string][]string{
 // joinToWrite is the query whose result is written as Parquet.
 const joinToWrite = "SELECT s.*, t.v2, t.name FROM sales AS s JOIN thousands AS t ON s.id2 = t.id2"
 
-// openGenerated makes the tables that some queries read, unless they are there.
-func openGenerated(queries ...string) (oracle.Oracle, oracle.Files) {
-	o, files := must(oracle.Open()), oracle.Files{Dir: dataPath("operators")}
-	check(os.MkdirAll(files.Dir, 0o777))
-	for name, query := range generated {
-		if !slices.ContainsFunc(queries, func(q string) bool { return strings.Contains(q, " "+name) }) {
-			continue
+// filesOf lists the generated tables that some queries read.
+func filesOf(queries ...string) oracle.Files {
+	files := oracle.Files{Dir: dataPath("operators")}
+	for name := range generated {
+		if slices.ContainsFunc(queries, func(query string) bool { return strings.Contains(query, " "+name) }) {
+			files.Names = append(files.Names, name)
 		}
-		files.Names = append(files.Names, name)
+	}
+	return files
+}
+
+// openGenerated makes those tables, unless they are there, and saves the queries under a name for Polars.
+func openGenerated(name string, queries ...string) (oracle.Oracle, oracle.Files) {
+	o, files := must(oracle.Open()), filesOf(queries...)
+	check(os.MkdirAll(files.Dir, 0o777))
+	check(os.WriteFile(filepath.Join(files.Dir, name+".json"), must(json.Marshal(queries)), 0o666))
+	for _, name := range files.Names {
 		if _, err := os.Stat(files.Path(name)); err != nil {
-			must(o.Exec("COPY ("+query+") TO $1", files.Path(name)))
+			must(o.Exec("COPY ("+generated[name]+") TO $1", files.Path(name)))
 		}
 	}
 	check(o.Save(files))
@@ -119,20 +127,24 @@ func openGenerated(queries ...string) (oracle.Oracle, oracle.Files) {
 }
 
 // operators runs the suite that is the job's first argument, or those of its queries that the others name.
-// It also saves the queries for Polars.
-func operators(run runner) func() string {
-	name := flag.Arg(2)
-	queries := operatorSuites[name]
-	o, files := openGenerated(queries...)
-	check(os.WriteFile(filepath.Join(files.Dir, name+".json"), must(json.Marshal(queries)), 0o666))
-	all := newSuite(limited(o), files, queries, flag.Args()[3:])
+// It does not start DuckDB, whose memory would count. checkOperators has made the tables.
+func operators() func() string {
+	queries, run := operatorSuites[flag.Arg(2)], inDalang(newSession(nil, local.New()))
+	all := newSuite(oracle.Oracle{}, filesOf(queries...), queries, flag.Args()[3:])
 	return func() string { return all.run(run, *each) }
+}
+
+func operatorsInDuckDB() func() string {
+	queries := operatorSuites[flag.Arg(2)]
+	o, files := openGenerated(flag.Arg(2), queries...)
+	all := newSuite(limited(o), files, queries, flag.Args()[3:])
+	return func() string { return all.run(inDuckDB, *each) }
 }
 
 // checkOperators compares the rows of a suite with DuckDB's.
 func checkOperators() string {
 	queries := operatorSuites[flag.Arg(2)]
-	o, files := openGenerated(queries...)
+	o, files := openGenerated(flag.Arg(2), queries...)
 	return newSuite(o, files, queries, nil).check()
 }
 
@@ -152,8 +164,7 @@ func queryToWrite(name string) string {
 // toParquet writes the result of such a query. The answer counts the rows of the file.
 func toParquet(byDalang bool) func() string {
 	query, out := queryToWrite(flag.Arg(2)), dataPath("written.parquet")
-	o, files := openGenerated(query)
-	check(os.WriteFile(filepath.Join(files.Dir, "join.json"), must(json.Marshal([]string{joinToWrite})), 0o666))
+	o, files := openGenerated(flag.Arg(2), query)
 	s := newSession(nil, local.New())
 	return func() string {
 		if byDalang {

@@ -82,12 +82,18 @@ type groups struct {
 
 func newGroups(t *step.Task, a Aggregate) *groups {
 	g := &groups{Aggregate: a, workspace: newWorkspace(t), reserved: t.Budget.Reserve()}
-	g.reader.arena = g.arena
-	for _, c := range a.Calls {
+	g.renew()
+	return g
+}
+
+// renew is reset, but also lets go of the table's memory.
+func (g *groups) renew() {
+	g.index, g.keys, g.sizes, g.accumulators = keyIndex{}, table.Buffer{}, groupSizes{}, nil
+	g.reader = keyReader{arena: g.arena}
+	for _, c := range g.Calls {
 		g.accumulators = append(g.accumulators, c.newAccumulator(&g.sizes))
 	}
 	g.reset()
-	return g
 }
 
 func (g *groups) reset() {
@@ -184,7 +190,7 @@ func (c combiner) Run(t *step.Task, in []step.Input, emit step.Emit) error {
 
 func (g *combining) combine(b *table.Batch, emit step.Emit) error {
 	// A table of more groups misses the cache. A trial of so few rows would tell too little.
-	const mostGroups, fewestForTrial, bypassedPerTrial = 1 << 18, 1 << 14, 16
+	const mostGroups, fewestForTrial, bypassedPerTrial = 1 << 18, 1 << 14, 32
 	keyVectors, err := g.evaluateKeys(b)
 	if err != nil {
 		return err
@@ -206,6 +212,7 @@ func (g *combining) combine(b *table.Batch, emit step.Emit) error {
 	}
 	if g.rows >= fewestForTrial && g.rows < 2*g.keys.Rows {
 		g.bypassing = bypassedPerTrial * g.rows
+		defer g.renew()
 	}
 	g.rows = 0
 	return g.drainStates(g.task.Buckets, 0, emit)

@@ -51,7 +51,7 @@ type ordering struct {
 
 // Lower implements step.Operator.
 func (s Sort) Lower(b *step.Builder, args []step.Arg) *step.Step {
-	const rowsPerRange = 2048
+	const rowsPerRange, mostPruned = 2048, 1 << 20
 	columns := make([]*expr.Expr, len(s.Columns))
 	for i, position := range s.Columns {
 		columns[i] = expr.Column(expr.ID(position), s.Output[i].Name, s.Output[i].Type)
@@ -63,14 +63,16 @@ func (s Sort) Lower(b *step.Builder, args []step.Arg) *step.Step {
 	}
 	rowType := o.schema.BatchType()
 	in := b.Pipe(args[0].Step, Project{Exprs: columns}, rowType)
-	if s.Wanted > 0 {
+	// Each partition passes on as many rows as are wanted, so very many leave nothing to drop.
+	isPruned := 0 < s.Wanted && s.Wanted <= mostPruned
+	if isPruned {
 		in = b.Pipe(in, topRows{o, s.Wanted}, rowType)
 	}
 	kept, last := b.Keep(in)
 	rows := args[0].Estimate.High
 	if kept.Size != nil {
 		rows = float64(kept.Size.Rows)
-	} else if s.Wanted > 0 {
+	} else if isPruned {
 		rows = min(rows, float64(s.Wanted)*float64(kept.Partitions()))
 	}
 	var sorted *step.Step

@@ -24,6 +24,8 @@ type Budget struct {
 
 	used    atomic.Int64 // working memory and resident blocks
 	working atomic.Int64
+	// spilling counts the open buffers that have a file.
+	spilling atomic.Int64
 
 	mu      sync.Mutex
 	buffers []*Buffer // in a fixed order, so that a task that is run again spills alike
@@ -60,12 +62,24 @@ func (b *Budget) BlockSizeUpTo(largest int64, buckets int) int {
 	return int(min(max(b.limit/(budgetPart*b.workers*int64(buckets)), smallest), largest))
 }
 
-// relieve spills the fullest buffers until the budget holds or nothing is left to spill.
+// room is what may be used before blocks go to disk. It leaves some of the limit for what nobody reserves: open
+// blocks, pages of files, and batches. Once a buffer has spilled, its blocks are garbage as fast as they are made,
+// so the heap does reach twice the live data. And the few that memory holds then save little, so it holds fewer.
+func (b *Budget) room() int64 {
+	const unreservedPerWorker = 32 << 20
+	room := b.limit - min(unreservedPerWorker*b.workers, b.limit/2)
+	if b.spilling.Load() > 0 {
+		return min(room, b.working.Load()+b.limit/4)
+	}
+	return room
+}
+
+// relieve spills the fullest buffers until there is room or nothing is left to spill.
 func (b *Budget) relieve(ctx context.Context) error {
 	if b.OnGrowth != nil {
 		b.OnGrowth()
 	}
-	for b.used.Load() > b.limit {
+	for b.used.Load() > b.room() {
 		var fullest *Buffer
 		var most int64
 		b.mu.Lock()

@@ -40,7 +40,7 @@ func TestAReservationFitsWithinItsShare(t *testing.T) {
 }
 
 func TestAReservationSpillsTheFullestBuffer(t *testing.T) {
-	budget := spill.NewBudget(2*10_000, 1, t.TempDir())
+	budget := spill.NewBudget(4*10_000, 1, t.TempDir()) // so small a one has room for a quarter
 	var ofSmall, ofLarge atomic.Int64
 	small, large := budget.NewBuffer(1, &ofSmall), budget.NewBuffer(1, &ofLarge)
 	defer small.Close()
@@ -48,7 +48,7 @@ func TestAReservationSpillsTheFullestBuffer(t *testing.T) {
 	add(t, small, 0, make([]byte, 2000))
 	add(t, large, 0, make([]byte, 8000))
 	wantBytes(t, "spilled at the limit", ofSmall.Load()+ofLarge.Load(), 0)
-	wantBytes(t, "free, since buffers can spill,", budget.Free(), 10_000)
+	wantBytes(t, "free, since buffers can spill,", budget.Free(), 20_000)
 
 	if !resize(t, budget.Reserve(), 3000) {
 		t.Error("the reservation did not get the buffers' room")
@@ -56,6 +56,9 @@ func TestAReservationSpillsTheFullestBuffer(t *testing.T) {
 	wantBytes(t, "spilled of the small buffer", ofSmall.Load(), 0)
 	wantBytes(t, "spilled of the large buffer", ofLarge.Load(), 8000)
 	wantBytes(t, "used", budget.Used(), 5000)
+
+	add(t, large, 0, make([]byte, 4000))
+	wantBytes(t, "spilled while a buffer is on disk", ofLarge.Load(), 12_000)
 }
 
 func resize(t *testing.T, r *spill.Reservation, bytes int64) (fits bool) {

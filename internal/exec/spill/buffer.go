@@ -165,6 +165,7 @@ func (b *Buffer) Close() {
 	b.buckets = nil
 	if b.file != nil {
 		b.file.Close()
+		b.budget.spilling.Add(-1)
 	}
 }
 
@@ -205,6 +206,7 @@ func (b *Buffer) chooseVictims(ctx context.Context, bytes int64) (victims []vict
 		if err != nil {
 			return nil, err
 		}
+		b.budget.spilling.Add(1)
 	}
 	for range b.buckets {
 		bucket := &b.buckets[b.cursor]
