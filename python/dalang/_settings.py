@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dalang_worker.settings import Settings, Zone, zone_offsets
+from dalang_worker.settings import Logging, Settings, Zone, zone_offsets
 from dalang_worker.variables import Reach
 
 _VARIABLES_AT_IMPORT = frozenset(os.environ)
@@ -36,7 +36,7 @@ def of(reach: Reach, pickles: list[bytes], error_handlers: bytes) -> Settings:
         error_handlers=error_handlers,
         arguments=sys.argv if reach.names & {"argv", "parse_args", "parse_known_args"} else None,
         decimal_context=None if repr(context) == repr(usual) else context,
-        log_levels=_log_levels(),
+        logging=_logging(),
     )
 
 
@@ -87,11 +87,10 @@ def _zone() -> Zone:
     return Zone(zone_offsets(), [name for name in names if name], files)
 
 
-def _log_levels() -> dict[str, int] | None:
-    """Return None if a worker logs the same without being told."""
+def _logging() -> Logging | None:
     logging = sys.modules.get("logging")
     if logging is None:
         return None
     loggers = {**logging.root.manager.loggerDict, "": logging.root}
-    levels = {name: logger.level for name, logger in loggers.items() if getattr(logger, "level", 0) or not name}
-    return None if levels == {"": logging.WARNING} else levels
+    states = {name: (one.level, one.disabled) for name, one in loggers.items() if isinstance(one, logging.Logger)}
+    return Logging(states, logging.root.manager.disable)

@@ -12,7 +12,7 @@ import sys
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from dalang_worker import caches, fingerprints, identities, options, results, source, streams
@@ -79,7 +79,8 @@ source.find_set_up_names = _set_up_names
 
 
 def _searchable(variables: list[Sent]) -> list[bytes]:
-    return [sent.pickled for sent in variables if sent.pickled and not sent.is_compressed]
+    values = [sent for sent in variables if sent.address[2] != "__code__"]  # the search has read the code's strings
+    return [sent.pickled for sent in values if sent.pickled and not sent.is_compressed]
 
 
 def _own_classes() -> list[type]:
@@ -177,6 +178,7 @@ def _variables(reach: Reach, cached: dict[Any, _Cached]) -> tuple[list[Sent], di
     found.sort(key=lambda pair: _sending_order(pair[0].get()))
 
     earlier: dict[int, Address] = {}
+    set_up_names = _set_up.names_in(reach.codes)
     all_sent = []
     for variable, fingerprint in found:
         address, value = variable.address(), variable.get()
@@ -184,11 +186,11 @@ def _variables(reach: Reach, cached: dict[Any, _Cached]) -> tuple[list[Sent], di
             continue
         sent = _pickled(address, value, fingerprint, _VariablePickler(earlier, cached))
         sent = sent._replace(tokens=identities.tokens_among(fingerprint.instances))
-        computed = results.lazy_data(fingerprint.instances, set())
+        computed = results.lazy_data(fingerprint.instances, set_up_names, with_set_up=False)
         if computed:
             sent = sent._replace(computed=_VariablePickler(earlier, cached).dumps(computed))
         all_sent.append(sent)
-        is_named = issubclass(type(value), (FunctionType, fingerprints.CACHED, type, ModuleType))
+        is_named = issubclass(type(value), (FunctionType, fingerprints.CACHED, type, ModuleType, CodeType))
         if type(value) not in ATOMS and not is_named:
             earlier.setdefault(id(value), address)
     return all_sent, earlier
@@ -249,7 +251,7 @@ def _sending_order(value: Any) -> int:
     sentinels, objects, containers = range(3)
     if type(value) is object:
         return sentinels
-    return containers if type(value) in CONTAINERS else objects
+    return containers if type(value) in (*CONTAINERS, *fingerprints.WEAK) else objects
 
 
 class _Reference:
@@ -285,6 +287,8 @@ class _VariablePickler(source.Pickler):
             return _Reference(self.earlier[id(value)]).__reduce__()
         if type(value).__name__ == "memmap":
             raise TypeError("it maps a file")
+        if type(value) in fingerprints.WEAK:
+            return source.reduce_weak(value)
         if type(value) is threading.local:
             return threading.local, (), dict(vars(value))
         if type(value) is contextvars.ContextVar:

@@ -2,7 +2,9 @@
 
 import base64
 import decimal
+import enum
 import importlib
+import logging
 
 import pytest
 from conftest import answer, output_of
@@ -421,3 +423,109 @@ def test_an_event_and_a_subclass_of_dict_that_have_changed_are_named(s, module):
     for name, read in readers.items():
         with pytest.raises(JobError, match=rf"uses shop\d+\.{name}, "):
             answer(s, read)
+
+
+SPECIAL = """
+    import enum, functools, logging, threading, weakref
+
+    class Thing:
+        rate = 1
+        __rate__ = _rate_ = __doomed__ = 1
+
+    class Dear:
+        rate = 5
+
+    class Child(Thing):
+        pass
+
+    class Colour(enum.Enum):
+        RED = 1
+
+        def __init__(self, _):
+            self.rate = 1
+
+        @functools.cached_property
+        def price(self):
+            return 1
+
+    def rate():
+        return (lambda: 1)()
+
+    class Client:
+        def __init__(self):
+            self.lock, self._rates = threading.Lock(), None
+
+        def rates(self):
+            if self._rates is None:
+                self._rates = [1]
+            return self._rates
+
+        @functools.cached_property
+        def pool(self):
+            return {"rate": 1, "lock": threading.Lock()}
+
+    @functools.cache
+    def shared():
+        return Client()
+
+    thing, client, log = Thing(), Client(), logging.getLogger(__name__)
+    by_key, by_value, members = weakref.WeakKeyDictionary({thing: 1}), weakref.WeakValueDictionary(), weakref.WeakSet()
+    quiet = logging.getLogger(__name__ + ".quiet")
+    quiet.disabled = True
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "read"),
+    [
+        ("m.by_key[m.thing] = 5", "m.by_key[m.thing]"),
+        ("kept = m.by_value['a'] = m.Dear()", "m.by_value.get('a', m.thing).rate"),
+        ("kept = m.Dear(); m.members.add(kept)", "max([1, *(member.rate for member in m.members)])"),
+        ("m.members.add(m.thing)", "5 if m.thing in m.members else 1"),
+        ("m.Colour.RED.rate = 5", "m.Colour(1).rate"),
+        ("m.Colour.RED.price = 5", "m.Colour.RED.price"),
+        ("del m.Colour.RED.rate", "getattr(m.Colour.RED, 'rate', 5)"),
+        ("m.rate.__code__ = (lambda: (lambda: 5)()).__code__", "m.rate()"),
+        ("m.Child.__bases__ = (m.Dear,)", "m.Child().rate"),
+        ("m.Thing.__rate__ = 5", "m.thing.__rate__"),
+        ("m.Thing._rate_ = 5", "m.thing._rate_"),
+        ("del m.Thing.__doomed__", "getattr(m.Thing, '__doomed__', 5)"),
+        ("m.log.disabled = True", "5 if m.log.disabled else 1"),
+        ("m.quiet.disabled = False", "1 if m.quiet.disabled else 5"),
+        ("m.shared().rates()[0] = 5", "m.shared().rates()[0]"),
+    ],
+)
+def test_state_that_a_pickle_leaves_out(s, module, change, read):
+    script = {"m": module(SPECIAL), "__name__": "__main__"}
+    function = eval(f"lambda _: {read}", script)
+    assert answer(s, function) == 1
+    exec(change, script)  # noqa: S102
+    assert answer(s, function) == function(10) == 5
+
+
+def test_the_members_of_an_enum_that_is_pickled_with_its_code(s):
+    class Colour(enum.Enum):
+        RED = 1
+
+    Colour.rate, Colour.RED.rate = 1, 5
+    assert answer(s, lambda _: Colour.RED.rate) == 5
+    del Colour.RED.rate
+    assert answer(s, lambda _: Colour.RED.rate) == 1
+
+
+def test_logging_that_is_disabled_as_a_whole(s):
+    logging.disable(logging.ERROR)
+    try:
+        assert answer(s, lambda _: logging.root.isEnabledFor(logging.ERROR)) is False
+    finally:
+        logging.disable(logging.NOTSET)
+    assert answer(s, lambda _: logging.root.isEnabledFor(logging.ERROR)) is True
+
+
+@pytest.mark.parametrize("owner", ["client", "shared()"])
+def test_a_cached_property_that_cannot_be_sent_is_compared(s, module, owner):
+    read = eval(f"lambda _: m.{owner}.pool", {"m": module(SPECIAL), "__name__": "__main__"})
+    assert read(10)["rate"] == answer(s, lambda x: read(x)["rate"]) == 1
+    read(10)["rate"] = 5
+    with pytest.raises(JobError, match=rf"shop\d+\.{owner.strip('()')}, .* cached property pool is not what"):
+        answer(s, lambda x: read(x)["rate"])

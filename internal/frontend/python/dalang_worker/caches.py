@@ -11,15 +11,18 @@ import functools
 import sys
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from . import fingerprints, results, settings
+from . import fingerprints, libraries, results, settings
 from .fingerprints import CACHED
 from .results import Results
 
 _standard_lru_cache = functools.lru_cache
 _with_relay: weakref.WeakSet[Any] = weakref.WeakSet()
 _with_results: weakref.WeakSet[Any] = weakref.WeakSet()
+# By an instance's id and a name, the digest of a cached property from before any function had used its value.
+_as_computed: dict[tuple[int, str], bytes] = {}
 
 
 @functools.wraps(_standard_lru_cache)
@@ -80,6 +83,27 @@ def clear_all() -> None:
         function.cache_clear()
 
 
+def give_lazy_data(instance: Any, attributes: dict[str, Any]) -> str:
+    """Give an instance what the client's has computed. If a cached property stays different, return which and why."""
+    unsent = {name: value for name, value in attributes.items() if type(value) is results.Unsent}
+    vars(instance).update({name: value for name, value in attributes.items() if name not in unsent})
+    for name in sorted(unsent.keys() & libraries.names_in_code) if settings.inspects else ():
+        if _digest_as_computed(instance, name, unsent[name].left_out) != unsent[name].digest:
+            return f"its cached property {name} is not what a worker computes, and {unsent[name].obstacle}"
+    return ""
+
+
+def _digest_as_computed(instance: Any, name: str, left_out: set[str]) -> bytes:
+    key = id(instance), name
+    if key in _as_computed:
+        return _as_computed[key]
+    digest = fingerprints.portable(getattr(instance, name), left_out).digest
+    with suppress(TypeError):  # it allows no weak reference
+        weakref.finalize(instance, _as_computed.pop, key, None).atexit = False
+        _as_computed[key] = digest
+    return digest
+
+
 class _LookUp:
     """What a cache calls when it lacks a result."""
 
@@ -131,7 +155,9 @@ class _LookUp:
             if expected.digest != portable.digest:
                 return expected.obstacle
             for position, attributes in expected.lazy_data.items():
-                vars(portable.instances[position]).update(attributes)
+                obstacle = give_lazy_data(portable.instances[position], attributes)
+                if obstacle:
+                    return obstacle
         return ""
 
     def _digest(self, value: Any) -> bytes:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import abc
 import collections
 import contextvars
+import enum
 import functools
 import gc
 import hashlib
@@ -18,6 +19,7 @@ import pickle
 import queue
 import sys
 import threading
+import weakref
 from contextlib import suppress
 from types import (
     BuiltinMethodType,
@@ -40,6 +42,13 @@ CACHED: type[Any] = type(functools.cache(len))
 _DESTINATIONS = ("url", "base_url", "dsn", "host", "port", "database")
 # The base classes that give an instance no data.
 _BARE = (object, abc.ABC, Generic)
+WEAK: tuple[type[Any], ...] = (weakref.WeakKeyDictionary, weakref.WeakValueDictionary, weakref.WeakSet)
+# The attributes of a class that Python keeps its own books under.
+_OF_PYTHON = frozenset(
+    {"__abstractmethods__", "__annotations__", "__annotations_cache__", "__dataclass_fields__", "__dataclass_params__"}
+    | {"__dict__", "__firstlineno__", "__module__", "__orig_bases__", "__parameters__", "__slotnames__", "__slots__"}
+    | {"__static_attributes__", "__weakref__"}
+)
 
 
 def is_importable(value: Any) -> bool:
@@ -177,6 +186,8 @@ class _Hasher:
         if isinstance(value, (dict, list, tuple, collections.deque)):
             members = [*value.keys(), *value.values()] if isinstance(value, dict) else list(value)
             return members + self._parts_of_instance(value) if has_own_class(value) else members
+        if not self._forgiving and isinstance(value, WEAK):
+            return weak_contents(value)
         if not self._forgiving and kind is threading.Event:
             return [value.is_set()]
         if not self._forgiving and _is_local_class(value):
@@ -226,6 +237,18 @@ def held_by(holder: threading.local | contextvars.ContextVar[Any]) -> list[Any]:
     return list(vars(holder).values()) if isinstance(holder, threading.local) else [holder.get(None)]
 
 
+def weak_contents(container: Any) -> list[Any]:
+    """Return the pairs of a weak dict, or the members of a weak set in an order that their addresses do not decide."""
+    if not isinstance(container, weakref.WeakSet):
+        return list(container.items())
+
+    def outline(member: object) -> str:
+        atoms = [part for part in getattr(member, "__dict__", {}).values() if type(part) in ATOMS]
+        return repr((getattr(member, "__qualname__", type(member).__qualname__), atoms))
+
+    return sorted(container, key=outline)
+
+
 def is_data(value: object) -> bool:
     """Tell whether a value can be pickled, which a connection cannot."""
     try:
@@ -263,7 +286,26 @@ def _is_local_class(value: object) -> bool:
 
 
 def _class_attributes(kind: type) -> dict[str, Any]:
-    return {name: value for name, value in vars(kind).items() if is_ordinary_in_class(name, value)}
+    return {
+        name: value
+        for name, value in vars(kind).items()
+        if is_ordinary_in_class(name, value) or is_special_data(kind, name, is_named=False)
+    }
+
+
+def is_special_data(owner: Any, name: str, is_named: bool) -> bool:
+    """Tell whether a class has the program's data under a name such as __version__. is_named is whether code has it.
+
+    Plain data counts even if no code names it, since Python and libraries read the likes of __match_args__.
+    """
+    if not isinstance(owner, type) or name in _OF_PYTHON or not (name.startswith("_") and name.endswith("_")):
+        return False
+    if issubclass(owner, enum.Enum) and not name.startswith("__"):
+        return False
+    value = vars(owner)[name]
+    if is_named:
+        return not _has_caches(value) and type(value) is not MemberDescriptorType
+    return name != "__doc__" and plain.is_plain(value)
 
 
 def is_ordinary_in_class(name: str, value: object = None) -> bool:
@@ -331,6 +373,10 @@ class _Pickler(pickle.Pickler):
             return (value.func,)
         if kind is functools.singledispatchmethod:
             return (dict(value.dispatcher.registry),)
+        if kind is CodeType:
+            return _instructions(value)
+        if kind in WEAK and not self.forgiving:
+            return kind.__name__, weak_contents(value)
         if kind is MappingProxyType:
             return (dict(value),)
         if has_own_class(value):
@@ -459,5 +505,13 @@ def _comparable_part(value: Any, may_be_changed: bool) -> Any:
 
 
 def _instructions(code: CodeType) -> str:
-    constants = [constant for constant in code.co_consts if type(constant) in ATOMS]
-    return repr((code.co_code, code.co_names, constants))
+    parameters = code.co_argcount, code.co_kwonlyargcount, code.co_varnames
+    return repr((code.co_code, code.co_names, parameters, _constant(code.co_consts)))
+
+
+def _constant(value: Any) -> str:
+    if type(value) is tuple:
+        return repr(list(map(_constant, value)))
+    if type(value) is frozenset:
+        return repr(sorted(map(_constant, value)))
+    return _instructions(value) if type(value) is CodeType else repr(value)

@@ -68,12 +68,8 @@ def data_of(value: Any) -> tuple[Any, ...] | None:
 
 def contents_of(value: Any) -> tuple[Any, ...] | None:
     """Like data_of, with all that the program could have changed, and in the same form in every process."""
-    package = _package_of(value)
-    if package == "torch" and hasattr(type(value), "detach"):  # a tensor's pickle has its address
-        cells = value.detach().cpu().contiguous().reshape(-1)
-        return tuple(value.shape), cells.view(sys.modules["torch"].uint8).numpy()
     data = data_of(value)
-    if package == "pandas" and data is not None:
+    if _package_of(value) == "pandas" and data is not None:
         return (*data, value.index.to_numpy(), value.attrs)
     return data
 

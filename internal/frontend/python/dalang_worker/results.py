@@ -52,6 +52,14 @@ class Expected(NamedTuple):
     lazy_data: dict[int, dict[str, Any]]
 
 
+class Unsent(NamedTuple):
+    """In lazy data, a cached property that a worker must compute, and the reason."""
+
+    digest: bytes
+    left_out: set[str]
+    obstacle: str
+
+
 class Results(NamedTuple):
     name: str
     # Pairs of a key and a result.
@@ -101,25 +109,33 @@ def of(function: Any, find_set_up_names: Callable[[Any], set[str]]) -> Results:
                 continue
         if obstacle:
             digest, instances = portable(result)
-            held.expected.append(Expected(key, digest, obstacle, lazy_data(instances, held.set_up_names)))
+            held.expected.append(Expected(key, digest, obstacle, lazy_data(instances, held.set_up_names, True)))
         else:
             held.sent.append((key, result))
     return held
 
 
-def lazy_data(instances: list[Any], set_up_names: set[str]) -> dict[int, dict[str, Any]]:
-    """Return by the instances' positions what can be sent of their cached properties and of their lazy set-up.
+def lazy_data(instances: list[Any], set_up_names: set[str], with_set_up: bool) -> dict[int, dict[str, Any]]:
+    """Return by the instances' positions their cached properties, and perhaps what can be sent of their lazy set-up.
 
-    Of the latter, only numbers and strings count. A flag may stand for a connection that a worker has yet to make.
+    Of the latter, flags do not count. One may stand for a connection that a worker has yet to make.
     """
     data = {}
     for position, instance in enumerate(instances):
         attributes = getattr(instance, "__dict__", {})
         computed = fingerprints.cached_properties(type(instance)) & attributes.keys()  # type: ignore[arg-type]
-        names = [name for name in computed if not _measure(attributes[name], MOST_BYTES)[1]]
-        names += [name for name in set_up_names if type(attributes.get(name)) in (int, float, str)]
-        if names:
-            data[position] = {name: attributes[name] for name in sorted(names)}
+        set_up = {name for name in set_up_names if with_set_up and type(attributes.get(name)) not in (type(None), bool)}
+        held = {}
+        for name in sorted(computed | set_up):
+            _, obstacle = _measure(attributes[name], MOST_BYTES)
+            if not obstacle:
+                held[name] = attributes[name]
+            elif name in computed:
+                held[name] = Unsent(
+                    fingerprints.portable(attributes[name], set_up_names).digest, set_up_names, obstacle
+                )
+        if held:
+            data[position] = held
     return data
 
 
@@ -270,7 +286,7 @@ def _measure(value: Any, most: int) -> tuple[int, str]:
     try:
         _TrialPickler(meter).dump(value)
     except Exception as error:
-        too_large = f"the function's results take more than {MOST_BYTES >> 20} MiB"
+        too_large = f"it would take what is sent to more than {MOST_BYTES >> 20} MiB"
         return 0, too_large if meter.size > most else f"it cannot be pickled: {error}"
     return meter.size, ""
 

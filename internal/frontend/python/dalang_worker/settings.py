@@ -36,6 +36,13 @@ class Zone(NamedTuple):
     files: list[bytes]
 
 
+class Logging(NamedTuple):
+    # By the name of each logger, its level and whether it is disabled. The root's name is empty.
+    loggers: dict[str, tuple[int, bool]]
+    # The argument of logging.disable.
+    disabled_up_to: int
+
+
 class Settings(NamedTuple):
     # The environment variables that the functions name. None stands for one that the program has removed.
     environment: dict[str, str | None]
@@ -48,7 +55,7 @@ class Settings(NamedTuple):
     # These are None unless the functions could notice them.
     arguments: list[str] | None
     decimal_context: Any
-    log_levels: dict[str, int] | None
+    logging: Logging | None
 
 
 def zone_offsets() -> list[tuple[int, str]]:
@@ -105,18 +112,29 @@ def _take_over_folder(folder: str, undo: ExitStack) -> None:
         setattr(module, "getcwd", getcwd)  # noqa: B010
 
 
-def take_over_logging(levels: dict[str, int], undo: ExitStack) -> None:
+def take_over_logging(wanted: Logging, undo: ExitStack) -> None:
     """Log at the client's levels. The root gets no handler, as a module's own basicConfig would then do nothing."""
+    warning, not_set = 30, 0  # logging is slow to import, and may not be needed
+    changed = {name for name, state in wanted.loggers.items() if state != (not_set if name else warning, False)}
+    if not changed and not wanted.disabled_up_to and "logging" not in sys.modules:
+        return
     import logging
 
-    handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter(logging.BASIC_FORMAT))
-    undo.callback(setattr, logging, "lastResort", logging.lastResort)
-    logging.lastResort = handler
-    for name, level in levels.items():
+    if changed:
+        handler = logging.StreamHandler()
+        handler.setFormatter(logging.Formatter(logging.BASIC_FORMAT))
+        undo.callback(setattr, logging, "lastResort", logging.lastResort)
+        logging.lastResort = handler
+    undo.callback(logging.disable, logging.root.manager.disable)
+    logging.disable(wanted.disabled_up_to)
+    # The program may also have taken back what an import has set.
+    for name in changed | wanted.loggers.keys() & {"", *logging.root.manager.loggerDict}:
         logger = logging.getLogger(name)
-        undo.callback(logger.setLevel, logger.level)
-        logger.setLevel(level)
+        undo.callback(setattr, logger, "disabled", logger.disabled)
+        level, logger.disabled = wanted.loggers[name]
+        if level != logger.level:
+            undo.callback(logger.setLevel, logger.level)
+            logger.setLevel(level)
 
 
 def _set_variable(name: str, value: str | None) -> None:

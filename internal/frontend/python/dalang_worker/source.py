@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import dis
+import enum
 import functools
 import io
 import linecache
 import marshal
 import os
 import random
+import weakref
 from collections.abc import Callable
 from types import CodeType, FunctionType, ModuleType
 from typing import IO, Any
@@ -16,7 +18,7 @@ from typing import IO, Any
 import cloudpickle
 
 from . import caches, identities, reflection, results, streams
-from .fingerprints import CACHED, is_importable, uncached
+from .fingerprints import CACHED, is_importable, is_ordinary_in_class, uncached, weak_contents
 
 # Returns the attributes that a cached function's code fills lazily. It takes the source, so the client provides it.
 find_set_up_names: Callable[[Any], set[str]] = lambda _: set()
@@ -47,6 +49,10 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return self._reduce_cached(value)
         if kind is functools.singledispatchmethod:
             return _load_dispatching_method, (value.func, dict(value.dispatcher.registry))
+        if issubclass(kind, enum.EnumMeta) and not is_named:
+            return _with_members(value, super().reducer_override(value))
+        if kind is weakref.WeakSet:
+            return reduce_weak(value)
         if type(value) is random.SystemRandom:
             return random.SystemRandom, ()
         if streams.is_generator(value):
@@ -66,6 +72,37 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _load_cached, arguments
         # As the function's state, a result may lead back to the function.
         return _load_cached, arguments, held, None, None, caches.give_results
+
+
+def _with_members(kind: Any, reduced: Any) -> Any:
+    """Add the attributes of an enum's members to what cloudpickle gives for the class, which has only their values."""
+    if reduced is NotImplemented:
+        return reduced
+    make, arguments, state, _, _, set_state = reduced
+    attributes = {name: _attributes_of(member) for name, member in kind.__members__.items()}
+    return make, arguments, (set_state, state, attributes), None, None, _set_enum_state
+
+
+def _attributes_of(member: enum.Enum) -> dict[str, Any]:
+    return {name: value for name, value in vars(member).items() if is_ordinary_in_class(name)}
+
+
+def _set_enum_state(kind: Any, whole: tuple[Any, Any, dict[str, dict[str, Any]]]) -> None:
+    set_state, state, attributes = whole
+    set_state(kind, state)
+    for name, member in kind.__members__.items():
+        for earlier in _attributes_of(member):  # a worker keeps the class from job to job
+            del vars(member)[earlier]
+        vars(member).update(attributes[name])
+
+
+def reduce_weak(container: Any) -> Any:
+    return type(container), (), weak_contents(container), None, None, _fill_weak
+
+
+def _fill_weak(container: Any, contents: list[Any]) -> None:
+    container.update(contents)
+    container._kept_alive = contents  # whatever holds them in the program may not have been sent
 
 
 def _reduce_generator(generator: Any) -> Any:

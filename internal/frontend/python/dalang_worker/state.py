@@ -17,7 +17,7 @@ from contextlib import ExitStack, suppress
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from . import caches, fingerprints, identities, libraries, options, settings, streams
+from . import caches, fingerprints, identities, libraries, options, results, settings, streams
 from .settings import Unavailable
 from .variables import ABSENT, Address, Variable, is_ordinary, namespace_of, variable_at
 
@@ -66,7 +66,7 @@ class State(NamedTuple):
 
 # What lazy set-up and memos start from, by their digests.
 _EMPTY: dict[bytes | None, object] = {
-    fingerprints.Fingerprint(empty).digest: empty for empty in (None, dict[str, Any]())
+    fingerprints.Fingerprint(make()).digest: make() for make in (type(None), dict, *fingerprints.WEAK)
 }
 # Takes back what the last job's state has changed.
 _undo = ExitStack()
@@ -105,8 +105,8 @@ def take_over(pickled_state: str, pickled_local_changes: str) -> None:
     with options.importing():
         _import_modules_of([*state.variables, *(sent.results for sent in state.cached if not sent.holders)])
         settings.take_over_error_handlers(state.settings.error_handlers, _undo)
-        if state.settings.log_levels is not None:
-            settings.take_over_logging(state.settings.log_levels, _undo)
+        if state.settings.logging is not None:
+            settings.take_over_logging(state.settings.logging, _undo)
         _take_over_variables(state)
         _take_over_relatives(state.relatives)
         has_other_results = [_take_over_results(sent) for sent in state.cached]
@@ -216,10 +216,15 @@ def _complete(sent: Sent, instances: list[Any]) -> None:
     for position, token in sent.tokens:
         identities.give_token(instances[position], token)
     for position, computed in pickle.loads(sent.computed).items() if sent.computed else ():
-        attributes = vars(instances[position])
         for name, value in computed.items():
-            attributes[name] = value
-            _undo.callback(attributes.pop, name, None)
+            if type(value) is not results.Unsent:
+                _undo.callback(vars(instances[position]).pop, name, None)
+        obstacle = caches.give_lazy_data(instances[position], computed)
+        if obstacle:
+            raise Unavailable(
+                f"a function uses {variable_at(sent.address)}, but {obstacle}. Make any change within the property, "
+                f"or del the attribute beforehand. {settings.SWITCH}"
+            )
 
 
 def _take_over_relatives(sent: Sent | None) -> None:
@@ -242,7 +247,7 @@ def _replace(variable: Variable, value: Any) -> None:
     before = variable.get()
     try:
         variable.set(value)
-    except (AttributeError, TypeError) as error:
+    except (AttributeError, TypeError, ValueError) as error:
         raise Unavailable(f"a function uses {variable}, which has changed and cannot be set: {error}") from None
     _undo.callback(variable.set, before)
 
@@ -254,5 +259,7 @@ def _remove_deleted(state: State) -> None:
             continue
         for name, value in list(namespace_of(owner).items()):
             is_deleted = name in state.names and name not in present
-            if is_deleted and is_ordinary(owner, name) and not isinstance(value, ModuleType):
+            if not is_deleted or isinstance(value, ModuleType):
+                continue
+            if is_ordinary(owner, name) or fingerprints.is_special_data(owner, name, is_named=True):
                 _replace(Variable(owner, name), ABSENT)

@@ -8,6 +8,7 @@ functions, classes and modules, and their code more names, so the search goes on
 
 from __future__ import annotations
 
+import enum
 import functools
 import gc
 import opcode
@@ -27,6 +28,7 @@ from .fingerprints import (
     is_importable,
     is_ordinary_in_class,
     is_own,
+    is_special_data,
     own_modules,
     uncached,
 )
@@ -51,7 +53,7 @@ Address = tuple[str, str, "str | int"]
 class Variable(NamedTuple):
     """A place that holds a value."""
 
-    # A module, a class, a function, or the globals of a function that was pickled with its code.
+    # A module, a class, an enum's member, a function, or the globals of a function that was pickled with its code.
     owner: Any
     # A name, or the position of one of a function's captured variables.
     key: str | int
@@ -63,7 +65,7 @@ class Variable(NamedTuple):
             return ABSENT
         if self._is_registry():
             return dict(self.owner.registry)
-        if type(self.owner) is FunctionType:
+        if type(self.owner) is FunctionType or self.key == "__bases__":
             return getattr(self.owner, self.key, ABSENT)
         return namespace_of(self.owner).get(self.key, ABSENT)
 
@@ -90,6 +92,9 @@ class Variable(NamedTuple):
         """Return the way to the same variable in another process, if it has one."""
         if isinstance(self.owner, ModuleType):
             return self.owner.__name__, "", self.key
+        if isinstance(self.owner, enum.Enum):
+            kind = type(self.owner)
+            return (kind.__module__, _qualified_name(self.owner), self.key) if is_importable(kind) else None
         if is_importable(self.owner):
             return self.owner.__module__, self.owner.__qualname__, self.key
         return None
@@ -102,7 +107,11 @@ class Variable(NamedTuple):
             return self.name()
         if isinstance(self.owner, ModuleType):
             return f"{self.owner.__name__}.{self.key}"
-        return f"{self.owner.__module__}.{self.owner.__qualname__}.{self.key}".removeprefix("__main__.")
+        return f"{self.owner.__module__}.{_qualified_name(self.owner)}.{self.key}".removeprefix("__main__.")
+
+
+def _qualified_name(owner: Any) -> str:
+    return f"{type(owner).__qualname__}.{owner._name_}" if isinstance(owner, enum.Enum) else str(owner.__qualname__)
 
 
 def variable_at(address: Address) -> Variable | None:
@@ -139,7 +148,7 @@ class Reach:
     def __init__(self, forgiving: bool = False) -> None:
         # By the owner's id and the key, in the order in which they were found.
         self.variables: dict[tuple[int, str | int], tuple[Variable, Fingerprint]] = {}
-        # The modules and the classes whose attributes the code may use, and by their ids the functions' globals.
+        # The modules, classes and enum members whose attributes the code may use, and by their ids functions' globals.
         self.namespaces: list[Any] = []
         self.homes: dict[int, Any] = {}
         # The names and the string constants of the code.
@@ -215,10 +224,20 @@ class Reach:
             self._visit_decorated(value)
         elif type(value) is FunctionType:
             self._visit_function(value)
+        elif isinstance(value, type):
+            self._visit_class(value)
         else:
             self.namespaces.append(value)
-            # A metaclass may keep a registry, or the instance of a singleton.
-            self._waiting += (*value.__bases__, type(value)) if isinstance(value, type) else ()
+
+    def _visit_class(self, kind: type) -> None:
+        self.namespaces.append(kind)
+        # A metaclass may keep a registry, or the instance of a singleton.
+        self._waiting += (*kind.__bases__, type(kind))
+        if not self._forgiving:
+            self.add(Variable(kind, "__bases__"))
+        if issubclass(kind, enum.Enum):
+            # A member's pickle only names it, so its attributes are variables of their own.
+            self.namespaces += [member for name, member in kind.__members__.items() if member._name_ == name]
 
     def _visit_decorated(self, value: Any) -> None:
         """A library's decorator may hold more of the program's functions, as singledispatch does."""
@@ -263,6 +282,9 @@ class Reach:
         parts += [name for name in vars(function) if is_ordinary(function, name)]
         if not (self._forgiving and has_memo_parameter(function)):
             parts += [name for name in ("__defaults__", "__kwdefaults__") if getattr(function, name)]
+        # Code that an import hook has rewritten, as pytest's does, needs hidden globals that a worker lacks.
+        if not self._forgiving and not any(name.startswith("@") for name in names):
+            parts.append("__code__")
         for key in parts:
             self.add(Variable(function, key))
 
@@ -274,7 +296,8 @@ class Reach:
                 # Python and libraries call methods that the program's code never names.
                 is_method = isinstance(owner, type) and issubclass(type(value), _METHODS) and name.isidentifier()
                 may_be_used = name in names or name == "__getattr__" or id(owner) in exposed
-                if is_method or (may_be_used and is_ordinary(owner, name)):
+                is_data = may_be_used and is_ordinary(owner, name) or is_special_data(owner, name, name in names)
+                if is_method or is_data:
                     self.add(Variable(owner, name))
 
     def _exposed(self) -> set[int]:

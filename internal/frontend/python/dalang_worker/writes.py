@@ -11,7 +11,7 @@ import time
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from .fingerprints import Fingerprint, set_up_names
+from .fingerprints import Fingerprint, cached_properties, set_up_names
 from .plain import ATOMS
 from .settings import SWITCH
 from .steps import Step
@@ -87,7 +87,8 @@ class Watch:
     def _check_new_names(self) -> None:
         for owner, names, step in self._namespaces:
             namespace = namespace_of(owner)
-            for name in namespace.keys() - names - set_up_names:
+            computed = cached_properties(type(owner))  # type: ignore[arg-type]  # those of an enum's member
+            for name in namespace.keys() - names - set_up_names - computed:
                 # Importing a part of a package gives the package an attribute.
                 if is_ordinary(owner, name) and not isinstance(namespace[name], ModuleType):
                     raise _changed(Variable(owner, name), step)
