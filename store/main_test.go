@@ -124,7 +124,8 @@ var forAll = cases{
 
 var overHTTP = cases{
 	"FewColumnsMoveFewBytes": testFewColumnsMoveFewBytes, "ReadsAhead": testReadsAhead,
-	"Faults": testFaults, "BoundedRetries": testBoundedRetries, "LostCommit": testLostCommit, "CancelDuringStall": testCancelDuringStall,
+	"FewRowsMoveFewBytes": testFewRowsMoveFewBytes,
+	"Faults":              testFaults, "BoundedRetries": testBoundedRetries, "LostCommit": testLostCommit, "CancelDuringStall": testCancelDuringStall,
 	"Unavailable": testUnavailable, "ChangeDuringCommit": testChangeDuringCommit,
 }
 

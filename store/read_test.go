@@ -175,6 +175,24 @@ func testFewColumnsMoveFewBytes(t *testing.T, p place) {
 	}
 }
 
+func testFewRowsMoveFewBytes(t *testing.T, p place) {
+	p, proxy := p.behind(nil, pass)
+	rows := p.FromSlice(Range(250_000)).Map(func(i int) row { return row{i, fmt.Sprint(rand.Int())} })
+	Must(t, rows.Write(t.Context(), parquet.File(p.url("sorted.parquet")), dalang.Create))
+	moved := func(rest string, count int) int64 {
+		proxy.Bytes.Store(0)
+		query := fmt.Sprintf("SELECT count(note) FROM (SELECT id, note || '.' AS note FROM '%s') t ", p.url("sorted.parquet"))
+		WantText(t, p.SQL(query+rest), fmt.Sprintf(`{"count":%d}`, count))
+		return proxy.Bytes.Load()
+	}
+	all := moved("WHERE id >= 0", 250_000)
+	for _, rest := range []string{"WHERE id BETWEEN 70000 AND 70001", "JOIN (VALUES (70000), (70001)) v(id) USING (id)"} {
+		if few := moved(rest, 2); few > all/6 {
+			t.Errorf("%s moved %d bytes, and all rows moved %d", rest, few, all)
+		}
+	}
+}
+
 func testReadsAhead(t *testing.T, p place) {
 	var waiting, most atomic.Int64
 	p, proxy := p.behind(dalang.Config{"dalang.parallelism": "1"}, func(*http.Request) teststore.Fault {

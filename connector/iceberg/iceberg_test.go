@@ -35,6 +35,26 @@ func TestModes(t *testing.T) {
 	Is(t, len(l.files("t", "*.parquet")), 4)
 }
 
+func TestAJoinsKeysRuleOutFiles(t *testing.T) {
+	l := newLake(t)
+	rows := l.FromSlice(Range(4000)).Map(func(i int) struct{ ID, Part int } { return struct{ ID, Part int }{i, i % 4} })
+	Must(t, rows.Write(t.Context(), l.table("t", iceberg.PartitionBy("Part")), dalang.Create))
+	l.want("SELECT count(*), min(id) FROM lake.db.t JOIN (VALUES (2), (9)) v(part) USING (part)", `{"count":1000,"min":2}`)
+	Is(t, l.Operator(t, "Read").Rows, 1000)
+}
+
+func TestTheTableNamesTheCompression(t *testing.T) {
+	l := newLake(t)
+	Must(t, l.write("t", dalang.Create, "SELECT 1 AS id"))
+	l.python(`catalog.load_table("db.t").transaction().set_properties(
+    {"write.parquet.compression-codec": "zstd"}).commit_transaction()`)
+	Must(t, l.write("t", dalang.Append, "SELECT 2 AS id"))
+	const script = `print(sorted(pq.read_metadata(path).row_group(0).column(0).compression for path in [%q, %q]))`
+	files := l.files("t", "*.parquet")
+	Equal(t, l.python(fmt.Sprintf(script, files[0], files[1])), []string{"['SNAPPY', 'ZSTD']"})
+	l.want("SELECT sum(id) AS n FROM lake.db.t", `{"n":3}`)
+}
+
 func TestFailedWriteLeavesNothing(t *testing.T) {
 	l := newLake(t)
 	Must(t, l.write("t", dalang.Create, "SELECT 1 AS id"))

@@ -9,22 +9,20 @@ import (
 	ice "github.com/apache/iceberg-go"
 
 	"github.com/dalang/dalang/internal/data/expr"
+	"github.com/dalang/dalang/internal/io/parquetrows"
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
 // plan gives a scan the files in which a condition may hold, each with the deletes that apply to it.
 func (v *version) plan(s *scan, columns []int, condition *expr.Expr) error {
-	p, positions := pruner{v.columns, condition}, map[expr.ID]*expr.Expr{}
-	for i, c := range columns {
-		s.fields = append(s.fields, v.columns[c].field)
-		positions[expr.ID(c)] = expr.Column(expr.ID(i), v.columns[c].Name, v.columns[c].Type)
+	p := pruner{v.columns, condition}
+	for _, c := range columns {
+		s.fields, s.columns = append(s.fields, v.columns[c].field), append(s.columns, v.columns[c])
 	}
 	if i := slices.IndexFunc(columns, func(c int) bool { return v.columns[c].err != nil }); i >= 0 {
 		return v.columns[columns[i]].err
 	}
-	s.condition = expr.And(slices.DeleteFunc(expr.Conjuncts(condition), func(term *expr.Expr) bool {
-		return slices.ContainsFunc(expr.Columns(term), func(c *expr.Expr) bool { return positions[c.ID] == nil })
-	})...).Substitute(positions)
+	s.condition = parquetrows.Restrict(condition, columns)
 
 	ruledOut := func(m *manifest) bool { return !p.mayHoldIn(p.manifestRanges(m.spec, m)) }
 	manifests := slices.DeleteFunc(slices.Clone(v.listed), ruledOut)
@@ -111,7 +109,7 @@ func (v *version) addFile(s *scan, spec *ice.PartitionSpec, f ice.DataFile, dele
 			file.bytes += file.Size / int64(len(v.columns))
 		}
 	}
-	s.files = append(s.files, file)
+	s.files = append(s.files, listedFile{file, spec, f})
 	return nil
 }
 

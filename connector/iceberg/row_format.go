@@ -37,7 +37,7 @@ type requirement struct {
 }
 
 func newRowFormat(
-	given table.Schema, schema *ice.Schema, spec *ice.PartitionSpec, undeclared []int,
+	given table.Schema, schema *ice.Schema, spec *ice.PartitionSpec, undeclared []int, compression string,
 ) (f rowFormat, _ error) {
 	names := columnNames(schema)
 	positions := slices.Repeat([]int{-1}, len(names))
@@ -75,7 +75,7 @@ func newRowFormat(
 		to := resultType(part.Transform, from)
 		f.dividers = append(f.dividers, divider{part.FieldID, part.Transform.String(), source, from, to})
 	}
-	f.Format = parquetrows.NewFormat(stored, f.partitionColumns())
+	f.Format = parquetrows.NewFormat(stored, f.partitionColumns(), compression)
 	return f, nil
 }
 

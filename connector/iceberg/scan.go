@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	ice "github.com/apache/iceberg-go"
+
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/format"
@@ -19,7 +21,8 @@ import (
 type scan struct {
 	*reading
 	name        string
-	files       []dataFile
+	columns     []column
+	files       []listedFile
 	deleteFiles map[string]*deleteFile
 	notes       []string
 	failure     error
@@ -42,6 +45,13 @@ type dataFile struct {
 	starts    []int64
 	constants []constant
 	deletes   []*deleteFile
+}
+
+// A listedFile also has what its manifest says, which stays in the driver.
+type listedFile struct {
+	dataFile
+	spec  *ice.PartitionSpec
+	entry ice.DataFile
 }
 
 type constant struct {
@@ -95,7 +105,7 @@ func (s *scan) Lower(b *step.Builder, _ []step.Arg) *step.Step {
 			p := format.FilePiece{
 				File:  f.File,
 				Bytes: int64(float64(span.End-span.Start) * share),
-				Piece: piece{s.reading, f, span},
+				Piece: piece{s.reading, f.dataFile, span},
 				Spans: []storage.Span{format.Tail(f.File)},
 			}
 			// Only the footer says where the columns are, but a small piece that is mostly wanted can be fetched at once.
@@ -105,7 +115,17 @@ func (s *scan) Lower(b *step.Builder, _ []step.Arg) *step.Step {
 			pieces = append(pieces, p)
 		}
 	}
-	return format.ScanPieces(b, pieces, size)
+	return parquetrows.Narrowable(b, format.ScanPieces(b, pieces, size), s.lowerWhere)
+}
+
+// lowerWhere leaves out the files, row groups and pages in which one more condition cannot hold.
+func (s *scan) lowerWhere(b *step.Builder, condition *expr.Expr) *step.Step {
+	narrowed, p := *s, pruner{s.columns, condition}
+	narrowed.reading = &reading{s.fields, expr.And(s.condition, condition), s.truncate}
+	narrowed.files = slices.DeleteFunc(slices.Clone(s.files), func(f listedFile) bool {
+		return !p.mayHoldInFile(f.spec, f.entry)
+	})
+	return narrowed.Lower(b, nil)
 }
 
 // A piece is the row groups that start within a span of a data file.

@@ -84,7 +84,8 @@ func (s sink) stage(ctx context.Context, job *step.Job) (w *write, err error) {
 	if err != nil {
 		return nil, err
 	}
-	w.format, err = newRowFormat(s.given, w.schema, w.spec, undeclared)
+	compression := w.base.Properties["write.parquet.compression-codec"]
+	w.format, err = newRowFormat(s.given, w.schema, w.spec, undeclared, compression)
 	if err != nil {
 		return nil, err
 	}

@@ -30,6 +30,9 @@ type Option func(*location)
 // PartitionBy has rows written into folders named like year=2026, a level for each column. The URL ends in /.
 func PartitionBy(columns ...string) Option { return func(l *location) { l.PartitionBy = columns } }
 
+// Compression has pages written with "zstd" or "gzip", or "uncompressed", in place of "snappy".
+func Compression(name string) Option { return func(l *location) { l.Compression = name } }
+
 // TruncateNanoseconds has the reader drop the digits of a timestamp that are
 // finer than a microsecond, rather than fail.
 func TruncateNanoseconds() Option { return func(l *location) { l.Truncate = true } }
@@ -43,6 +46,7 @@ func Credentials(path string) Option { return func(l *location) { l.credentials 
 
 var optionsByName = format.OptionTable[Option]{
 	"partition_by":           format.Takes(partitionByList),
+	"compression":            format.Takes(Compression),
 	"truncate_nanoseconds":   format.Flag(TruncateNanoseconds),
 	"prefer_dataset":         format.Flag(PreferDataset),
 	format.CredentialsOption: format.Takes(Credentials),

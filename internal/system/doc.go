@@ -4,5 +4,5 @@
 // Start at config, which reads keys, and storage, which opens URLs and writes output that is all or nothing.
 // state keeps the files under dalang.state. memory allocates and prefetches for hash tables, child starts
 // a process with pipes, and ship finds functions, types and objects in the running binary. plugin knows which
-// connectors, stores and platforms there are.
+// connectors, stores and platforms there are. buffers reuses large slices of bytes.
 package system

@@ -83,12 +83,43 @@ def count_folders(folder):
     print(sorted(counts.items(), key=lambda item: (item[0] is None, item[0])))
 
 
+def write_indexed(folder: str) -> None:
+    """Writes one large row group with page indexes and Bloom filters, as far as each program can."""
+    import duckdb
+    import polars as pl
+
+    frame = pl.select(id=pl.int_range(600_000)).with_columns(code=(pl.col("id") % 1000 * 2).cast(pl.Int32))
+    frame = frame.with_columns(name="n" + pl.col("code").cast(pl.String))
+    frame.write_parquet(folder + "/polars.parquet", row_group_size=1_000_000)
+    rows, filters = frame.to_arrow(), {"code": {"ndv": 1000, "fpp": 0.001}, "name": {"ndv": 1000, "fpp": 0.001}}
+    pq.write_table(rows, folder + "/pyarrow.parquet", write_page_index=True, bloom_filter_options=filters)
+    pq.write_table(rows, folder + "/plain.parquet")
+    duckdb.from_arrow(rows).to_parquet(folder + "/duckdb.parquet", row_group_size=1_000_000)
+
+
+def compare_peers(path: str) -> None:
+    """Prints the codecs of a file and whether it has page indexes, and then whether three programs read it alike."""
+    import duckdb
+    import polars as pl
+
+    footer = pq.read_metadata(path)
+    chunks = [footer.row_group(i).column(0) for i in range(footer.num_row_groups)]
+    indexed = all(chunk.has_column_index and chunk.has_offset_index for chunk in chunks)
+    print(*dict.fromkeys(chunk.compression for chunk in chunks), indexed)
+    rows = pl.DataFrame(pq.read_table(path, page_checksum_verification=True))
+    print(len(rows), rows.equals(pl.read_parquet(path)), rows.equals(duckdb.read_parquet(path).pl()))
+
+
 if sys.argv[1] == "read":
     print(json.dumps([read(path) for path in sys.argv[2:]]))
 elif sys.argv[1] == "write":
     write(sys.argv[2])
 elif sys.argv[1] == "pandas":
     write_frames(sys.argv[2])
+elif sys.argv[1] == "indexed":
+    write_indexed(sys.argv[2])
+elif sys.argv[1] == "peers":
+    compare_peers(sys.argv[2])
 elif sys.argv[1] == "bounds":
     check_bounds(sys.argv[2])
 else:

@@ -95,11 +95,24 @@ func (s scan) Narrow(columns []int, condition *expr.Expr) format.Table {
 	for _, column := range columns {
 		narrowed.positions = append(narrowed.positions, s.positions[column])
 	}
-	// The database tests the part of the condition on which it agrees with the kernels.
-	offered := narrowed.relation(narrowed.offered, sqlgen.NewName())
-	isComparable := func(c *expr.Expr) bool { return s.comparable(c.Type) }
-	narrowed.tested = s.db.Dialect.Weaken(condition, offered, isComparable)
+	narrowed.tested = narrowed.testable(condition)
 	return narrowed
+}
+
+// testable returns the part of a condition on the offered columns on which the database agrees with the kernels.
+func (s scan) testable(condition *expr.Expr) *expr.Expr {
+	isComparable := func(c *expr.Expr) bool { return s.comparable(c.Type) }
+	return s.db.Dialect.Weaken(condition, s.relation(s.offered, sqlgen.NewName()), isComparable)
+}
+
+// where returns the scan that also tests what it can of a condition on the columns that it gives.
+func (s scan) where(condition *expr.Expr) scan {
+	offered := map[expr.ID]*expr.Expr{}
+	for _, c := range expr.Columns(condition) {
+		offered[c.ID] = expr.Column(expr.ID(slices.Index(s.offered, s.positions[c.ID])), c.Name, c.Type)
+	}
+	s.tested = expr.And(s.tested, s.testable(condition.Substitute(offered)))
+	return s
 }
 
 func (s scan) relation(positions []int, alias string, where ...string) sqlgen.Relation {
@@ -143,12 +156,22 @@ func (s scan) query(part, parts int64) (q sqlstage.Query, err error) {
 }
 
 func (s scan) Lower(b *step.Builder, _ []step.Arg) *step.Step {
-	q, _ := s.query(0, 1) // Narrow has tried the condition
-	rows := s.db.fetch(b.Scope.Job(), q, s.Schema(), b.Driver, defaultConnections, b.Meter, s.tested.IsTrue())
+	same := *b
+	return s.lower(&same, s.tested.IsTrue())
+}
+
+// lower reads in several ranges at once if that is likely to give many rows.
+func (s scan) lower(b *step.Builder, givesMuch bool) *step.Step {
+	q, _ := s.query(0, 1) // testable has tried the condition
+	rows := s.db.fetch(b.Scope.Job(), q, s.Schema(), b.Driver, defaultConnections, b.Meter, givesMuch)
 	if !b.FeedsCache {
 		rows.Ranges = s.db.ranges(b.Scope.Job(), q, s.Schema(), s.wholeRanges())
 	}
 	if b.SharesMemory {
+		// A list of keys leaves few rows, but a range of them may leave all.
+		rows.Where = func(keys *expr.Expr) *step.Step {
+			return s.where(keys).lower(b, givesMuch && keys.Op == expr.OpAnd)
+		}
 		return rows
 	}
 	return b.Import(b.Driver.Stream(rows))

@@ -2,14 +2,21 @@ package parquetrows
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/dalang/dalang/internal/data/table"
+	"github.com/dalang/dalang/internal/io/unsnappy"
 )
 
 var errOtherSize = errors.New("it has another size than its header says")
@@ -32,9 +39,7 @@ func decompress(codec compress.Compression, to, stored []byte) error {
 	var made []byte
 	switch codec {
 	case compress.Codecs.Snappy:
-		if size, _ := s2.DecodedLen(stored); size == len(to) {
-			made, err = s2.Decode(to, stored)
-		}
+		made, err = to, unsnappy.Decode(to, stored)
 	case compress.Codecs.Zstd:
 		made, err = zstdDecoder().DecodeAll(stored, to[:0])
 	case compress.Codecs.Lz4Raw:
@@ -62,4 +67,39 @@ func readStream(stream io.ReadCloser, to []byte) error {
 		return errOtherSize
 	}
 	return err
+}
+
+// codecs has those that can be written, by the names that Spark and Iceberg give them.
+var codecs = map[string]compress.Compression{
+	"snappy": compress.Codecs.Snappy, "zstd": compress.Codecs.Zstd, "gzip": compress.Codecs.Gzip,
+	"uncompressed": compress.Codecs.Uncompressed,
+}
+
+// codecOf returns Snappy for an empty name, and also with an error.
+func codecOf(name string) (compress.Compression, error) {
+	codec, exists := codecs[strings.ToLower(cmp.Or(name, "snappy"))]
+	if !exists {
+		return compress.Codecs.Snappy, table.NoSuch("compression", name, slices.Sorted(maps.Keys(codecs)))
+	}
+	return codec, nil
+}
+
+var zstdEncoders = sync.Pool{New: func() any {
+	options := []zstd.EOption{zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(pageBytes), zstd.WithEncoderCRC(false)}
+	encoder, _ := zstd.NewWriter(nil, append(options, zstd.WithZeroFrames(true))...) // they are valid
+	return encoder
+}}
+
+// compressInto returns a body as it is stored, in the memory of to if that is large enough.
+func compressInto(codec compress.Compression, to, body []byte) []byte {
+	switch codec {
+	case compress.Codecs.Snappy:
+		return s2.EncodeSnappy(to[:cap(to)], body)
+	case compress.Codecs.Zstd:
+		encoder := zstdEncoders.Get().(*zstd.Encoder)
+		defer zstdEncoders.Put(encoder)
+		return encoder.EncodeAll(body, to[:0])
+	}
+	library, _ := compress.GetCodec(codec) // it is built in
+	return library.Encode(to[:0], body)
 }

@@ -19,7 +19,7 @@ type Selection struct {
 	File   storage.File
 	Span   storage.Span
 	Fields []Field
-	// Condition, whose columns are positions in Fields, leaves out the row groups where it cannot hold.
+	// Condition, whose columns are positions in Fields, leaves out the row groups and pages where it cannot hold.
 	Condition *expr.Expr
 	Truncate  bool
 	// Rows, if it is above zero, is how many the file must have.
@@ -67,23 +67,37 @@ func (s Selection) Read(
 	if rows := footer.NumRows; s.Rows > 0 && rows != s.Rows && !m.uncounted {
 		return damaged("it has %d rows, but its table lists %d", rows, s.Rows)
 	}
+	isSorted := len(m.groups) == 1
 	for _, g := range m.groups {
-		inSpan := s.Span.Start <= g.start && g.start < s.Span.End
-		if inSpan && expr.MayHold(s.Condition, func(id expr.ID) expr.Range { return whole.rangeIn(m, g, int(id)) }) {
-			groups = append(groups, g)
+		if g.start < s.Span.Start || s.Span.End <= g.start {
+			continue
 		}
+		if expr.MayHold(s.Condition, func(id expr.ID) expr.Range { return whole.rangeIn(m, g, int(id)) }) {
+			groups = append(groups, g)
+		} else {
+			isSorted = true
+		}
+	}
+	plan := func(g groupFacts) (rowGroup, []storage.Span) {
+		group := rowGroup{
+			file: s.File, footer: &parsedFooter{footer, nodes}, index: g.index, output: whole.all, sources: m.sources,
+			rows: rowRange{0, g.rows}, condition: s.Condition,
+		}
+		spans := group.plan(g, isSorted)
+		return group, spans
 	}
 	on := termsOf(t)
 	if s.Eager {
 		on.task = nil
 	}
 	for i, g := range groups {
+		group, spans := plan(g)
+		storage.Expect(contents, g.start, spans)
 		// The next is fetched while this one is decoded.
-		for _, soon := range groups[i:min(i+2, len(groups))] {
-			storage.Expect(contents, g.start, soon.spansOf(m.sources))
+		if i+1 < len(groups) {
+			_, spans = plan(groups[i+1])
+			storage.Expect(contents, g.start, spans)
 		}
-		group := rowGroup{file: s.File, index: g.index, output: whole.all, sources: m.sources}
-		group.footer = &parsedFooter{footer, nodes}
 		err := group.read(on, contents, func(row int64, b *table.Batch) error { return emit(g.firstRow+row, b) })
 		if err != nil {
 			return err
@@ -170,9 +184,10 @@ func Summarize(ctx context.Context, f storage.File) (s Summary, _ error) {
 }
 
 // NewFormat returns the format of files that hold some fields. The input has
-// those columns, and then those that name the folder of a chunk.
-func NewFormat(stored []Field, folders table.Schema) Format {
+// those columns, and then those that name the folder of a chunk. Snappy stands in for an unknown compression.
+func NewFormat(stored []Field, folders table.Schema, compression string) Format {
 	w := writer{inFolder: true, fields: stored, folders: folders}
+	w.codec, _ = codecOf(compression)
 	for i, f := range stored {
 		w.stored, w.storedPositions = append(w.stored, f.Column), append(w.storedPositions, i)
 	}

@@ -7,7 +7,6 @@ import (
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
@@ -20,7 +19,7 @@ import (
 const undeclaredKey = "dalang.undeclared-decimals.v1"
 
 // describeDecimals adds that entry to a file that has any decimal(38,9). An empty array says that all are declared.
-func (w writer) describeDecimals(f *file.Writer) error {
+func (w writer) describeDecimals(s *schema.Schema, entries *metadata.KeyValueMetadata) error {
 	types := leafTypes(w.stored)
 	if !slices.ContainsFunc(types, table.Type.HasUndeclaredDigits) {
 		return nil
@@ -28,11 +27,11 @@ func (w writer) describeDecimals(f *file.Writer) error {
 	paths := []pq.ColumnPath{}
 	for leaf, t := range types {
 		if t.Trimmed && t.HasUndeclaredDigits() {
-			paths = append(paths, f.Schema.Column(leaf).ColumnPath())
+			paths = append(paths, s.Column(leaf).ColumnPath())
 		}
 	}
 	text, _ := json.Marshal(paths) // text always marshals
-	return f.AppendKeyValueMetadata(undeclaredKey, string(text))
+	return entries.Append(undeclaredKey, string(text))
 }
 
 // leafTypes lists the types that are not nested, in the order in which a file stores them.

@@ -138,7 +138,7 @@ func (s scan) sample(ctx context.Context, position int) format.Frequencies {
 	}
 	output := s.all.Pick([]int{position})
 	group := rowGroup{
-		file: m.File, footer: m.footer, index: g.index, firstRow: g.firstRow,
+		file: m.File, footer: m.footer, index: g.index, firstRow: g.firstRow, rows: rowRange{0, g.rows},
 		output: output, sources: []columnSource{source}, truncate: s.truncate,
 	}
 	count := func(_ int64, b *table.Batch) error {

@@ -7,4 +7,5 @@ type Files struct {
 	URL               string
 	PartitionBy       []string
 	Truncate, Dataset bool
+	Compression       string
 }

@@ -18,7 +18,12 @@ type flatColumn struct {
 	*chunkReader
 	group  *groupReader
 	output table.Column
-	bounds table.Bounds
+	node   *node
+	facts  columnFacts
+	// index is read on demand. bounds holds for the rows before boundsEnd.
+	index     *pageIndex
+	bounds    table.Bounds
+	boundsEnd int64
 
 	// The batch is the entries of the page from first up to next, and the window those from start up to decoded.
 	first, start int
@@ -84,14 +89,30 @@ func (c *flatColumn) open(first, rows, bytes int) error {
 }
 
 // Bounds implements table.BoundedSource.
-func (c *flatColumn) Bounds() table.Bounds { return c.bounds }
+func (c *flatColumn) Bounds() table.Bounds {
+	last := c.row() - 1
+	if last < c.boundsEnd {
+		return c.bounds
+	}
+	known, rows := c.facts.Range, rowRange{0, c.group.rowCount()}
+	if c.group.hasIndexesAtHand() {
+		known, rows = c.rangeAt(last)
+	}
+	if rows.from > c.row()-int64(c.next-c.first) {
+		return table.Bounds{} // the index does not agree with the pages
+	}
+	c.bounds, c.boundsEnd = boundsOf(known, c.node.Type, c.output.Type), rows.to
+	return c.bounds
+}
+
+// haveSameUnits reports whether values that are held alike in two types are equal.
+func haveSameUnits(a, b table.Type) bool { return a.Kind == b.Kind && a.Scale == b.Scale }
 
 // boundsOf returns a range of stored values in the units of the vectors that they are read as.
 func boundsOf(r expr.Range, stored, read table.Type) table.Bounds {
 	bounds := table.Bounds{NoNulls: r.NoNulls}
-	sameUnits := stored.Equal(read) || stored.Kind == table.Int && read.Kind == table.Int
 	isWhole := stored.Kind == table.Int || stored.Kind == table.Numeric || stored.Kind.IsTime()
-	if !sameUnits || !isWhole || r.Least == nil || r.Most == nil {
+	if !haveSameUnits(stored, read) || !isWhole || r.Least == nil || r.Most == nil {
 		return bounds
 	}
 	if ends, fit := table.VectorOfValues(stored, r.Least, r.Most).Shortened(nil).Integers(); fit {

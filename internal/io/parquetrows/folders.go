@@ -6,7 +6,6 @@ import (
 	"path"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"github.com/dalang/dalang/internal/data/table"
@@ -47,16 +46,16 @@ func (w writer) folderOf(values *table.Batch, row, number int) folder {
 }
 
 // describeFolders adds those entries to the footer of a file.
-func (w writer) describeFolders(f *file.Writer) error {
+func (w writer) describeFolders(entries *metadata.KeyValueMetadata) error {
 	if w.folders == nil || w.fields != nil {
 		return nil
 	}
-	err := f.AppendKeyValueMetadata(folderTypesKey, sql.FormatColumns(w.folders))
+	err := entries.Append(folderTypesKey, sql.FormatColumns(w.folders))
 	if err != nil || w.into.emptyKeys == nil {
 		return err
 	}
 	keys, _ := json.Marshal(w.into.emptyKeys) // text always marshals
-	return f.AppendKeyValueMetadata(emptyFoldersKey, string(keys))
+	return entries.Append(emptyFoldersKey, string(keys))
 }
 
 // readFolders sets what a member's path and footer say of its folders.

@@ -100,3 +100,27 @@ func decodedBytes(footer *metadata.FileMetaData, group, leaf int) int64 {
 	}
 	return chunk.TotalUncompressedSize
 }
+
+// indexesOf takes at least the start of a Bloom filter, whose length the footer need not have, and at most a little.
+func indexesOf(footer *metadata.FileMetaData, group, leaf int) indexSpans {
+	const leastBloomBytes, mostBloomBytes = 64, 256 << 10
+	c := footer.RowGroups[group].Columns[leaf]
+	bloomBytes := min(max(c.MetaData.GetBloomFilterLength(), leastBloomBytes), mostBloomBytes)
+	return indexSpans{
+		offsets: spanAt(c.GetOffsetIndexOffset(), c.GetOffsetIndexLength()),
+		bounds:  spanAt(c.GetColumnIndexOffset(), c.GetColumnIndexLength()),
+		bloom:   spanAt(c.MetaData.GetBloomFilterOffset(), bloomBytes),
+	}
+}
+
+// countPages estimates the data pages of one leaf in one row group.
+func countPages(footer *metadata.FileMetaData, group, leaf int) (pages int64) {
+	const bytesPerLocation = 16
+	c := footer.RowGroups[group].Columns[leaf]
+	for _, counted := range c.MetaData.EncodingStats {
+		if counted.PageType != dictionaryPage {
+			pages += int64(counted.Count)
+		}
+	}
+	return max(pages, int64(c.GetOffsetIndexLength())/bytesPerLocation)
+}

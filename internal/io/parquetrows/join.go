@@ -14,6 +14,7 @@ import (
 
 	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
+	"github.com/dalang/dalang/internal/system/buffers"
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
@@ -21,35 +22,78 @@ import (
 const magic, lengthBytes = "PAR1", 4
 
 // A joiner makes one file of several with the same columns, without decoding their pages.
+// It gathers their page indexes before the footer, where a reader finds them all with one request.
 type joiner struct {
 	out     io.Writer
 	written int64
 	footer  *metadata.FileMetaData
+	// The column indexes come first, and then the offset indexes.
+	indexes [2]gatheredIndexes
 }
 
+// gatheredIndexes has those of one kind, and the fields of the footer that say where among them each is.
+type gatheredIndexes struct {
+	data    []byte
+	offsets []*int64
+}
+
+func (g *gatheredIndexes) add(index []byte, offset *int64, length *int32) {
+	*offset, *length = int64(len(g.data)), int32(len(index))
+	g.data, g.offsets = append(g.data, index...), append(g.offsets, offset)
+}
+
+// keep starts with a file of any writer, in which nothing moves.
+func (j *joiner) keep(contents io.ReaderAt, size int64) (err error) {
+	j.footer, err = readFooter(storage.File{Size: size}, contents)
+	if err != nil {
+		return err
+	}
+	for _, group := range j.footer.RowGroups {
+		group.Ordinal = nil
+	}
+	return j.copy(contents, 0, size-int64(j.footer.Size()+lengthBytes+len(magic)))
+}
+
+func (j *joiner) copy(contents io.ReaderAt, start, end int64) error {
+	const pieceBytes = 512 << 10
+	buffer := buffers.New(pieceBytes)
+	defer buffers.Free(buffer)
+	n, err := io.CopyBuffer(j.out, io.NewSectionReader(contents, start, end-start), buffer)
+	j.written += n
+	return err
+}
+
+// add takes a file that this package has just written.
 func (j *joiner) add(contents io.ReaderAt, size int64) error {
 	footer, err := readFooter(storage.File{Size: size}, contents)
 	if err != nil {
 		return err
 	}
-	start := min(j.written, int64(len(magic)))
+	start, pagesEnd := min(j.written, int64(len(magic))), int64(len(magic))
 	for _, group := range footer.RowGroups {
-		group.Ordinal = nil
-		offsets := []*int64{group.FileOffset}
-		for _, chunk := range group.Columns {
-			offsets = append(offsets, &chunk.FileOffset, &chunk.MetaData.DataPageOffset, chunk.MetaData.DictionaryPageOffset)
-		}
-		// Two of these may be one variable.
-		moved := map[*int64]bool{nil: true}
-		for _, offset := range offsets {
-			if !moved[offset] && *offset != 0 {
-				*offset, moved[offset] = *offset+j.written-start, true
+		pagesEnd += group.GetTotalCompressedSize()
+	}
+	indexes := make([]byte, size-pagesEnd)
+	if err := readFully(contents, indexes, pagesEnd); err != nil {
+		return err
+	}
+	indexAt := func(offset *int64, length *int32) []byte { return indexes[*offset-pagesEnd:][:*length] }
+	moved := j.written - start
+	for _, group := range footer.RowGroups {
+		*group.FileOffset += moved
+		for _, c := range group.Columns {
+			c.MetaData.DataPageOffset += moved
+			if c.MetaData.DictionaryPageOffset != nil {
+				*c.MetaData.DictionaryPageOffset += moved
 			}
+			if c.ColumnIndexOffset != nil {
+				j.indexes[0].add(indexAt(c.ColumnIndexOffset, c.ColumnIndexLength), c.ColumnIndexOffset, c.ColumnIndexLength)
+			}
+			pages := parseOffsetIndex(indexAt(c.OffsetIndexOffset, c.OffsetIndexLength))
+			j.indexes[1].add(appendOffsetIndex(nil, pages, moved), c.OffsetIndexOffset, c.OffsetIndexLength)
 		}
 	}
-	n, err := io.Copy(j.out, io.NewSectionReader(contents, start, size-start-int64(footer.Size()+lengthBytes+len(magic))))
-	j.written += n
-	if err != nil {
+	if err := j.copy(contents, start, pagesEnd); err != nil {
 		return err
 	}
 	if j.footer == nil {
@@ -60,11 +104,24 @@ func (j *joiner) add(contents io.ReaderAt, size int64) error {
 }
 
 func (j *joiner) finish() error {
-	footer, err := j.footer.Serialize(context.Background())
+	var end []byte
+	for _, kind := range j.indexes {
+		for _, offset := range kind.offsets {
+			*offset += j.written + int64(len(end))
+		}
+		end = append(end, kind.data...)
+	}
+	end, err := appendFooter(end, j.footer)
 	if err == nil {
-		_, err = j.out.Write(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...))
+		_, err = j.out.Write(end)
 	}
 	return err
+}
+
+func appendFooter(data []byte, footer *metadata.FileMetaData) ([]byte, error) {
+	stored, err := footer.Serialize(context.Background())
+	data = binary.LittleEndian.AppendUint32(append(data, stored...), uint32(len(stored)))
+	return append(data, magic...), err
 }
 
 func (w writer) Write(out io.Writer, chunks step.Input) error {
@@ -74,7 +131,7 @@ func (w writer) Write(out io.Writer, chunks step.Input) error {
 		return err
 	}
 	if j.footer == nil {
-		empty, err := w.encode(nil)
+		empty, err := w.emptyFile()
 		if err != nil {
 			return err
 		}
@@ -87,11 +144,13 @@ func (w writer) Write(out io.Writer, chunks step.Input) error {
 
 func (w writer) Join(ctx context.Context, out io.Writer, old, added storage.File) error {
 	j := joiner{out: out}
-	for _, f := range []storage.File{old, added} {
-		add := func(contents storage.Reader) error { return j.add(contents, f.Size) }
-		if err := format.WithFile(ctx, f, add); err != nil {
-			return err
-		}
+	err := format.WithFile(ctx, old, func(contents storage.Reader) error { return j.keep(contents, old.Size) })
+	if err != nil {
+		return err
+	}
+	err = format.WithFile(ctx, added, func(contents storage.Reader) error { return j.add(contents, added.Size) })
+	if err != nil {
+		return err
 	}
 	return j.finish()
 }
@@ -106,7 +165,7 @@ func (w writer) CheckAppend(ctx context.Context, folder string, old storage.File
 		return errors.New("its footer gives the values a meaning that new rows would not have, " +
 			"such as Spark's old calendar or an index of pandas; append to a folder instead")
 	}
-	empty, err := w.encode(nil)
+	empty, err := w.emptyFile()
 	if err != nil {
 		return err
 	}

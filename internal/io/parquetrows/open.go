@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
+	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
@@ -27,6 +28,8 @@ type member struct {
 	unusual, misleading []bool
 	// uncounted says that the footer leaves the count of all rows at zero.
 	uncounted bool
+	// lostGroups says that a condition has ruled some out.
+	lostGroups bool
 	// annotated says that the footer's entries change what the stored values mean.
 	annotated bool
 	groups    []groupFacts
@@ -50,8 +53,10 @@ type groupFacts struct {
 type columnFacts struct {
 	statistics
 	span storage.Span
-	// bytes estimates the size of its values.
-	bytes int64
+	// bytes estimates the size of its values, and pages the number of its data pages, which is 0 if it is not known.
+	bytes, pages int64
+	isNested     bool
+	indexes      indexSpans
 }
 
 // spansOf says where some columns are stored.
@@ -135,7 +140,7 @@ func isAnnotated(n *node) bool { return n.leaf.rebased || n.leaf.ofArrow }
 
 // factsOf returns those of a column in one row group.
 func factsOf(footer *metadata.FileMetaData, group int, n *node) (columnFacts, error) {
-	facts := columnFacts{statistics: statistics{nulls: -1}}
+	facts := columnFacts{statistics: statistics{nulls: -1}, isNested: n.children != nil}
 	for leaf := n.first; leaf < n.end; leaf++ {
 		span, err := chunkSpan(footer, group, leaf)
 		if err != nil {
@@ -149,6 +154,7 @@ func factsOf(footer *metadata.FileMetaData, group int, n *node) (columnFacts, er
 	}
 	if n.children == nil && n.err == nil && n.index == nil {
 		facts.statistics = statisticsOf(footer, group, n)
+		facts.indexes, facts.pages = indexesOf(footer, group, n.first), countPages(footer, group, n.first)
 	}
 	return facts, nil
 }
@@ -163,7 +169,7 @@ func (l Files) Open(ctx context.Context, job *step.Job, _ table.Fields) (format.
 	if len(files) == 0 {
 		return nil, errors.New(storage.Redact(l.URL) + " has no files, so its columns are not known")
 	}
-	s := scan{url: l.URL, dataset: l.Dataset, truncate: l.Truncate}
+	s := scan{url: l.URL, dataset: l.Dataset, truncate: l.Truncate, condition: expr.True}
 	s.members, err = storage.Map(ctx, files, func(ctx context.Context, f storage.File) (*member, error) {
 		// A parsed footer takes about ten times its bytes.
 		const keptFooterBytes = 4 << 20

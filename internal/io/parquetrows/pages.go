@@ -40,7 +40,6 @@ type page struct {
 	defEncoding, repEncoding pq.Encoding
 	defBytes, repBytes       int
 	uncompressed             bool
-	sizesEnd                 int
 
 	// stored is the body, if it has been fetched and not yet decompressed.
 	stored []byte
@@ -58,7 +57,6 @@ func (p *page) parseHeader(data []byte) (size int, ok bool) {
 			p.bytes = r.int32()
 		case thriftField{3, thriftInt32}:
 			p.storedBytes = r.int32()
-			p.sizesEnd = len(data) - len(r.rest)
 		case thriftField{4, thriftInt32}:
 			p.checksum, p.hasChecksum = uint32(r.int32()), true
 		case thriftField{5, thriftStruct}:
@@ -177,12 +175,15 @@ func (r *pageReader) known(offset int64) []byte {
 	return r.ahead[offset-r.aheadStart:]
 }
 
+// headerBytes is read at first. Nearly every header is shorter.
+const headerBytes = 2 << 10
+
 // readHeader reads more and more until it has a whole one, since a header does not say how long it is.
 func (r *pageReader) readHeader() (page, error) {
-	const firstTry, growth, longest = 2 << 10, 8, 4 << 20
+	const growth, longest = 8, 4 << 20
 	r.pages++
 	left := min(r.span.End-r.span.Start, longest)
-	for wanted := int64(firstTry); ; wanted *= growth {
+	for wanted := int64(headerBytes); ; wanted *= growth {
 		p, data := page{number: r.pages}, r.known(r.span.Start)
 		if size, ok := p.parseHeader(data); ok {
 			p.start = r.span.Start + int64(size)

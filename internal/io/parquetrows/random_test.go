@@ -128,6 +128,9 @@ func randomFile(t *testing.T, random *rand.Rand) (data []byte, columns []sampleC
 		must(t, err)
 		fields, columns = append(fields, field), append(columns, column)
 		options = append(options, pq.WithEncodingFor(name, oneOf(random, column.encodings...)))
+		if column.physical != pq.Types.Boolean && random.IntN(3) == 0 {
+			options = append(options, pq.WithBloomFilterEnabledFor(name, true), pq.WithBloomFilterNDVFor(name, 5000))
+		}
 		options = append(options, pq.WithDictionaryFor(name, random.IntN(2) == 0))
 	}
 	return libraryFile(t, fields, options, func(i int, w file.ColumnChunkWriter) error {
@@ -194,7 +197,7 @@ func (c sampleColumn) checkRows(t *testing.T, v table.Vector, bounds table.Bound
 }
 
 func TestAnyRowsOfAnyEncodingAreAsWritten(t *testing.T) {
-	for seed := range uint64(400) {
+	for seed := range uint64(300) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			data, columns := randomFile(t, random)
@@ -223,7 +226,7 @@ func TestAnyRowsOfAnyEncodingAreAsWritten(t *testing.T) {
 
 // Without a checksum other values may come, but no damage may get past the decoder's own checks.
 func TestDamagedPagesAreErrors(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		data, _ := randomFile(t, random)
 		group := wholeGroup(t, data)

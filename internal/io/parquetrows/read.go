@@ -10,6 +10,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
+	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
@@ -67,7 +68,7 @@ func parseFooter(f storage.File, contents io.ReaderAt, truncate bool) (_ *parsed
 	return &parsedFooter{footer, nodes}, err
 }
 
-// A rowGroup is the piece that reads one.
+// A rowGroup is the piece that reads one, or some of its rows.
 type rowGroup struct {
 	file storage.File
 	// footer is nil if the task must read it.
@@ -77,7 +78,14 @@ type rowGroup struct {
 	output   table.Schema
 	sources  []columnSource
 	truncate bool
+	// rows are those that the piece has. Of them it may leave out any for which condition is not true, if that is set.
+	rows      rowRange
+	condition *expr.Expr
+	// fetchesLate says that a store has not been asked for the pages yet.
+	fetchesLate bool
 }
+
+func (g rowGroup) rowCount() int64 { return g.footer.RowGroups[g.index].NumRows }
 
 // A columnSource is one of a file's columns, or else a value that all its rows have.
 type columnSource struct {
@@ -136,8 +144,25 @@ func (g rowGroup) read(t terms, contents io.ReaderAt, emit func(row int64, b *ta
 	if err != nil {
 		return err
 	}
-	if err := r.emitRows(0, g.footer.RowGroups[g.index].NumRows, emit); err != nil {
-		return err
+	wanted := []rowRange{g.rows}
+	if g.hasIndexesAtHand() {
+		wanted = r.wantedRows()
+	}
+	if store, isStore := contents.(storage.Reader); isStore && g.fetchesLate && wanted != nil {
+		wanted = r.fetch(store, wanted)
+	}
+	var row int64
+	for _, rows := range wanted {
+		if err := r.skipRows(rows.from - row); err != nil {
+			return err
+		}
+		if err := r.emitRows(rows.from, rows.to, emit); err != nil {
+			return err
+		}
+		row = rows.to
+	}
+	if row < g.rowCount() {
+		return nil
 	}
 	return r.eachColumn(func(i int) error { return r.columns[i].checkEnd() })
 }
@@ -177,6 +202,13 @@ func (r *groupReader) eachColumn(f func(i int) error) error {
 		}
 	}
 	return nil
+}
+
+func (r *groupReader) skipRows(rows int64) error {
+	if rows == 0 {
+		return nil
+	}
+	return r.eachColumn(func(i int) error { return r.columns[i].skip(rows) })
 }
 
 // emitRows starts with the row at which the columns stand.
@@ -263,8 +295,8 @@ func (r *groupReader) newFlatColumn(n *node, output table.Column) (*flatColumn, 
 			return v.Shortened(a), err
 		})
 	}
-	bounds := boundsOf(statisticsOf(r.footer.FileMetaData, r.index, n).Range, n.Type, output.Type)
-	return &flatColumn{chunkReader: chunk, group: r, output: output, bounds: bounds}, nil
+	facts, err := factsOf(r.footer.FileMetaData, r.index, n)
+	return &flatColumn{chunkReader: chunk, group: r, output: output, node: n, facts: facts}, err
 }
 
 func (r *groupReader) openChunk(leaf *node) (*chunkReader, error) {

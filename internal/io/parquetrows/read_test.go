@@ -38,7 +38,7 @@ func wholeGroup(t testing.TB, data []byte) rowGroup {
 	group := rowGroup{file: storage.File{Size: int64(len(data))}}
 	footer, err := parseFooter(group.file, bytes.NewReader(data), false)
 	must(t, err)
-	group.footer = footer
+	group.footer, group.rows = footer, rowRange{0, footer.RowGroups[0].NumRows}
 	for i, n := range footer.nodes {
 		group.output, group.sources = append(group.output, n.Column), append(group.sources, columnSource{position: i})
 	}

@@ -190,3 +190,38 @@ func cutOldLevels(data []byte, width, entries int) (_ runReader, rest []byte, _ 
 	}
 	return packedRun(packed, width), data[length:], nil
 }
+
+func appendRepeats(data []byte, n uint32, count, width int) []byte {
+	data = binary.AppendUvarint(data, uint64(count)<<1)
+	return binary.LittleEndian.AppendUint32(data, n)[:len(data)+(width+7)/8]
+}
+
+func appendPacked(data []byte, values []uint32, width int) []byte {
+	if len(values) == 0 {
+		return data
+	}
+	groups := (len(values) + bitpack.GroupSize - 1) / bitpack.GroupSize
+	return bitpack.Append(binary.AppendUvarint(data, uint64(groups)<<1|1), values, width)
+}
+
+// appendRuns looks for repeats at the start of each group, since only the last packed run may end within one.
+func appendRuns(data []byte, values []uint32, width int) []byte {
+	// Fewer save too little to be worth breaking a packed run for.
+	const leastRepeats = 24
+	start := 0
+	for i := 0; i+leastRepeats <= len(values); {
+		end := i
+		if values[i] == values[i+leastRepeats-1] {
+			for end < len(values) && values[end] == values[i] {
+				end++
+			}
+		}
+		if end-i < leastRepeats {
+			i += bitpack.GroupSize
+			continue
+		}
+		data = appendRepeats(appendPacked(data, values[start:i], width), values[i], end-i, width)
+		start, i = end, end
+	}
+	return appendPacked(data, values[start:], width)
+}

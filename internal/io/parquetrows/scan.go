@@ -22,6 +22,8 @@ type scan struct {
 	all      table.Schema
 	// positions lists the columns that it reads.
 	positions []int
+	// condition is true of every row that is wanted. Its columns count those that are read.
+	condition *expr.Expr
 	remarks   []string
 }
 
@@ -70,17 +72,9 @@ func Profile(detail string, columns table.Schema, rows plan.Estimate) plan.Profi
 func (s scan) rangeIn(m *member, g groupFacts, position int) expr.Range {
 	source := m.sources[position]
 	if source.position < 0 {
-		value := source.constant
-		return expr.Range{Least: value, Most: value, NoNulls: value != nil, NoValues: value == nil}
+		return constantRange(source.constant)
 	}
-	r, from, to := g.columns[source.position].Range, m.schema[source.position].Type, s.all[position].Type
-	if !table.Widens(from, to) {
-		r.Least, r.Most = nil, nil
-	} else if !from.Equal(to) {
-		r.Least = expr.Must(expr.Cast(expr.Typed(r.Least, from), to)).Value
-		r.Most = expr.Must(expr.Cast(expr.Typed(r.Most, from), to)).Value
-	}
-	return r
+	return widenRange(g.columns[source.position].Range, m.schema[source.position].Type, s.all[position].Type)
 }
 
 func (s scan) Bounds() []format.Bounds {
@@ -109,6 +103,7 @@ func (s scan) Narrow(columns []int, condition *expr.Expr) format.Table {
 	for i, column := range columns {
 		narrowed.positions[i] = s.positions[column]
 	}
+	narrowed.condition = Restrict(expr.And(s.condition, condition), columns)
 	groups, kept := 0, 0
 	for _, m := range s.members {
 		left := *m
@@ -116,6 +111,7 @@ func (s scan) Narrow(columns []int, condition *expr.Expr) format.Table {
 			return !expr.MayHold(condition, func(id expr.ID) expr.Range { return s.rangeIn(m, g, s.positions[id]) })
 		})
 		groups, kept = groups+len(m.groups), kept+len(left.groups)
+		left.lostGroups = m.lostGroups || len(left.groups) < len(m.groups)
 		if len(left.groups) > 0 {
 			narrowed.members = append(narrowed.members, &left)
 		}
@@ -132,29 +128,42 @@ func (s scan) Lower(b *step.Builder, _ []step.Arg) *step.Step {
 	var total int64
 	output := s.Schema()
 	for _, m := range s.members {
-		var sources []columnSource
-		for _, position := range s.positions {
-			sources = append(sources, m.sources[position])
-		}
-		for i, g := range m.groups {
-			group := rowGroup{
-				file: m.File, index: g.index, firstRow: g.firstRow, output: output, sources: sources, truncate: s.truncate,
-			}
-			if b.SharesMemory {
-				group.footer = m.footer
-			}
-			piece := format.FilePiece{File: m.File, Piece: group, Spans: g.spansOf(sources)}
-			for _, span := range piece.Spans {
-				piece.Bytes += span.End - span.Start
-			}
-			// A worker keeps the footer for the file's later row groups.
-			if group.footer == nil && (i < b.Workers || !b.SharesMemory) {
-				piece.Spans = append(piece.Spans, storage.Span{Start: m.Size - m.footerBytes, End: m.Size})
-			}
+		for _, piece := range s.piecesOf(b, m, output) {
 			pieces, total = append(pieces, piece), total+piece.Bytes
 		}
 	}
-	return format.ScanPieces(b, pieces, SplitBytes(b, total))
+	all := make([]int, len(output))
+	for i := range all {
+		all[i] = i
+	}
+	lowered := format.ScanPieces(b, pieces, SplitBytes(b, total))
+	return Narrowable(b, lowered, func(b *step.Builder, keys *expr.Expr) *step.Step {
+		return s.Narrow(all, keys).Lower(b, nil)
+	})
+}
+
+func (s scan) piecesOf(b *step.Builder, m *member, output table.Schema) (pieces []format.FilePiece) {
+	group := rowGroup{file: m.File, output: output, truncate: s.truncate, condition: s.condition}
+	for _, position := range s.positions {
+		group.sources = append(group.sources, m.sources[position])
+	}
+	if b.SharesMemory {
+		group.footer = m.footer
+	}
+	for _, g := range m.groups {
+		parts := g.parts(m.File, group.sources)
+		for _, rows := range parts {
+			group.index, group.firstRow, group.rows = g.index, g.firstRow, rows
+			spans := group.plan(g, m.lostGroups || len(m.groups) == 1)
+			// A worker keeps the footer for the file's later row groups.
+			if group.footer == nil && (len(pieces) < b.Workers || !b.SharesMemory) {
+				spans = append(spans, storage.Span{Start: m.Size - m.footerBytes, End: m.Size})
+			}
+			bytes := totalBytes(g.spansOf(group.sources)) / int64(len(parts))
+			pieces = append(pieces, format.FilePiece{File: m.File, Piece: group, Spans: spans, Bytes: bytes})
+		}
+	}
+	return pieces
 }
 
 // SplitBytes is format.SplitBytes for compressed columns, which are many times more rows than as many bytes of text.

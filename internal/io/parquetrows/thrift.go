@@ -143,3 +143,52 @@ func (r *thriftReader) skipWithin(of thriftType, depth int) {
 		r.fail() // Parquet has no maps
 	}
 }
+
+// A thriftWriter appends one struct. Its fields come in order, and no number is skipped by more than 15.
+type thriftWriter struct {
+	data []byte
+	last int
+}
+
+func (w *thriftWriter) field(number int, of thriftType) {
+	w.data = append(w.data, byte(number-w.last)<<4|byte(of))
+	w.last = number
+}
+
+func (w *thriftWriter) integer(number int, of thriftType, n int64) {
+	w.field(number, of)
+	w.int64(n)
+}
+
+// list starts a field, whose elements the caller then writes.
+func (w *thriftWriter) list(number, length int, of thriftType) {
+	w.field(number, thriftList)
+	w.data = append(w.data, byte(min(length, longList))<<4|byte(of))
+	if length >= longList {
+		w.data = binary.AppendUvarint(w.data, uint64(length))
+	}
+}
+
+func (w *thriftWriter) int64(n int64) { w.data = binary.AppendVarint(w.data, n) }
+
+func (w *thriftWriter) bool(isTrue bool) {
+	element := thriftFalse
+	if isTrue {
+		element = thriftTrue
+	}
+	w.data = append(w.data, byte(element))
+}
+
+func (w *thriftWriter) binary(value []byte) {
+	w.data = append(binary.AppendUvarint(w.data, uint64(len(value))), value...)
+}
+
+// within writes an inner struct.
+func (w *thriftWriter) within(writeFields func()) {
+	outer := w.last
+	w.last = 0
+	writeFields()
+	w.data, w.last = w.end(), outer
+}
+
+func (w *thriftWriter) end() []byte { return append(w.data, 0) }

@@ -160,7 +160,7 @@ func keyText(key any, t table.Type) string {
 
 // A shredded is the entries of one leaf, on their way to a file.
 type shredded struct {
-	defs, reps []int16
+	defs, reps []uint32
 	values     []any
 }
 
@@ -193,7 +193,7 @@ func (n *node) shred(value any, def, rep int16, leaves []shredded) {
 			def = n.def
 		}
 		for i := range leaves {
-			leaves[i].defs, leaves[i].reps = append(leaves[i].defs, def), append(leaves[i].reps, rep)
+			leaves[i].defs, leaves[i].reps = append(leaves[i].defs, uint32(def)), append(leaves[i].reps, uint32(rep))
 			if value != nil && n.children == nil {
 				leaves[i].values = append(leaves[i].values, value)
 			}

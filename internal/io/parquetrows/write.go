@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/arrow-go/v18/parquet/compress"
+
 	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/format"
@@ -28,13 +30,18 @@ type writer struct {
 	storedPositions, folderPositions []int
 	// fields, if set, has the IDs of the stored columns.
 	fields []Field
+	codec  compress.Compression
 	// into is where the rows at hand go.
 	into folder
 }
 
 // Format returns that of writing some columns.
 func (l Files) Format(columns table.Schema) (format.FileFormat, error) {
-	w := writer{inFolder: storage.IsFolder(l.URL)}
+	compression, err := codecOf(l.Compression)
+	if err != nil {
+		return nil, err
+	}
+	w := writer{inFolder: storage.IsFolder(l.URL), codec: compression}
 	for _, name := range l.PartitionBy {
 		position, err := table.FindField(name, columns.Names())
 		if err != nil {
@@ -61,6 +68,9 @@ func (l Files) Format(columns table.Schema) (format.FileFormat, error) {
 
 func (writer) Ending() string { return ".parquet" }
 
+// Borrows implements step.Borrower.
+func (writer) Borrows() {}
+
 // Arrange makes fewer and larger tasks, since each ends a row group, and in a folder a file.
 func (w writer) Arrange(b *step.Builder, in step.Arg) *step.Step {
 	const smallBytes, partBytes = 8 << 20, 1 << 30
@@ -76,7 +86,7 @@ func (w writer) Arrange(b *step.Builder, in step.Arg) *step.Step {
 }
 
 func (w writer) Run(t *step.Task, in []step.Input, emit step.Emit) error {
-	// The library's encoders take more than the rows that they are given, and a store's index takes some.
+	// A row group is copied once more when it ends, and a store's index takes some.
 	encoders, bytes := t.Budget.Reserve(), t.Budget.Share()
 	if w.folders != nil {
 		bytes += 2 * bytes / 3
@@ -85,8 +95,9 @@ func (w writer) Run(t *step.Task, in []step.Input, emit step.Emit) error {
 	if _, err := encoders.Resize(t.Context, min(bytes, 2*groupBytes)); err != nil {
 		return err
 	}
+	state := step.Scratch(t, func() *writing { return new(writing) })
 	if w.folders == nil {
-		return w.writeGroups(t, in[0], emit)
+		return w.writeGroups(t, state, in[0], emit)
 	}
 	// Rows wait in a store, in order, so that each folder gets whole row groups however many there are.
 	const buckets = 512
@@ -97,8 +108,8 @@ func (w writer) Run(t *step.Task, in []step.Input, emit step.Emit) error {
 	var keys table.Keys
 	numbers := map[string]int64{}
 	err := waiting.Fill(t.Context, func(park step.Emit) error {
-		return in[0](func(batch codec.Batch) error {
-			b := batch.(*table.Batch)
+		return state.eachPiece(t, in[0], func(b *table.Batch) error {
+			b = b.Plain(&state.arena)
 			folders, values, routes := b.Pick(w.folderPositions), make([]int64, b.Rows), make([]int32, b.Rows)
 			for row, key := range keys.Of(folders.Columns, b.Rows) {
 				number, known := numbers[key]
@@ -122,7 +133,7 @@ func (w writer) Run(t *step.Task, in []step.Input, emit step.Emit) error {
 	for number := 0; number < len(names) && err == nil; number++ {
 		bucket := waiting.Input(t.Context, number%buckets, number+buckets >= len(names))
 		w.into = names[number]
-		err = w.writeGroups(t, func(emit step.Emit) error {
+		err = w.writeGroups(t, state, func(emit step.Emit) error {
 			return bucket(func(b codec.Batch) error { return emit(rowsOfFolder(b.(*table.Batch), int64(number))) })
 		}, emit)
 	}
@@ -142,35 +153,59 @@ func rowsOfFolder(b *table.Batch, number int64) *table.Batch {
 	return b.Take(rows)
 }
 
-func (w writer) writeGroups(t *step.Task, in step.Input, emit step.Emit) error {
+// writing is what a worker keeps from task to task.
+type writing struct {
+	arena table.Arena
+	group *groupWriter
+}
+
+// eachPiece calls f with loaded batches of an input, which are lent.
+func (s *writing) eachPiece(t *step.Task, in step.Input, f func(*table.Batch) error) error {
+	return in(func(b codec.Batch) error {
+		s.arena.Reset()
+		err := b.(*table.Batch).EachPiece(&s.arena, t.LentBatchSize(), f)
+		// The source has counted the time of decoding.
+		t.Meter.Nanos.Add(-int64(s.arena.Loading))
+		s.arena.Loading = 0
+		return err
+	})
+}
+
+func (w writer) writeGroups(t *step.Task, state *writing, in step.Input, emit step.Emit) (err error) {
+	// It is put back only if it has no rows left.
+	g := state.group
+	state.group = nil
+	if g == nil {
+		g, err = w.newGroupWriter()
+	}
+	if err != nil {
+		return err
+	}
 	reserved := t.Budget.Reserve()
 	defer reserved.Release()
-	var pending []*table.Batch
-	rows, bytes := 0, 0
+	bytes := 0
 	flush := func() error {
-		data, err := w.encode(pending)
-		pending, rows, bytes = nil, 0, 0
+		data, err := w.finishFile(g)
+		bytes = 0
 		if err != nil {
 			return err
 		}
 		return emit([]format.Chunk{{Data: data, Folder: w.into.path, Group: w.into.number}})
 	}
-	err := in(func(batch codec.Batch) error {
-		b := batch.(*table.Batch)
-		if b.Rows == 0 {
-			return nil
-		}
-		pending = append(pending, b.Detached())
-		rows += b.Rows
+	err = state.eachPiece(t, in, func(b *table.Batch) error {
+		g.add(b)
 		bytes += b.Bytes()
 		fits, err := reserved.Resize(t.Context, int64(bytes))
-		if err != nil || fits && rows < groupRows && bytes < groupBytes {
+		if err != nil || fits && g.rows < groupRows && bytes < groupBytes {
 			return err
 		}
 		return flush()
 	})
-	if err != nil || rows == 0 {
-		return err
+	if err == nil && g.rows > 0 {
+		err = flush()
 	}
-	return flush()
+	if err == nil {
+		state.group = g
+	}
+	return err
 }
