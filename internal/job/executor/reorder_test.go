@@ -35,8 +35,8 @@ func TestJoinsAreOrderedAgainAfterACorrelatedFilter(t *testing.T) {
 	drivers := savedAs(t, h, "drivers", rows, func(i int) driver { return driver{i, i % cities} })
 	fines := savedAs(t, h, "fines", rows, func(i int) fine { return fine{rows - fined + i} })
 	query := func(codes string) dalang.Data[dalang.Record] {
-		const joins = "SELECT count(*) AS n FROM cars JOIN drivers USING (city) JOIN fines ON id + 1 = driver + 1 WHERE "
-		return h.SQL(joins+codes, cars, drivers, fines)
+		const joins = "SELECT count(*) AS n FROM cars JOIN drivers USING (city) JOIN fines ON id + 1 = driver + 1"
+		return h.SQL(joins+" WHERE "+codes, cars, drivers, fines)
 	}
 
 	WantText(t, query("a = 1 AND b = 1 AND c = 1 AND d = 1 AND e = 1"), `{"n":20000}`)

@@ -50,7 +50,11 @@ type Estimator struct {
 }
 
 func newEstimator() *Estimator {
-	return &Estimator{sources: map[expr.ID]*sourceColumn{}, sizes: map[Node]Size{}, traced: map[nodeColumn]*statistics{}}
+	return &Estimator{
+		sources: map[expr.ID]*sourceColumn{},
+		sizes:   map[Node]Size{},
+		traced:  map[nodeColumn]*statistics{},
+	}
 }
 
 // Size estimates the rows of a node.

@@ -148,14 +148,15 @@ func (g *joinGraph) addImpliedLinks() {
 		for a := range b {
 			isApart := g.owners[columns[a].ID] != g.owners[columns[b].ID]
 			if isApart && !isLinked[[2]int{a, b}] && classes.find(a) == classes.find(b) {
-				g.addLink(rel.Condition{Expr: expr.Must(expr.Compare("=", columns[a], columns[b])), Origin: g.inner.Origin})
+				implied := expr.Must(expr.Compare("=", columns[a], columns[b]))
+				g.addLink(rel.Condition{Expr: implied, Origin: g.inner.Origin})
 			}
 		}
 	}
 }
 
-// findEdges estimates the links. It sorts the edges in the order in which estimate prefers them: keys of several columns
-// first, which say more than their parts, and then the least selective.
+// findEdges estimates the links. It sorts the edges in the order in which estimate prefers them: keys of several
+// columns first, which say more than their parts, and then the least selective.
 func (g *joinGraph) findEdges() {
 	type kind struct {
 		tables tableSet

@@ -165,7 +165,8 @@ func (p *joinPieces) opens(join, reader *rel.Join) bool {
 }
 
 // takeLast removes the conditions that are tested after all the joins. Those are the ones on a single table, which are
-// still here because they can fail, and any later one that they may guard. A key stays, or its join would try every pair.
+// still here because they can fail, and any later one that they may guard. A key stays, or its join would try all
+// pairs.
 func (p *joinPieces) takeLast() (last rel.Conditions) {
 	var ofTables []rel.ColumnSet
 	for _, t := range p.tables {

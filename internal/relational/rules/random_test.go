@@ -32,7 +32,8 @@ var forms = map[string][]string{
 		"SELECT x.a, y.b, {v} AS c FROM {T} x JOIN {T} y ON x.a = y.a AND {p} WHERE {p}",
 		"SELECT x.a, y.b, y.c FROM {T} x, {T} y WHERE (x.c = y.c AND {p}) OR (x.c = y.c AND {p})",
 		"SELECT x.a, y.b, z.c FROM {T} x, {T} y, few z WHERE x.a = z.a AND y.b = z.b AND {p}",
-		"SELECT x.c AS a, y.b, y.c FROM {T} x JOIN {T} y USING (a) WHERE (x.b = 1 AND y.c = 2) OR (x.b = 0 AND y.c = 1)",
+		"SELECT x.c AS a, y.b, y.c FROM {T} x JOIN {T} y USING (a) WHERE (x.b = 1 AND y.c = 2) OR " +
+			"(x.b = 0 AND y.c = 1)",
 		"SELECT x.a, y.b, y.c FROM {T} x LEFT JOIN {T} y ON x.b = y.a AND {p} WHERE {p}",
 		"SELECT x.a, y.b, y.c FROM {T} x RIGHT JOIN {T} y ON x.b = y.a AND {p} WHERE {p}",
 		"SELECT x.a, y.b, y.c FROM {T} x FULL JOIN {T} y ON x.b = y.a AND {p} WHERE {p}",
@@ -54,17 +55,21 @@ var forms = map[string][]string{
 		"SELECT * FROM {T} x WHERE NOT EXISTS (SELECT 1 FROM {T} y WHERE x.a = y.b AND {p})",
 		"SELECT * FROM {T} x WHERE x.a NOT IN (SELECT y.b FROM {T} y WHERE {p}) OR {P}",
 		"SELECT x.a, y.b, z.c FROM {T} x LEFT JOIN {T} y ON x.b = y.a AND {p} JOIN few z ON z.a = x.a WHERE {p}",
-		"SELECT x.a, y.b, z.c FROM {T} x LEFT JOIN {T} y ON x.b = y.a JOIN more z ON z.a = y.c LEFT JOIN few u ON u.b = y.b",
+		"SELECT x.a, y.b, z.c FROM {T} x LEFT JOIN {T} y ON x.b = y.a JOIN more z ON z.a = y.c LEFT " +
+			"JOIN few u ON u.b = y.b",
 		"SELECT x.a, y.b, y.c FROM {T} x, {T} y WHERE x.a = y.a AND y.b IN (SELECT c FROM {T} x WHERE {P}) AND {p}",
 		"SELECT x.a, y.b, y.c FROM {T} x, few y WHERE x.b = y.b AND (x.a NOT IN (SELECT c FROM {T} x) OR {p})",
 		"SELECT x.a, y.b, z.c FROM {T} x, {T} y, few z WHERE x.a = y.a AND z.a = y.a AND x.b = z.a AND y.a < 2",
 		"WITH w AS ({Q}) SELECT x.a, y.b, y.c FROM w x, w y WHERE x.a = y.a AND x.b = 0 AND y.b > 0 AND {p}",
 		"WITH w AS ({Q}) SELECT * FROM w x WHERE {P} UNION ALL SELECT * FROM w x WHERE {P}",
-		"WITH w AS (SELECT x.a, y.b, y.c FROM file x, file y) SELECT * FROM w x WHERE a IN (SELECT c FROM w x WHERE {P})",
-		"SELECT * FROM (SELECT a, b, 1 AS c FROM {T} x UNION ALL SELECT a, count(*), 2 FROM file GROUP BY a) x WHERE c = 1",
+		"WITH w AS (SELECT x.a, y.b, y.c FROM file x, file y) SELECT * FROM w x WHERE a IN (SELECT c " +
+			"FROM w x WHERE {P})",
+		"SELECT * FROM (SELECT a, b, 1 AS c FROM {T} x UNION ALL SELECT a, count(*), 2 FROM file " +
+			"GROUP BY a) x WHERE c = 1",
 		"WITH w AS ({Q}) SELECT (SELECT count(*) FROM w WHERE a > 0) AS a, (SELECT max(b) FROM w WHERE a > 0) AS b, " +
 			"(SELECT min(c) FROM w x WHERE {P}) AS c",
-		"SELECT x.a, y.b, y.c FROM few x {J} (SELECT a + 7 * b AS a, count(*) AS b, max(c) AS c FROM huge GROUP BY 1) y " +
+		"SELECT x.a, y.b, y.c FROM few x {J} (SELECT a + 7 * b AS a, count(*) AS b, max(c) AS c FROM " +
+			"huge GROUP BY 1) y " +
 			"ON x.a = y.a AND {p}",
 		"SELECT * FROM few x WHERE {E} (SELECT 1 FROM huge y, huge z WHERE y.b = z.c AND x.a = y.a AND {p})",
 		"SELECT count(DISTINCT x.a) AS a, sum(x.b)::bigint AS b, count(*) AS c FROM {T} x WHERE {P}",
