@@ -120,12 +120,17 @@ func (r results) sendHead(ctx context.Context) error {
 			return err
 		}
 	}
-	return r.deliver(ctx, first)
+	return r.client.Deliver(ctx, first)
 }
 
 func (r results) sendFrames(ctx context.Context, in step.Input) error {
 	// The head waits for the first rows, since until then the job may start again.
-	sendHead := sync.OnceValue(func() error { return r.sendHead(ctx) })
+	sendHead := sync.OnceValue(func() error {
+		if err := r.job.MakeIrrevocable(); err != nil {
+			return err
+		}
+		return r.sendHead(ctx)
+	})
 	frames := python.Framer{Columns: r.columns, Send: func(kind byte, payload []byte) error {
 		if err := sendHead(); err != nil {
 			return err
