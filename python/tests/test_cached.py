@@ -6,7 +6,7 @@ import pytest
 from conftest import answer, output_of
 
 import dalang
-from dalang import JobError, _shipping, _state
+from dalang import JobError
 
 CACHED = """
     import dataclasses, enum, functools, pathlib, threading
@@ -254,9 +254,10 @@ def test_a_connection_that_the_import_has_filled(module):
         assert answer(s, lambda _: made.store().execute("SELECT * FROM made_by_the_import").fetchone()) == (3,)
 
 
-def test_a_few_immutable_results_are_sent_and_a_memo_is_not(s, module):
+def test_immutable_results_are_sent_even_if_they_are_stale(s, module):
     made = module("""
         import functools, uuid
+        STEP = 1
 
         @functools.cache
         def run_id():
@@ -264,20 +265,19 @@ def test_a_few_immutable_results_are_sent_and_a_memo_is_not(s, module):
 
         @functools.lru_cache(10_000)
         def pair(n):
-            return n, (str(n), None)
+            return n * STEP, (str(n), None)
 
         @functools.cache
         def depth(n):
-            return n and depth(n - 1) + 1
+            return n and depth(n - 1) + STEP
     """)
     assert made.run_id() == answer(s, lambda _: made.run_id())
     data = s.from_iterable([400]).map(lambda n: (made.pair(n), made.depth(n)))
-    before = len(_state.of([data._node], _shipping.modules()))
     for n in range(5000):
         made.pair(n)
     made.depth(10)
-    assert len(_state.of([data._node], _shipping.modules())) == before
-    assert data.collect() == [((400, ("400", None)), 400)]
+    made.STEP = 5
+    assert data.collect() == [((400, ("400", None)), 10 + 390 * 5)]
 
 
 def test_a_cached_method_forgets_an_earlier_job(s, module):

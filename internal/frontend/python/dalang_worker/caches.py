@@ -127,6 +127,8 @@ class _LookUp:
         key = self._as_in_client(results.key_of(arguments, keywords, self._is_typed))
         if key in self._sent:
             return self._sent[key]
+        if sys.getrecursionlimit() < self._held.least_recursion_limit:
+            sys.setrecursionlimit(self._held.least_recursion_limit)
         own = self._compute(*arguments, **keywords)
         obstacle = self._compare(key, own)
         if obstacle and settings.inspects:

@@ -1,7 +1,8 @@
 """Reads what a function with functools.cache holds in the client. The module caches hands that to a worker's function.
 
-Nothing tells whether the program has changed a result since the function returned it. So each result is sent if it can
-be. Of any other, such as a connection or a large model, a digest is sent, with which a worker compares its own.
+Nothing tells whether the program has changed a result since the function returned it, or what the result was computed
+from. So each is sent if it can be. Of any other, such as a connection or a large model, a digest is sent, with which
+a worker compares its own.
 """
 
 from __future__ import annotations
@@ -16,8 +17,8 @@ import gc
 import os
 import pathlib
 import re
+import sys
 import uuid
-import weakref
 from collections.abc import Callable
 from itertools import chain
 from types import FunctionType, ModuleType
@@ -31,15 +32,9 @@ from .plain import ATOMS
 
 # A larger value would slow every job that uses it, though it is mostly what a worker would make anyway.
 MOST_BYTES = 32 << 20
-# More immutable results than this are a memo, which each worker fills for itself.
-_MOST_IMMUTABLE = 1000
-_MOST_IMMUTABLE_BYTES = 64 << 10
 
 _IMMUTABLE = ATOMS | {type, range, re.Pattern, uuid.UUID, decimal.Decimal, fractions.Fraction}
 _IMMUTABLE |= {datetime.date, datetime.time, datetime.datetime, datetime.timedelta, pathlib.PosixPath}
-
-# The memos that held only immutable results, each with its count of misses and its last result at the time.
-_memos: weakref.WeakKeyDictionary[Any, tuple[int, Any]] = weakref.WeakKeyDictionary()
 
 
 class Expected(NamedTuple):
@@ -69,6 +64,8 @@ class Results(NamedTuple):
     by_identity: list[tuple[int, ...]]
     # The attributes that digests leave out.
     set_up_names: set[str]
+    # A worker's look-up among these takes frames of its own, so a recursive function needs a higher limit there.
+    least_recursion_limit: int = 0
 
     def is_empty(self) -> bool:
         return not self.sent and not self.expected
@@ -81,7 +78,8 @@ class _Keywords:
 def of(function: Any, find_set_up_names: Callable[[Any], set[str]]) -> Results:
     """Return a cached function's results. find_set_up_names gives the attributes that its code fills lazily."""
     module, name = function.__module__, getattr(function, "__qualname__", "a cached function")
-    held = Results(f"{module}.{name}".removeprefix("__main__."), [], [], [], set())
+    least_limit = 3 * sys.getrecursionlimit() if _is_recursive(function) else 0
+    held = Results(f"{module}.{name}".removeprefix("__main__."), [], [], [], set(), least_limit)
     entries = _entries_that_matter(function)
     obstacles = _obstacles([result for _, result in entries])
     all_positions = [_compared_by_identity(key) for key, _ in entries]
@@ -193,33 +191,8 @@ def _with_own_marker(key: Any) -> Any:
 
 
 def _entries_that_matter(function: Any) -> list[tuple[Any, Any]]:
-    """Return the mutable results, and the others if they are few, as when a function reads the clock only once."""
-    keys, values = _contents(function)
-    is_memo = len(values) > _MOST_IMMUTABLE or _is_recursive(function)
-    if not values or is_memo and _is_immutable_memo(function, values):
-        return []
-    mutable: list[tuple[Any, Any]] = []
-    immutable: list[tuple[Any, Any]] = []
-    for key, value in zip(keys, values):
-        if type(value) not in ATOMS and not _are_immutable([value]):
-            mutable.append((key, value))
-        elif not is_memo and not _is_absolute_path(value):  # paths differ from node to node
-            immutable.append((key, value))
-    if immutable and _measure([value for _, value in immutable], _MOST_IMMUTABLE_BYTES)[1]:
-        immutable = []
-    return [(_with_own_marker(key), value) for key, value in mutable + immutable]
-
-
-def _is_immutable_memo(function: Any, values: Any) -> bool:
-    """Go through the results only if the cache has had a miss, or has been refilled, since the last time."""
-    misses, last = function.cache_info().misses, next(reversed(values))
-    misses_then, last_then = _memos.get(function, (0, None))
-    if misses == misses_then and last is last_then:
-        return True
-    if not _are_immutable(values):
-        return False
-    _memos[function] = misses, last
-    return True
+    """Leave out absolute paths, which differ from node to node."""
+    return [(key, value) for key, value in zip(*entries_of(function)) if not _is_absolute_path(value)]
 
 
 def _is_recursive(function: Any) -> bool:
