@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/dalang/dalang/internal/system/ship"
 )
 
 type opcode uint8
@@ -119,7 +121,7 @@ func (o op) unbounded() bool {
 func (c *compiler) add(p *program, t reflect.Type, offset uintptr) {
 	o := op{offset: offset, typ: t}
 	switch code, isSpecial := special(t); {
-	case t.Size() == 0:
+	case t.Size() == 0 || ship.IsLeftBehind(t):
 		return
 	case t == sentinelType && c.why == forData:
 		o.code = opSentinel

@@ -57,6 +57,9 @@ type parsedFooter struct {
 	nodes []*node
 }
 
+// LeftBehind implements ship.LeftBehind.
+func (parsedFooter) LeftBehind() {}
+
 // parseFooter is for a plain file.
 func parseFooter(f storage.File, contents io.ReaderAt, truncate bool) (_ *parsedFooter, err error) {
 	defer catchDamage(&err)

@@ -72,7 +72,7 @@ func (s *search) isCodeless(t reflect.Type) bool {
 	case reflect.Struct:
 		codeless = true
 		for field := range t.Fields() {
-			codeless = codeless && s.isCodeless(field.Type)
+			codeless = codeless && (IsLeftBehind(t) || s.isCodeless(field.Type))
 		}
 	default:
 		codeless = true
@@ -138,4 +138,12 @@ func (p Pointer) Func() (Func, bool) {
 // Open returns an addressable value in a form that can be read and set, even if it is an unexported field.
 func Open(v reflect.Value) reflect.Value {
 	return reflect.NewAt(v.Type(), v.Addr().UnsafePointer()).Elem()
+}
+
+// A LeftBehind struct is not shipped, so another process gets its zero value. It is for what can be read again there.
+type LeftBehind interface{ LeftBehind() }
+
+// IsLeftBehind reports whether a type is such a struct.
+func IsLeftBehind(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t.Implements(reflect.TypeFor[LeftBehind]())
 }
