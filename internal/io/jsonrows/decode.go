@@ -97,7 +97,9 @@ type decoder struct {
 	// slots has the filler of each key that has been met, by its JSON text.
 	slots   map[string]int
 	fillers []*textrows.Filler
+	// filled says which of them the keys of the pattern fill.
 	filled  []bool
+	pattern pattern
 }
 
 func (l layout) NewDecoder(all []textrows.Column, wanted []int) func(*textrows.Block) {
@@ -124,6 +126,9 @@ func (l layout) NewDecoder(all []textrows.Column, wanted []int) func(*textrows.B
 		b.Prepare(d.fillers, all, wanted)
 		for i, row := range b.Rows {
 			line := b.Text[row.Start:row.End]
+			if d.readFlat(i, line) {
+				continue
+			}
 			problem := d.object(line, func(in *jsontext.Decoder) error { return d.readRow(i, in) })
 			if problem != nil {
 				// A line that is no JSON had no say in the types, so that is the cause to name.
@@ -160,6 +165,7 @@ func (d *decoder) slot(quoted jsontext.Value) int {
 
 func (d *decoder) readRow(row int, in *jsontext.Decoder) error {
 	clear(d.filled)
+	d.pattern.forget()
 	_, err := in.ReadToken()
 	for err == nil && in.PeekKind() != '}' {
 		var key jsontext.Value
@@ -167,7 +173,9 @@ func (d *decoder) readRow(row int, in *jsontext.Decoder) error {
 		if err != nil {
 			return err
 		}
-		switch slot := d.slot(key); {
+		slot := d.slot(key)
+		d.pattern.add(key, slot)
+		switch {
 		case slot == unknown:
 			const text = "the key %s is not in the first rows, so it has no column; add one with %s"
 			return fmt.Errorf(text, key, textrows.TypesOption)
@@ -185,13 +193,22 @@ func (d *decoder) readRow(row int, in *jsontext.Decoder) error {
 	if err == nil {
 		_, err = in.ReadToken()
 	}
-	for i := 0; i < len(d.filled) && err == nil; i++ {
-		if !d.filled[i] {
-			err = d.fillers[i].SetNull(row)
-			if err != nil {
-				return fmt.Errorf("key %q: %w", d.fillers[i].Name, err)
-			}
+	if err != nil {
+		return err
+	}
+	d.pattern.isKnown = true
+	return d.fillMissing(row)
+}
+
+// fillMissing gives NULL to the columns for which the line has no key.
+func (d *decoder) fillMissing(row int) error {
+	for i, isFilled := range d.filled {
+		if isFilled {
+			continue
+		}
+		if err := d.fillers[i].SetNull(row); err != nil {
+			return fmt.Errorf("key %q: %w", d.fillers[i].Name, err)
 		}
 	}
-	return err
+	return nil
 }

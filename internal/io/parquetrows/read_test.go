@@ -96,7 +96,8 @@ func TestBatchesAreBoundedByBytes(t *testing.T) {
 		"delta":      {[]pq.WriterProperty{noDictionary, pq.WithEncodingFor("a", pq.Encodings.DeltaByteArray)}, 16},
 	} {
 		data, total := libraryFile(t, fields, c.options, writeColumn), 0
-		must(t, wholeGroup(t, data).read(lazily(table.MostBatchRows), bytes.NewReader(data), func(first int64, b *table.Batch) error {
+		group := wholeGroup(t, data)
+		must(t, group.read(lazily(table.MostBatchRows), bytes.NewReader(data), func(first int64, b *table.Batch) error {
 			b = b.Plain(nil)
 			if b.Bytes() > batchBytes+c.excess*longBytes {
 				t.Errorf("%s: the batch at row %d has %d bytes", name, first, b.Bytes())

@@ -48,26 +48,42 @@ func (f *Filler) readJSON(row int, d *jsontext.Decoder, left *int) error {
 		if err != nil {
 			return err
 		}
-		text := token.String()
-		if f.Inferred && !f.takesString(text) {
-			return errOtherKind(table.Quote(text) + " is a string")
-		}
-		if f.Type.JSON && jsontext.Value(text).IsValid() {
-			text = string(table.AppendJSONText(nil, text)) // or "12" would be 12
-		}
-		return f.Set(row, text)
+		return f.setJSONString(row, token.String())
 	}
 	value, err := d.ReadValue()
 	if err != nil {
 		return err
 	}
-	if kind == 'n' {
+	return f.setJSONBare(row, string(value))
+}
+
+// SetJSONScalar is ReadJSON for the valid text of a number, a word, or a string without escapes.
+func (f *Filler) SetJSONScalar(row int, value string) error {
+	if value[0] == '"' {
+		return f.setJSONString(row, value[1:len(value)-1])
+	}
+	return f.setJSONBare(row, value)
+}
+
+func (f *Filler) setJSONString(row int, text string) error {
+	if f.Inferred && !f.takesString(text) {
+		return errOtherKind(table.Quote(text) + " is a string")
+	}
+	if f.Type.JSON && jsontext.Value(text).IsValid() {
+		text = string(table.AppendJSONText(nil, text)) // or "12" would be 12
+	}
+	return f.Set(row, text)
+}
+
+// setJSONBare takes any value but a string, as it is written.
+func (f *Filler) setJSONBare(row int, value string) error {
+	if value == "null" {
 		return f.SetNull(row)
 	}
 	if f.Inferred && f.Type.Kind == table.Text && !f.Type.JSON && !f.Type.Mixed {
-		return errOtherKind(strings.Trim(table.Quote(string(value)), `"`) + " is no string")
+		return errOtherKind(strings.Trim(table.Quote(value), `"`) + " is no string")
 	}
-	return f.Set(row, string(value))
+	return f.Set(row, value)
 }
 
 // takesString reports whether a string stays one in the column. Floats that are not finite are written as strings.
