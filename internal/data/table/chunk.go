@@ -125,6 +125,8 @@ type chunkColumn struct {
 	physical physical
 	rows     int
 	data     []byte
+	// nested has those that have been decoded, since a join may pick a large one many times.
+	nested []any
 }
 
 // readChunk returns the first chunk of some data as a lent batch, which refers to the data.
@@ -135,7 +137,7 @@ func (l Layout) readChunk(data []byte) (b *Batch, rest []byte) {
 	columns := make([]chunkColumn, len(l))
 	for i := range columns {
 		end := lengthBytes + int(binary.NativeEndian.Uint32(data))
-		columns[i] = chunkColumn{physical(l[i]), rows, data[lengthBytes:end]}
+		columns[i] = chunkColumn{physical: physical(l[i]), rows: rows, data: data[lengthBytes:end]}
 		b.Columns[i] = Picked(&columns[i], Every(rows))
 		data = data[end:]
 	}
@@ -164,11 +166,15 @@ func (c *chunkColumn) Gather(a *Arena, rows []int32) Vector {
 	case c.physical == textValues:
 		return VectorOf(c.gatherTexts(a, data, rows), nulls)
 	}
-	values := make([]any, len(rows))
-	for i, encoded := range c.gatherTexts(a, data, rows) {
-		values[i], _ = readNested(strings.Clone(encoded)) // nested values are not lent
+	if c.nested == nil {
+		c.nested = make([]any, c.rows)
 	}
-	return VectorOf(values, nulls)
+	for i, encoded := range c.gatherTexts(a, data, rows) {
+		if c.nested[rows[i]] == nil {
+			c.nested[rows[i]], _ = readNested(strings.Clone(encoded)) // nested values are not lent
+		}
+	}
+	return VectorOf(Gather(a, c.nested, rows), nulls)
 }
 
 // frameBytes is the length of the least integer and the width.

@@ -147,12 +147,12 @@ func (t *task) step(n *node) *step.Step {
 	case step.Feed:
 		s.Stream.Open = func(context.Context) step.Reader {
 			return func(_ int, emit step.Emit) error {
-				decode := t.process.NewLendingReader(n.typ, true)
 				if n.copyID != 0 {
+					decode := n.typ.NewReader(t.process.BatchSize)
 					blocks := t.pull(n.inlet, codec.Opaque.NewReader(0))
 					return t.copies.read(n.copyID, t.partition, n.typ, decode, blocks, emit)
 				}
-				return t.pull(n.inlet, decode)(emit)
+				return t.pull(n.inlet, t.process.NewLendingReader(n.typ, true))(emit)
 			}
 		}
 	}

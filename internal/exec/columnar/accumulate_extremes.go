@@ -14,8 +14,9 @@ type extremes[T any] struct {
 	compare func(a, b T) int
 	// contenders, if set, lists at least the rows that beat their group's best so far. Soon there are hardly any.
 	contenders func(e *extremes[T], ids []int32, values []T, rows []int32) []int32
-	// own, if set, copies a value that is lent.
-	own func(T) T
+	// own, if set, copies a value that is lent, and size gives the bytes that one refers to.
+	own  func(T) T
+	size func(T) int
 }
 
 func newExtremes(t table.Type, isMax bool) accumulator {
@@ -31,10 +32,14 @@ func newExtremes(t table.Type, isMax bool) accumulator {
 		byNumber := func(a, b bool) int { return cmp.Compare(table.IntOf(a), table.IntOf(b)) }
 		return &extremes[bool]{isMax: isMax, compare: byNumber}
 	case table.Slice[string]:
-		return &extremes[string]{isMax: isMax, compare: strings.Compare, contenders: contenders[string], own: strings.Clone}
+		return &extremes[string]{
+			isMax: isMax, compare: strings.Compare, contenders: contenders[string],
+			own: strings.Clone, size: func(text string) int { return len(text) },
+		}
 	}
 	var encoder table.Keys
-	return &extremes[any]{isMax: isMax, compare: func(a, b any) int {
+	size := func(value any) int { return table.VectorOf([]any{value}, nil).Bytes() }
+	return &extremes[any]{isMax: isMax, size: size, compare: func(a, b any) int {
 		keys := encoder.Of([]table.Vector{table.VectorOf([]any{a, b}, nil)}, 2)
 		return strings.Compare(keys[0], keys[1])
 	}}
@@ -69,9 +74,9 @@ func (e *extremes[T]) merge(a *table.Arena, ids []int32, state table.Vector) err
 		}
 		if e.own != nil {
 			value = e.own(value)
-			if e.empty[id] {
-				e.referred += state.Slice(int(row), int(row)+1).Bytes()
-			}
+		}
+		if e.size != nil {
+			e.referred += e.size(value) - e.size(e.values[id])
 		}
 		e.values[id], e.empty[id] = value, false
 	}

@@ -203,7 +203,10 @@ func (h hashJoin) lowerExchanged(b *step.Builder, inputs [2]joinInput) *step.Ste
 	if affordsSieve && muchLarger*built.rows() < probed.rows() && len(h.siftedKeys(*probed)) > 0 {
 		probed.Step = h.sift(b, *probed, h.broadcastSieves(b, built.kept))
 	}
-	fitBuckets(b, built.rows())
+	// An input that repeats is exchanged only once, so every turn must have the same buckets.
+	if !built.Repeats && !probed.Repeats {
+		fitBuckets(b, built.rows())
+	}
 	var exchanged [2]*step.Step
 	for side, in := range inputs {
 		exchanged[side] = b.Shuffle(in.Arg, side, keyRouter{keys: h.Keys[side]}, in.Type)
@@ -223,9 +226,9 @@ func (j tableBuilder) Build(t *step.Task, scope *step.Scope, in step.Input) (any
 	if err != nil {
 		return nil, err
 	}
-	built, err := filler.finish()
+	built := filler.finish()
 	built.encodeTexts()
-	return built, err
+	return built, nil
 }
 
 type sharedJoin struct{ hashJoin }

@@ -125,10 +125,7 @@ func (j bucketJoiner) fill(scope *step.Scope, build step.Input, depth int) (part
 // withTable finishes the table, has it probed, and emits what the join gives of its rows alone.
 func (j bucketJoiner) withTable(emit step.Emit, probe func() error) error {
 	defer j.filler.reset()
-	t, err := j.filler.finish()
-	if err != nil {
-		return err
-	}
+	t := j.filler.finish()
 	j.use(t)
 	if err := probe(); err != nil || !j.tracks(j.built) {
 		return err

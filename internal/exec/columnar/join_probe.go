@@ -96,9 +96,7 @@ func (p *prober) probe(b *table.Batch, matched []bool, emit step.Emit) error {
 	}
 	runs := runs{rows: hits, from: table.Gather(p.arena, t.starts, ids), to: table.Gather(p.arena, t.starts[1:], ids)}
 	if t.ranges != nil {
-		if err := p.ranges.narrow(t.ranges, b, &runs); err != nil {
-			return err
-		}
+		p.ranges.narrow(t.ranges, b, &runs)
 	}
 	return p.walk(runs)
 }

@@ -27,7 +27,8 @@ type inequality struct {
 	isAbove, isStrict bool
 }
 
-// inequalities lists those of the residual whose operands cannot fail, since they will meet other rows than before.
+// inequalities lists those of the residual whose operands do not fail for ordinary values. They will meet rows that an
+// earlier term was to keep from them. So where one overflows, the index is not used, and the residual alone decides.
 func (h hashJoin) inequalities() (found []inequality) {
 	for _, term := range expr.Conjuncts(h.Residual) {
 		isOrder := slices.Contains([]string{"<", "<=", ">", ">="}, term.Op)
@@ -118,23 +119,16 @@ func newRangeIndex(all []inequality) *rangeIndex {
 	return x
 }
 
-// indexRanges gives the table a rangeIndex, if the join has inequalities.
-func (f *tableFiller) indexRanges() error {
-	all := f.inequalities()
-	if len(all) == 0 {
-		return nil
-	}
-	t, x := &f.table, newRangeIndex(all)
+// indexRanges gives the table a rangeIndex.
+func (f *tableFiller) indexRanges() {
+	t, x := &f.table, newRangeIndex(f.ranged)
 	ranks, err := f.rankRows(x.sorted[0].built, &x.rankers[0])
-	if err != nil {
-		return err
-	}
 	var otherRanks []int64
-	if x.other != nil {
+	if err == nil && x.other != nil {
 		otherRanks, err = f.rankRows(x.other.built, &x.rankers[1])
-		if err != nil {
-			return err
-		}
+	}
+	if err != nil {
+		return
 	}
 	count := len(t.starts) - 1
 	t.starts = table.SortByNumber(nil, f.ids, count, t.order)
@@ -148,7 +142,6 @@ func (f *tableFiller) indexRanges() error {
 		x.plantTree(table.Gather(nil, otherRanks, t.order))
 	}
 	t.ranges = x
-	return nil
 }
 
 // rankRows returns the rank of an operand in each row. One in which it is NULL can match nothing, and loses its id.
@@ -244,11 +237,11 @@ func newRangeSearcher(w workspace, x *rangeIndex) *rangeSearcher {
 }
 
 // narrow shortens the runs of some rows of a batch, and sets their bounds.
-func (s *rangeSearcher) narrow(x *rangeIndex, b *table.Batch, r *runs) error {
+func (s *rangeSearcher) narrow(x *rangeIndex, b *table.Batch, r *runs) {
 	a := s.arena
 	operands, err := s.evaluate(b.Select(a, r.rows))
 	if err != nil {
-		return err
+		return
 	}
 	for i, v := range operands {
 		operands[i] = v.Flat(a)
@@ -274,7 +267,7 @@ func (s *rangeSearcher) narrow(x *rangeIndex, b *table.Batch, r *runs) error {
 		}
 	}
 	if x.other == nil {
-		return nil
+		return
 	}
 	r.bounds = a.Make[int64](len(r.rows))
 	for row, rank := range x.rankers[1].ranksOf(a, operands[len(x.sorted)], &s.encoder) {
@@ -283,5 +276,4 @@ func (s *rangeSearcher) narrow(x *rangeIndex, b *table.Batch, r *runs) error {
 			r.bounds[row]++
 		}
 	}
-	return nil
 }

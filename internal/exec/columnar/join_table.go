@@ -52,6 +52,7 @@ type tableFiller struct {
 	workspace
 	reserved *spill.Reservation
 	evaluate evaluator
+	ranged   []inequality
 	table    joinTable
 	// indexing serves finish, which may come while a batch is at hand.
 	indexing workspace
@@ -62,7 +63,7 @@ func newTableFiller(t *step.Task, h hashJoin) *tableFiller {
 	f := &tableFiller{hashJoin: h, workspace: newWorkspace(t), indexing: newWorkspace(t), reserved: t.Budget.Reserve()}
 	var stored []*expr.Expr
 	stored, f.table.keys = withKeys(columnsAt(h.Inputs[h.built]), h.Keys[h.built])
-	f.evaluate = f.compileForCopying(stored)
+	f.evaluate, f.ranged = f.compileForCopying(stored), h.inequalities()
 	return f
 }
 
@@ -81,12 +82,16 @@ func (f *tableFiller) add(b *table.Batch) (fits bool, _ error) {
 	}
 	rows := &f.table.rows
 	rows.Append(f.arena, b.Rows, columns)
-	fits, err = f.reserved.Resize(f.task.Context, rows.Bytes()+indexBytes*int64(rows.Rows))
+	bytes := rows.Bytes() + indexBytes*int64(rows.Rows)
+	if len(f.ranged) > 0 {
+		bytes *= 2 // for a rangeIndex, and the copies of operands from which that is made
+	}
+	fits, err = f.reserved.Resize(f.task.Context, bytes)
 	return fits && rows.Rows < mostRows, err
 }
 
 // finish indexes the rows: it numbers their keys, and sorts them by those numbers.
-func (f *tableFiller) finish() (*joinTable, error) {
+func (f *tableFiller) finish() *joinTable {
 	t := &f.table
 	t.columns, t.sieves, t.dense, t.ranges = nil, nil, nil, nil
 	for i := 0; i < len(f.Inputs[f.built]) && t.rows.Rows > 0; i++ {
@@ -106,11 +111,18 @@ func (f *tableFiller) finish() (*joinTable, error) {
 	t.starts = table.SortByNumber(nil, f.ids, count, t.order)
 	t.order = t.order[:t.starts[count]]
 
-	const fewPerKey = 8
-	if len(t.order) <= fewPerKey*count {
-		return t, nil
+	const fewPerKey = 16
+	if len(f.ranged) > 0 && t.mostPerKey() > fewPerKey {
+		f.indexRanges()
 	}
-	return t, f.indexRanges()
+	return t
+}
+
+func (t *joinTable) mostPerKey() (most int32) {
+	for id, end := range t.starts[1:] {
+		most = max(most, end-t.starts[id])
+	}
+	return most
 }
 
 // numberKeys sets the ids to the number of each row's key, or -1, and counts the numbers.

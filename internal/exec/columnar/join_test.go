@@ -1,7 +1,10 @@
 package columnar_test
 
 import (
+	"fmt"
+	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -205,6 +208,10 @@ func TestJoinsThatMustNotTryAllPairs(t *testing.T) {
 		points = append(points, row{int64(1), "", nil, nil, 10 * i})
 		intervals = append(intervals, row{10 * i, "", nil, nil, 10*i + 15})
 	}
+	// These make the mean number of rows for each key small, though one key has most of them.
+	for i := range int64(n / 2) {
+		intervals = append(intervals, row{nil, fmt.Sprint(i), nil, nil, nil})
+	}
 	within := []comparison{{amount, ">=", number}, {amount, "<", amount}}
 	differs := []comparison{{amount, "<>", amount}}
 	for _, c := range []struct {
@@ -228,6 +235,46 @@ func TestJoinsThatMustNotTryAllPairs(t *testing.T) {
 		s.run(t, c.operator(), c.operator().Output, count, batchOf(c.left), batchOf(intervals))
 		if got != c.want {
 			t.Errorf("%+v gave %d rows, want %d", c.joinCase, got, c.want)
+		}
+	}
+}
+
+// The greatest integer stands for no end, and the first term keeps it from the sum.
+func TestARangeJoinRespectsAGuardAgainstOverflow(t *testing.T) {
+	var open, closed []row
+	for i := range int64(40) {
+		open = append(open, row{int64(1), "", nil, nil, int64(math.MaxInt64)}, row{int64(1), "", nil, nil, i})
+		closed = append(closed, row{int64(1), "", nil, nil, i})
+	}
+	for guarded, inputs := range map[int][2][]row{amount: {open, closed}, width + amount: {closed, open}} {
+		for _, copies := range []int{1, 8} { // so that either side is built
+			inputs[1] = slices.Repeat(inputs[1], copies)
+			op := joinCase{kind: columnar.Inner, keys: []int{number}, nullsMatch: []bool{false}}.operator()
+			next := expr.Must(expr.Call("+", column(guarded), expr.Constant(int64(1))))
+			op.Residual = expr.And(
+				expr.Must(expr.Compare("<", column(guarded), expr.Constant(int64(math.MaxInt64)))),
+				expr.Must(expr.Compare("<", column((guarded+width)%(2*width)), next)))
+			s := setup{workers: 1, batchSize: 1024, memory: plenty, broadcastBytes: plenty}
+			got, _ := s.collect(t, op, op.Output, inputs[0], inputs[1])
+			if want := copies * 40 * 41 / 2; len(got) != want {
+				t.Errorf("got %d rows, want %d", len(got), want)
+			}
+		}
+	}
+}
+
+// The keys are too large for one table, and with the least memory even their hashes are.
+func TestAnExchangedJoinSiftsByLongKeys(t *testing.T) {
+	left, right := scatteredRows(3000, 1500), scatteredRows(300, 300)
+	for _, r := range slices.Concat(left, right) {
+		r[text] = strings.Repeat("long ", 100) + r[text].(string)
+	}
+	for _, key := range []int{text, number} {
+		for _, memory := range []int64{plenty, 8 << 10} {
+			s := setup{workers: 2, batchSize: 64, memory: memory, broadcastBytes: 16 << 10, folder: t.TempDir()}
+			op := joinCase{kind: columnar.Inner, keys: []int{key}, nullsMatch: []bool{false}}.operator()
+			got, _ := s.collect(t, op, op.Output, left, right)
+			wantRowsInAnyOrder(t, got, byKey(left, right, key))
 		}
 	}
 }

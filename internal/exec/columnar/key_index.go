@@ -17,8 +17,8 @@ import (
 // If the packed keys are short, they are the positions in a direct table, and nothing is hashed or compared. Otherwise
 // they are mostly one word, in a table with linear probing.
 //
-// A value that is outside its lane has the lanes laid out anew, and all keys packed again. A lane then at least
-// doubles, so that this is rare.
+// A value that is outside its lane has the lanes laid out anew, and all keys packed again. The lane then gets
+// room for at least twice the range of its values, so that this is rare.
 type keyIndex struct {
 	columns []indexedColumn
 	// lanes has lanesPerKey for each column.

@@ -1,6 +1,7 @@
 package columnar
 
 import (
+	"math"
 	"math/bits"
 
 	"github.com/dalang/dalang/internal/data/expr"
@@ -23,12 +24,12 @@ type sieve struct {
 	few *table.Vector
 }
 
-// sieveBytesPerRow is what making one takes.
+// sieveBytesPerRow is what making one takes, for a side that keeps only a word of each key.
 const sieveBytesPerRow = 16
 
 // newSieve summarizes a column, whose denseKeys may be known.
 func newSieve(rows *table.Buffer, column int, dense *denseKeys) *sieve {
-	const fewKeys, keysPerWord = 100, 4
+	const fewKeys = 100
 	s := &sieve{bounds: rangeOf(rows, column), dense: dense}
 	if 0 < rows.Rows && rows.Rows <= fewKeys {
 		s.few = new(rows.Slice(nil, 0, rows.Rows).Columns[column].Plain(nil))
@@ -36,21 +37,32 @@ func newSieve(rows *table.Buffer, column int, dense *denseKeys) *sieve {
 	if s.dense == nil {
 		s.dense = newDenseKeys(rows, column)
 	}
-	if s.dense != nil {
-		return s
+	if s.dense == nil {
+		s.bloom = newBloom(rows, column)
 	}
+	return s
+}
+
+func newBloom(rows *table.Buffer, column int) []uint64 {
 	// Few keys get more than their share of bits, since those are still in the nearest cache.
-	const smallWords = 1 << 10
-	s.bloom = make([]uint64, 1<<bits.Len(uint(max(rows.Rows/keysPerWord, min(rows.Rows, smallWords)))))
+	const keysPerWord, smallWords = 4, 1 << 10
+	bloom := make([]uint64, 1<<bits.Len(uint(max(rows.Rows/keysPerWord, min(rows.Rows, smallWords)))))
 	var a table.Arena
 	var hasher rowHasher
 	_ = rows.EachSlice(&a, table.MostBatchRows, func(_ int, b *table.Batch) error {
 		for _, hash := range hasher.hash(&a, b.Rows, b.Columns[column:column+1]) {
-			s.bloom[hash>>32&uint64(len(s.bloom)-1)] |= bloomBits(hash)
+			bloom[hash>>32&uint64(len(bloom)-1)] |= bloomBits(hash)
 		}
 		return nil
 	})
-	return s
+	return bloom
+}
+
+func (s *sieve) bytes() int64 {
+	if s.dense != nil {
+		return 8 * int64(len(s.dense.words))
+	}
+	return 8 * int64(len(s.bloom))
 }
 
 func bloomBits(hash uint64) uint64 { return 1<<(hash>>26&63) | 1<<(hash>>20&63) | 1<<(hash>>14&63) }
@@ -118,29 +130,47 @@ func (h hashJoin) broadcastSieves(b *step.Builder, built *step.Step) *step.Side 
 	return b.Broadcast(b.Pipe(built, Project{Exprs: keys}, schema.BatchType()), sieveBuilder{keys: len(keys)})
 }
 
+// A sieveBuilder keeps integers as they are, and of any other key only the word from which its hash is made.
+// If even those do not fit in memory, its sieves let every row through.
 type sieveBuilder struct{ keys int }
 
 func (s sieveBuilder) Build(t *step.Task, scope *step.Scope, in step.Input) (any, error) {
 	w, reserved := newWorkspace(t), t.Budget.Reserve()
 	scope.Defer(reserved.Release)
-	var keys table.Buffer
-	err := w.batches(in, func(b *table.Batch) error {
-		keys.Append(w.arena, b.Rows, b.Columns)
-		_, err := reserved.Resize(t.Context, keys.Bytes())
+	var words table.Buffer
+	var hasher rowHasher
+	areHashed, fits := make([]bool, s.keys), true
+	err := w.batches(in, func(b *table.Batch) (err error) {
+		if !fits {
+			return nil
+		}
+		for i, v := range b.Columns {
+			v = v.Flat(w.arena)
+			if _, areIntegers := v.Values.(table.Slice[int64]); !areIntegers {
+				v, areHashed[i] = table.VectorOf(hasher.words(w.arena, v), nil), true
+			}
+			b.Columns[i] = v
+		}
+		words.Append(w.arena, b.Rows, b.Columns)
+		fits, err = reserved.Resize(t.Context, words.Bytes())
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	list := make(sieveList, s.keys)
-	var bytes int
+	var bytes int64
 	for i := range list {
-		list[i] = newSieve(&keys, i, nil)
-		bytes += 8 * len(list[i].bloom)
-		if list[i].dense != nil {
-			bytes += 8 * len(list[i].dense.words)
+		switch {
+		case !fits:
+			list[i] = &sieve{bloom: []uint64{math.MaxUint64}}
+		case areHashed[i]:
+			list[i] = &sieve{bloom: newBloom(&words, i)}
+		default:
+			list[i] = newSieve(&words, i, nil)
 		}
+		bytes += list[i].bytes()
 	}
-	_, err = reserved.Resize(t.Context, int64(bytes))
+	_, err = reserved.Resize(t.Context, bytes)
 	return list, err
 }
