@@ -36,13 +36,15 @@ SEAWEEDFS := $(TOOLS)/conda-seaweedfs-4.18
 GCS := $(TOOLS)/fake-gcs-server-v1.56.1
 NODE := $(TOOLS)/conda-nodejs-22.22.3
 AZURITE := $(NODE)/azurite-3.37.0
-# pom.xml has its version.
+# Each has its version in a pom.xml.
 KAFKA := $(JARS)/kafka/installed
+WAYANG := $(JARS)/wayang/installed
 STORES := $(SEAWEEDFS)/installed $(GCS)/fake-gcs-server $(AZURITE) $(JARS)/servers.jar
 DATABASES := $(POSTGRES)/installed $(MYSQL)/installed $(MARIADB)/installed
 # Debian keeps only its latest, so these have no version.
 BROWSER := $(TOOLS)/chromium
 EMULATOR := $(TOOLS)/qemu
+PROSE := $(TOOLS)/jargon-text
 export DALANG_TEST_BROWSER := $(BROWSER)
 export DALANG_TEST_POSTGRES := $(POSTGRES)
 export DALANG_TEST_MYSQL := $(MYSQL)
@@ -207,11 +209,14 @@ fuzz: need-go
 	done
 
 bench: need-go need-gcc need-g++ need-java need-javac $(ENGINES) $(OLD_ENGINES) $(POSTGRES)/installed $(SEAWEEDFS)/installed $(KAFKA) $(JDBC) $(SPARK_KAFKA) \
-		$(TPCDS)/installed wheel-installed
+		$(TPCDS)/installed $(WAYANG) $(PROSE)/installed wheel-installed
 	$(MKJAR) $(PEERS_JAR)
+	$(MKJAR) $(JARS)/wayang/peer.jar '$(JARS)/wayang/*' bench/peers/Peer.java bench/peers/KMeans.java bench/peers/wayang/*.java
+	go build -o $(TOOLS)/bin '-ldflags=-s -w' ./cmd/dalang
 	go build -o $(TOOLS)/bin/bench ./bench
 	go build -o $(TOOLS)/bin ./bench/tablejobs ./bench/lakejobs
-	$(TOOLS)/bin/bench -python $(PYTHON) -tpcds-python $(TPCDS)/bin/python -jdbc $(JDBC) -spark-kafka $$(echo $(SPARK_KAFKA) | tr ' ' ,) -only '$(ONLY)'
+	$(TOOLS)/bin/bench -python $(PYTHON) -tpcds-python $(TPCDS)/bin/python \
+		-duckdb $(TPCDS)/lib/python*/site-packages/duckdb_cli/duckdb -jdbc $(JDBC) -spark-kafka $$(echo $(SPARK_KAFKA) | tr ' ' ,) -only '$(ONLY)'
 
 clean:
 	rm -rf $(TOOLS)
@@ -226,7 +231,7 @@ $(PYTHON_READY): requirements-dev.txt | need-python3
 
 $(TOOLS)/duckdb-extension-tpcds-%/installed: | need-python3
 	python3 -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check duckdb-extension-tpcds==$* duckdb==$*
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check duckdb-extension-tpcds==$* duckdb==$* duckdb-cli==$*
 	touch $@
 
 # pip would compress the jars into a wheel, only to unpack that.
@@ -258,7 +263,9 @@ $(AZURITE): $(NODE)/installed
 # Two runs of Maven must not fill one repository at once.
 MAVEN = mkdir -p $(@D) && flock $(JARS) mvn --batch-mode --quiet -Dmaven.repo.local=$(JARS)/repository org.apache.maven.plugins:maven-dependency-plugin:3.8.1
 
-$(KAFKA): internal/testing/testkafka/pom.xml | need-mvn
+$(KAFKA): internal/testing/testkafka/pom.xml
+$(WAYANG): bench/peers/wayang/pom.xml
+$(KAFKA) $(WAYANG): | need-mvn
 	rm -rf $(@D)
 	$(MAVEN):copy-dependencies --file $< -DoutputDirectory=$(@D)
 	touch $@
@@ -277,7 +284,8 @@ APT = apt-get -qq -o Dir::State::Lists=$(@D)/apt/lists -o Dir::State::status=/de
 $(MARIADB)/installed: PACKAGES := 'mariadb-server-core=1:$(MARIADB_SERIES).*'
 $(BROWSER)/installed: PACKAGES := chromium-headless-shell fonts-dejavu-core
 $(EMULATOR)/installed: PACKAGES := qemu-user-static
-$(MARIADB)/installed $(BROWSER)/installed $(EMULATOR)/installed: | need-apt-get need-dpkg-deb
+$(PROSE)/installed: PACKAGES := jargon-text
+$(MARIADB)/installed $(BROWSER)/installed $(EMULATOR)/installed $(PROSE)/installed: | need-apt-get need-dpkg-deb
 	mkdir -p $(@D)/apt/lists/partial $(@D)/apt/archives/partial
 	-$(APT) update
 	$(APT) install --download-only --no-install-recommends $(PACKAGES)

@@ -16,6 +16,11 @@ func duckDB(job string, args ...string) side {
 	return side{"DuckDB", append([]string{*python, "bench/peers/duckdb_peer.py", job}, args...)}
 }
 
+// wayang is warmed up as a cluster is, since the JVM compiles as it runs.
+func wayang(job string) side {
+	return side{"Wayang", []string{"java", "-Xmx" + heap, "-cp", *wayangJars + "/*", "WayangPeer", job, *dataDir}}
+}
+
 // versus measures a job, its peers and the job at a tenth of its size, and adds the row for the last.
 func versus(t *table, job string, others ...side) []outcome {
 	measured := measure(append([]side{ownJob("dalang", job, 1), ownJob("dalang", job, 10)}, others...)...)
@@ -45,10 +50,16 @@ var benchmarks = []struct {
 		prepare("wordcount", 1)
 		prepare("wordcount", 10)
 		text := textPath(10)
-		m := versus(t, "wordcount", duckDB("wordcount", text), side{"Java", []string{"java", "-cp", *peers, "StreamsWordCount", text}})
-		t.atMost("wordcount", m[0], "DuckDB", m[1], 1.25)
+		m := versus(t, "wordcount", duckDB("wordcount", text), side{"Java", []string{"java", "-cp", *peers, "StreamsWordCount", text}},
+			wayang("wordcount"))
+		t.atMost("wordcount", m[0], "DuckDB", m[1], 1)
+		t.beside("wordcount", m[0], "Wayang", m[3])
 		t.fasterBy("wordcount", m[0], "Java streams", m[2], 4)
 		t.add("wordcount, memory", m[0], "", fmt.Sprint(m[0].peakBytes/1e6, " MB"), m[0].peakBytes < 150e6, "under 150")
+	}},
+	{"prose", func(t *table) {
+		m := measureAgreeing(ownJob("dalang", "prose", 10), duckDB("wordcount", proseFile()))
+		t.atMost("prose", m[0], "DuckDB", m[1], 1)
 	}},
 	{"reduce", func(t *table) {
 		m := versus(t, "reduce", duckDB("reduce", strconv.Itoa(fullRows)))
@@ -56,15 +67,16 @@ var benchmarks = []struct {
 	}},
 	{"sort", func(t *table) {
 		m := versus(t, "sort", duckDB("sort", strconv.Itoa(fullRows)))
-		t.atMost("sort", m[0], "DuckDB", m[1], 1.5)
+		t.atMost("sort", m[0], "DuckDB", m[1], 0.9)
 	}},
 	{"join", func(t *table) {
 		m := versus(t, "join", duckDB("join", strconv.Itoa(fullRows)))
-		t.atMost("join", m[0], "DuckDB", m[1], 1.5)
+		t.atMost("join", m[0], "DuckDB", m[1], 0.9)
 	}},
 	{"kmeans", func(t *table) {
-		m := versus(t, "kmeans", ownJob("Go", "kmeans-by-hand", 10))
+		m := versus(t, "kmeans", ownJob("Go", "kmeans-by-hand", 10), wayang("kmeans"))
 		t.atMost("kmeans", m[0], "a Go loop", m[1], 1.5)
+		t.beside("kmeans", m[0], "Wayang", m[2])
 	}},
 	{"spill-sort", spilling("spill-sort")},
 	{"spill-reduce", spilling("spill-reduce")},
@@ -73,6 +85,7 @@ var benchmarks = []struct {
 		each := measure(ownJob("dalang", "tiny", 10))[0].Seconds / tinyJobRepeat
 		t.add("tiny", "", "", fmt.Sprintf("%.0f µs a job", each*1e6), each < 1e-3, "under 1000")
 	}},
+	{"command-start", commandStart},
 	{"tpch-duckdb", tpchWithDuckDB},
 	{"tpch-local", tpchAlone},
 	{"tpcds-local", tpcdsAlone},

@@ -59,6 +59,25 @@ func textFile(s *dalang.Session, tenths int) string {
 	})
 }
 
+// proseFile is 300 MB of English, by repetition. It has only lines of ASCII, with single spaces, so that every side
+// finds the same words.
+func proseFile() string {
+	const size = 300_000_000
+	path := filepath.Join(*dataDir, "prose.txt")
+	return generate(path, func() error {
+		s := dalang.New()
+		defer s.Close()
+		var text strings.Builder
+		for _, line := range collect(s.ReadText(*prose)) {
+			words := strings.Fields(line)
+			if len(words) > 0 && !strings.ContainsFunc(line, func(r rune) bool { return r > '~' }) {
+				text.WriteString(strings.Join(words, " ") + "\n")
+			}
+		}
+		return os.WriteFile(path, []byte(strings.Repeat(text.String(), size/text.Len())), 0o666)
+	})
+}
+
 func newVocabulary(random *rand.Rand, size int) []string {
 	var words []string
 	for seen := map[string]bool{}; len(words) < size; {

@@ -12,7 +12,7 @@ import (
 
 var jobs = map[string]jobFunc{
 	"wordcount": wordCount, "reduce": reduce, "sort": sortRows, "join": join, "kmeans": kmeans, "kmeans-by-hand": kmeansByHand,
-	"spill-sort": spillSort, "spill-reduce": spillReduce, "spill-join": spillJoin, "tiny": tiny,
+	"prose": countProse, "spill-sort": spillSort, "spill-reduce": spillReduce, "spill-join": spillJoin, "tiny": tiny,
 	"kmeans-cached": kmeansCached, "join-cached": joinCached, "shuffle": shuffle, "start": start, "flink-jobs": flinkJobs, "pagerank": pageRank,
 }
 
@@ -57,7 +57,12 @@ func digestWords(counts []Count) string {
 }
 
 func wordCount(s *dalang.Session, tenths int) func() func() string {
-	path := textFile(s, tenths)
+	return countWordsOf(s, textFile(s, tenths))
+}
+
+func countProse(s *dalang.Session, _ int) func() func() string { return countWordsOf(s, proseFile()) }
+
+func countWordsOf(s *dalang.Session, path string) func() func() string {
 	return func() func() string {
 		counts := collect(countWords(s.ReadText(path)))
 		return func() string { return digestWords(counts) }

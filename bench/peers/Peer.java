@@ -32,6 +32,12 @@ final class Peer {
         return dir + "/words-" + tenths + ".txt";
     }
 
+    static long scatter(long i) {
+        final long prime = 4294967291L;
+        long x = i * 2654435761L % prime;
+        return Long.remainderUnsigned(x * x, prime);
+    }
+
     static String digestWords(Map<String, Long> counts) {
         return counts.size() + " "
                 + counts.entrySet().stream().mapToLong(entry -> entry.getKey().length() * entry.getKey().charAt(0) % 1009 * entry.getValue()).sum();

@@ -1,8 +1,6 @@
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.function.Supplier;
@@ -23,8 +21,6 @@ import scala.reflect.ClassTag$;
 
 /** The benchmarks as Java RDD code. The arguments are the job and the folder of the inputs. */
 public final class SparkPeer {
-    private static final int DIMENSIONS = 10;
-    private static final int CLUSTERS = 10;
     private static final int TURNS = 20;
 
     private SparkPeer() {}
@@ -49,12 +45,12 @@ public final class SparkPeer {
         } else if (job.equals("pagerank")) {
             return () -> pageRank(spark, dir + "/edges-" + tenths + ".txt");
         } else if (job.equals("kmeans")) {
-            JavaRDD<double[]> points = range(spark, tenths * 100_000L).map(SparkPeer::point).cache();
+            JavaRDD<double[]> points = range(spark, tenths * 100_000L).map(KMeans::point).cache();
             points.count();
             return () -> kmeans(spark, points);
         }
         long keys = tenths * 200_000L;
-        JavaPairRDD<Long, Long> left = range(spark, 10 * keys).mapToPair(i -> new Tuple2<>(scatter(i) % keys, i % 1000)).cache();
+        JavaPairRDD<Long, Long> left = range(spark, 10 * keys).mapToPair(i -> new Tuple2<>(Peer.scatter(i) % keys, i % 1000)).cache();
         JavaPairRDD<Long, Long> right = range(spark, keys).mapToPair(i -> new Tuple2<>(i * 7919 % keys, i % 1000)).cache();
         left.count();
         right.count();
@@ -83,12 +79,6 @@ public final class SparkPeer {
                 .flatMap(part -> LongStream.range(n * part / parts, n * (part + 1) / parts).iterator());
     }
 
-    private static long scatter(long i) {
-        final long prime = 4294967291L;
-        long x = i * 2654435761L % prime;
-        return Long.remainderUnsigned(x * x, prime);
-    }
-
     private static String digest(JavaRDD<Tuple2<Long, Long>> pairs) {
         long[] total = pairs.aggregate(new long[2], (sum, pair) -> {
             sum[0]++;
@@ -98,57 +88,23 @@ public final class SparkPeer {
         return total[0] + " " + total[1];
     }
 
-    private static double[] point(long i) {
-        double[] point = new double[DIMENSIONS];
-        Arrays.setAll(point, d -> scatter(i * DIMENSIONS + d) / (double) (1 << 30));
-        point[(int) (scatter(i) % DIMENSIONS)] += 4;
-        return point;
-    }
-
     /** A centre has its size after its coordinates. */
     private static String kmeans(JavaSparkContext spark, JavaRDD<double[]> points) {
-        double[][] centres = new double[CLUSTERS][];
-        Arrays.setAll(centres, id -> point(id));
+        double[][] centres = new double[KMeans.CLUSTERS][];
+        Arrays.setAll(centres, id -> KMeans.point(id));
         for (int turn = 0; turn < TURNS; turn++) {
             Broadcast<double[][]> known = spark.broadcast(centres.clone());
-            Map<Integer, double[]> sums = points.keyBy(point -> nearest(known.value(), point))
-                    .aggregateByKey(new double[DIMENSIONS + 1], (sum, point) -> {
-                        sum[DIMENSIONS]++;
-                        return add(sum, point);
-                    }, SparkPeer::add)
+            Map<Integer, double[]> sums = points.keyBy(point -> KMeans.nearest(known.value(), point))
+                    .aggregateByKey(new double[KMeans.DIMENSIONS + 1], (sum, point) -> {
+                        sum[KMeans.DIMENSIONS]++;
+                        return KMeans.add(sum, point);
+                    }, KMeans::add)
                     .collectAsMap();
             sums.forEach((id, sum) -> {
-                Arrays.setAll(sum, d -> d < DIMENSIONS ? sum[d] / sum[DIMENSIONS] : sum[d]);
+                Arrays.setAll(sum, d -> d < KMeans.DIMENSIONS ? sum[d] / sum[KMeans.DIMENSIONS] : sum[d]);
                 centres[id] = sum;
             });
         }
-        List<String> parts = new ArrayList<>();
-        for (double[] centre : centres) {
-            parts.add(String.format(Locale.ROOT, "%.0f:%.5f ", centre[DIMENSIONS], centre[0]));
-        }
-        return String.join("", parts);
-    }
-
-    private static double[] add(double[] sum, double[] more) {
-        for (int d = 0; d < more.length; d++) {
-            sum[d] += more[d];
-        }
-        return sum;
-    }
-
-    private static int nearest(double[][] centres, double[] point) {
-        int nearest = 0;
-        double least = Double.POSITIVE_INFINITY;
-        for (int id = 0; id < centres.length; id++) {
-            double distance = 0;
-            for (int d = 0; d < point.length; d++) {
-                distance += (centres[id][d] - point[d]) * (centres[id][d] - point[d]);
-            }
-            if (distance < least) {
-                nearest = id;
-                least = distance;
-            }
-        }
-        return nearest;
+        return KMeans.describe(Arrays.asList(centres));
     }
 }

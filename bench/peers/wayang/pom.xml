@@ -1,0 +1,22 @@
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>dalang</groupId>
+  <artifactId>wayang-peer</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+  <properties>
+    <wayang.version>0.7.1</wayang.version>
+  </properties>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.wayang</groupId>
+      <artifactId>wayang-java</artifactId>
+      <version>${wayang.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.wayang</groupId>
+      <artifactId>wayang-basic</artifactId>
+      <version>${wayang.version}</version>
+    </dependency>
+  </dependencies>
+</project>
