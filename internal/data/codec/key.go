@@ -136,7 +136,8 @@ func (k *keys) hashStrings(texts []string, hashes []uint64) {
 			n++
 			continue
 		}
-		packed := binary.LittleEndian.Uint64((*[wordSize]byte)(start)[:]) & (1<<(8*length&63) - 1)
+		word := *(*[wordSize]byte)(start) // here, since what this calls is checked
+		packed := binary.LittleEndian.Uint64(word[:]) & (1<<(8*length&63) - 1)
 		hashes[i] = scramble(packed | length<<(8*shortText))
 		n += int((shortText - length) >> 63)
 	}

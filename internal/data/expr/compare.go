@@ -130,3 +130,21 @@ func isAmong[T comparable](items []T) func(T) bool {
 	}
 	return func(value T) bool { return members[value] }
 }
+
+// TellsEqualsApart reports whether e may give different results for two equal values of a column. Floats have such
+// values, 0 and -0, which are one group and have the same matches, but are not spelled alike.
+func (e *Expr) TellsEqualsApart(column *Expr) bool {
+	if !hasKind(column.Type, table.Float) {
+		return false
+	}
+	if e.IsColumn() {
+		return e.ID == column.ID
+	}
+	compares := isComparison(e.Op) || e.Op == OpIn || e.Op == OpIsNull
+	return slices.ContainsFunc(e.Args, func(arg *Expr) bool {
+		if compares && arg.IsColumn() {
+			return false
+		}
+		return arg.TellsEqualsApart(column)
+	})
+}

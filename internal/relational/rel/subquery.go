@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/dalang/dalang/internal/data/expr"
+	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/columnar"
 )
 
@@ -24,6 +25,9 @@ func (b *Builder) JoinSubquery(kind columnar.JoinKind, outer, sub Node, conditio
 			return b.Join(kind, outer, rest, pulled...), nil
 		}
 	}
+	outer, correlated = b.withSpellings(outer, correlated, sub)
+	available = outer.Columns()
+	d.correlated, d.isCorrelated = correlated, SetOf(correlated)
 	shared := b.Share(Table{Node: outer, Columns: available})
 	outer = b.Use(shared).Node
 	again := b.Use(shared)
@@ -34,6 +38,26 @@ func (b *Builder) JoinSubquery(kind columnar.JoinKind, outer, sub Node, conditio
 		return nil, err
 	}
 	return b.Join(kind, outer, result.Node, append(same(correlated, result.Columns), conditions...)...), nil
+}
+
+// withSpellings adds the text of each correlated column whose equal values the subquery can tell apart, as it may 0
+// and -0. That keeps them apart in the domain too.
+func (b *Builder) withSpellings(outer Node, correlated []*expr.Expr, sub Node) (Node, []*expr.Expr) {
+	var used []*expr.Expr
+	Walk(sub, func(n Node) { used = append(used, n.Exprs()...) })
+	for _, column := range correlated {
+		if !slices.ContainsFunc(used, func(e *expr.Expr) bool { return e.TellsEqualsApart(column) }) {
+			continue
+		}
+		spelling, err := expr.Cast(column, table.Of(table.Text))
+		if err != nil {
+			continue // for a type without a text
+		}
+		spelled := b.Compute(outer, []*expr.Expr{spelling}, []string{spelling.String()})
+		outer = spelled.Node
+		correlated = append(correlated, spelled.Columns...)
+	}
+	return outer, correlated
 }
 
 // Exists adds a column that says whether the subquery has a row for which the conditions are true.

@@ -12,7 +12,9 @@ import (
 //	                                                              Compute c = p * (1 - d)
 //
 // A part must be computed for every row in at least one place. The operands of CASE, coalesce, AND and OR are not, nor
-// are a filter's conditions after the first, and they may fail for the other rows.
+// are a filter's conditions after the first, and they may fail for the other rows. Only a filter is sure to keep
+// that one place: a column or an aggregate that nobody reads is dropped later. So there, a conditional that can fail
+// shares none of its parts.
 var computeCommonOnce = newRule("ComputeCommonOnce", func(r *Rewriter, n rel.Node) rel.Node {
 	_, isCompute := n.(*rel.Compute)
 	_, isAggregate := n.(*rel.Aggregate)
@@ -21,7 +23,7 @@ var computeCommonOnce = newRule("ComputeCommonOnce", func(r *Rewriter, n rel.Nod
 	if !isCompute && !isAggregate && (!isFilter || databaseOf(n) != "") {
 		return nil
 	}
-	c := commonParts{Rewriter: r, columns: map[int]*expr.Expr{}}
+	c := commonParts{Rewriter: r, isFilter: isFilter, columns: map[int]*expr.Expr{}}
 	for i, e := range n.Exprs() {
 		if isFilter && i > 0 {
 			c.conditional = append(c.conditional, e)
@@ -41,6 +43,7 @@ var computeCommonOnce = newRule("ComputeCommonOnce", func(r *Rewriter, n rel.Nod
 
 type commonParts struct {
 	*Rewriter
+	isFilter bool
 	// parts numbers those that have been met. uses and columns go by that number.
 	parts       expr.Index
 	uses        []int
@@ -57,6 +60,11 @@ func isConditional(e *expr.Expr) bool {
 	return e.Op == expr.OpCase || e.Op == expr.OpCoalesce || e.Op == expr.OpAnd || e.Op == expr.OpOr
 }
 
+// isClosed holds for a conditional that shares none of its parts.
+func (c *commonParts) isClosed(e *expr.Expr) bool {
+	return !c.isFilter && isConditional(e) && e.CanFail()
+}
+
 // count does not look into a part that it has met before, so only the largest common parts count twice.
 func (c *commonParts) count(e *expr.Expr) {
 	if !isWorthSharing(e) {
@@ -68,6 +76,9 @@ func (c *commonParts) count(e *expr.Expr) {
 	}
 	c.parts.Add(e)
 	c.uses = append(c.uses, 1)
+	if c.isClosed(e) {
+		return
+	}
 	if isConditional(e) {
 		c.conditional = append(c.conditional, e.Args...)
 		return
@@ -95,6 +106,9 @@ func (c *commonParts) countAgain(e *expr.Expr) {
 func (c *commonParts) replacement(e *expr.Expr) *expr.Expr {
 	if found := c.parts.Find(e); len(found) > 0 && c.uses[found[0]] > 1 {
 		return c.columnOf(found[0], e)
+	}
+	if c.isClosed(e) {
+		return e
 	}
 	return nil
 }

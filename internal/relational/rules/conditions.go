@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/relational/rel"
 )
@@ -48,6 +50,11 @@ func splitByInput(conditions rel.Conditions, input rel.Node) (moved, staying rel
 // isSafeOn reports whether a condition can be tested on any rows that have some columns.
 func isSafeOn(columns rel.ColumnSet, condition *expr.Expr) bool {
 	return columns.Covers(condition) && !condition.CanFail() && !condition.IsVolatile()
+}
+
+// splitsGroups reports whether e may give different results for the rows of one group by some keys.
+func splitsGroups(e *expr.Expr, keys []*expr.Expr) bool {
+	return !e.IsColumn() && slices.ContainsFunc(keys, e.TellsEqualsApart)
 }
 
 // pushBelow puts the conditions that move under the filter's input, which has one input itself.

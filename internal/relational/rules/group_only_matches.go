@@ -78,7 +78,7 @@ func matchingKeys(join *rel.Join, defined rel.Definitions, input rel.Node) (equa
 	isOf := func(columns rel.ColumnSet, e *expr.Expr) bool { return columns.Touches(e) && isSafeOn(columns, e) }
 	for _, c := range join.Exprs() {
 		below := defined.Substitution().Apply(c)
-		if !rel.IsEquality(c) || !rel.IsEquality(below) || below.IsVolatile() {
+		if !rel.IsEquality(c) || !rel.IsEquality(below) || below.IsVolatile() || splitsGroups(c, defined.Columns()) {
 			continue
 		}
 		for side := range 2 {

@@ -45,7 +45,11 @@ func (s eagerSearch) within(n rel.Node, used []*expr.Expr, spread float64) rel.T
 		return rel.Table{}
 	}
 	if databaseOf(n) != "" {
-		return s.group(n, columns.Pick(expr.Columns(used...)), spread)
+		keys := columns.Pick(expr.Columns(used...))
+		if slices.ContainsFunc(used, func(e *expr.Expr) bool { return splitsGroups(e, keys) }) {
+			return rel.Table{}
+		}
+		return s.group(n, keys, spread)
 	}
 	_, isFilter := n.(*rel.Filter)
 	join, isJoin := innerJoin(n)

@@ -18,7 +18,7 @@ var pushFilterThroughAggregate = overInput("PushFilterThroughAggregate", func(f 
 	}
 	keys, values := rel.SetOf(a.Keys.Columns()), a.Keys.Substitution()
 	return pushBelow(f, func(c rel.Condition) *expr.Expr {
-		if !isSafeOn(keys, c.Expr) {
+		if !isSafeOn(keys, c.Expr) || splitsGroups(c.Expr, a.Keys.Columns()) {
 			return nil
 		}
 		return values.Apply(c.Expr)
