@@ -11,6 +11,7 @@ import (
 
 // A chunk is up to MostBatchRows rows as bytes, column by column. Exchanges and spills are made of them. They never
 // outlast the binary that wrote them, so they have no version, and numbers are in the machine's own order.
+// SparkRows.java reads and writes them too.
 //
 //	chunk     the number of rows, and then each column after its length
 //	column    a byte of flags, a byte for each row if some are NULL, and the values
