@@ -44,6 +44,7 @@ func newRareDecoder(c *schema.Column, encoding pq.Encoding, data []byte, count i
 	levels := pq.Encodings.RLE
 	page := file.NewDataPageV1(memory.NewBufferBytes(data), int32(count), encoding, levels, levels, int32(len(data)))
 	column := schema.NewColumn(required, 0, 0)
+	//nolint:staticcheck // The library has no other way to decode a page that it has not read itself.
 	switch r := file.NewColumnReader(column, &onePage{page: page}, memory.DefaultAllocator, &libraryBuffers).(type) {
 	case *file.Int32ColumnChunkReader:
 		return &rareDecoder{decode: rareNumbers[int64, int32](r)}, nil

@@ -18,7 +18,8 @@ import (
 var simplifyOuterJoin = newRule("SimplifyOuterJoin", func(_ *Rewriter, n rel.Node) rel.Node {
 	_, isFilter := n.(*rel.Filter)
 	join, isJoin := n.(*rel.Join)
-	if !isFilter && !(isJoin && (join.Kind == columnar.Inner || join.Kind == columnar.Semi)) {
+	dropsUnmatched := isJoin && (join.Kind == columnar.Inner || join.Kind == columnar.Semi)
+	if !isFilter && !dropsUnmatched {
 		return nil
 	}
 	simplified := rel.MapInputs(n, func(input rel.Node) rel.Node { return withoutPadding(input, n) })
