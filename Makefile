@@ -231,7 +231,7 @@ $(PYTHON_READY): requirements-dev.txt | need-python3
 
 $(TOOLS)/duckdb-extension-tpcds-%/installed: | need-python3
 	python3 -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check duckdb-extension-tpcds==$* duckdb==$* duckdb-cli==$*
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check duckdb-extension-tpcds==$* duckdb==$* duckdb-cli==2.0.1
 	touch $@
 
 # pip would compress the jars into a wheel, only to unpack that.
