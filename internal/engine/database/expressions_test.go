@@ -145,6 +145,9 @@ func (o postgresOracle) valuesOf(t *testing.T, expression string, rows int) map[
 // depends on its type and not only on its value, so PostgreSQL cannot tell, as it does for the other limits.
 var pastOwnDigits = regexp.MustCompile(`(?i)38 digits|precision 38|decimal\(38`)
 
+// pastOwnPlaces is said of a quotient that its places would round to 0. Their number depends on the types too.
+const pastOwnPlaces = "too near to zero for its decimal places"
+
 // try checks the values of the rows that have one, and that a row which has none fails.
 // It reports whether it saw a statement.
 func (c trial) try(t *testing.T, h *Harness, source dalang.Source, rows []oracle.Awkward) (pushed bool) {
@@ -172,6 +175,8 @@ func (c trial) try(t *testing.T, h *Harness, source dalang.Source, rows []oracle
 			}
 			err = oracle.Differ(oracle.Values(got), want, false)
 		} else if c.HasDecimals && pastOwnDigits.MatchString(err.Error()) {
+			return
+		} else if strings.Contains(c.Own, "/") && strings.Contains(err.Error(), pastOwnPlaces) {
 			return
 		} else if refusal != "" && strings.Contains(err.Error(), refusal) {
 			return

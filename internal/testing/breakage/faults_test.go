@@ -31,7 +31,7 @@ func (j *job) atEachCall(strike func(cancel func()) error, failed func(error)) {
 				return nil
 			}, func() error { return j.advance(ctx) })
 		})
-		Equal(j.t, openIn(j.dir), nil)
+		j.wantNothingOpen()
 		if cancel(); calls.Load() < n {
 			Must(j.t, err)
 			return
@@ -78,7 +78,7 @@ func TestACancelAtRandom(t *testing.T) {
 				t.Error(err)
 			}
 			cancel()
-			Equal(t, openIn(j.dir), nil)
+			j.wantNothingOpen()
 		}
 	})
 }

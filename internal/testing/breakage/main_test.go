@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -192,6 +193,16 @@ func (j *job) wantNothingTemporary() {
 		left, _ := filepath.Glob(j.dir + pattern)
 		Equal(j.t, left, nil)
 	}
+}
+
+// wantNothingOpen gives DuckDB a moment, since its own threads may still hold the file of a query that was stopped.
+func (j *job) wantNothingOpen() {
+	j.t.Helper()
+	deadline := time.Now().Add(5 * time.Second)
+	for j.platform == "duckdb" && openIn(j.dir) != nil && time.Now().Before(deadline) {
+		time.Sleep(time.Millisecond)
+	}
+	Equal(j.t, openIn(j.dir), nil)
 }
 
 // openIn lists what this process has open in a folder, where the system tells.
