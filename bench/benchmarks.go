@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strconv"
 )
 
@@ -18,7 +19,9 @@ func duckDB(job string, args ...string) side {
 
 // wayang is warmed up as a cluster is, since the JVM compiles as it runs.
 func wayang(job string) side {
-	return side{"Wayang", []string{"java", "-Xmx" + heap, "-cp", *wayangJars + "/*", "WayangPeer", job, *dataDir}}
+	// Its Java engine needs Hadoop's classes, which Spark has.
+	classPath := *wayangJars + "/*:" + os.Getenv("SPARK_HOME") + "/jars/*"
+	return side{"Wayang", []string{"java", "-Xmx" + heap, "-cp", classPath, "WayangPeer", job, *dataDir}}
 }
 
 // versus measures a job, its peers and the job at a tenth of its size, and adds the row for the last.
