@@ -24,7 +24,7 @@ def noted_in(sent: Sent, modules: dict[str, dict[str, Any]]) -> Sent:
     module, owner, key = sent.address
     if sent.pickled is not None or owner or module not in modules:
         return sent
-    if _is_assigned_from_outside(module, str(key), modules):
+    if is_assigned_from_outside(module, str(key), modules):
         return sent._replace(may_be_replaced=True)
     is_assigned = re.search(rf"\bglobal [\w, ]*\b{key}\b", modules[module]["source"]) is not None
     return sent._replace(may_be_replaced=is_assigned, is_lazy=key in _set_up.names_in(_codes_in(module)))
@@ -38,7 +38,8 @@ def _codes_in(module: str) -> list[CodeType]:
     return [function.__code__ for function in functions if function.__module__ == module]
 
 
-def _is_assigned_from_outside(module: str, key: str, modules: dict[str, dict[str, Any]]) -> bool:
+def is_assigned_from_outside(module: str, key: str, modules: dict[str, dict[str, Any]]) -> bool:
+    """Tell whether the program's source assigns to a module's variable, or puts a call's result into it."""
     script = vars(sys.modules["__main__"])
     sources = [modules[name]["source"] for name in fingerprints.own_modules & modules.keys()]
     sources += linecache.getlines(script.get("__file__", ""))

@@ -21,7 +21,7 @@ from dalang_worker.plain import ATOMS, CONTAINERS
 from dalang_worker.state import Sent, SentResults, State, value_at
 from dalang_worker.variables import Address, Reach, Variable, is_ordinary
 
-from . import _assignments, _plan, _set_up, _settings, _shipping
+from . import _assignments, _patches, _plan, _set_up, _settings, _shipping
 
 # From this size on, plain data is pickled once and compressed.
 _LARGE = 1 << 20
@@ -37,6 +37,7 @@ def of(nodes: list[_plan.Node], modules: dict[str, dict[str, Any]]) -> str:
     found_in_options: list[Any] = []
     option_values = options.read(found_in_options)
     reach.follow(found_in_options)
+    _follow_patches(reach, modules)
     relatives = _relatives(reach)
     cached = _cached(reach)
 
@@ -113,6 +114,18 @@ def _present_names(reach: Reach) -> dict[tuple[str, str], set[str]]:
         if address and address[0] != "__main__":
             present[address[:2]] = set(vars(owner))
     return present
+
+
+def _follow_patches(reach: Reach, modules: dict[str, dict[str, Any]]) -> None:
+    """Treat as the program's own variables those of libraries that it has replaced, and follow what they hold."""
+    known = -1
+    while known < len(reach.variables):  # a patch may use another
+        known = len(reach.variables)
+        libraries = _LibraryReach(reach.names)
+        libraries.follow(reach.border)
+        for variable in _patches.among(libraries, modules):
+            reach.add(variable)
+        reach.follow([])
 
 
 class _LibraryReach(Reach):

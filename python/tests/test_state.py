@@ -5,6 +5,8 @@ import decimal
 import enum
 import importlib
 import logging
+import string
+from unittest import mock
 
 import pytest
 from conftest import answer, output_of
@@ -87,6 +89,47 @@ def test_the_settings_of_an_installed_package(s, module):
     package = module("LEVEL = 1\n\ndef level(_):\n    return LEVEL", "site-packages")
     package.LEVEL = 2
     assert answer(s, package.level) == 2
+
+
+def test_a_patched_function_of_an_installed_package(s, module, shop):
+    package = module("def rate():\n    return 1\n\ndef price(x):\n    return x * rate()", "site-packages")
+    shop.RATE = 7
+    package.rate = lambda: shop.RATE
+    assert answer(s, package.price) == 70
+    assert answer(s, lambda _: package.rate()) == 7
+
+
+def test_a_patched_function_of_the_standard_library(s, monkeypatch):
+    monkeypatch.setattr(string, "capwords", lambda text: "patched")
+    assert answer(s, lambda _: string.capwords("a b")) == "patched"
+    monkeypatch.undo()
+    assert answer(s, lambda _: string.capwords("a b")) == "A B"
+
+
+def test_a_mock_in_a_library_is_named(s):
+    with mock.patch("string.capwords", return_value="x"), pytest.raises(JobError, match=r"string\.capwords"):
+        answer(s, lambda _: string.capwords("a b"))
+
+
+def test_a_patch_that_an_import_makes_is_applied_once(s, module):
+    package = module("def rate():\n    return 1", "site-packages")
+    source = f"""
+        import functools
+        import {package.__name__} as package
+        original = package.rate
+        package.rate = functools.wraps(original)(lambda: original() + 1)
+
+        def rate(_):
+            return package.rate()
+    """
+    assert answer(s, module(source).rate) == 2
+
+
+def test_a_path_that_the_program_gives_a_package(s, module):
+    package = module("FOLDER = '/old'\n\ndef folder(_):\n    return FOLDER", "site-packages")
+    program = module(f"import {package.__name__} as package\n\ndef move():\n    package.FOLDER = '/new'")
+    program.move()
+    assert answer(s, package.folder) == "/new"
 
 
 def test_what_cannot_be_sent_is_named(s, shop):
