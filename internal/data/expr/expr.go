@@ -78,8 +78,7 @@ func Column(id ID, name string, t table.Type) *Expr {
 
 // Constant returns a value as a Record holds it.
 func Constant(value any) *Expr {
-	_, t := table.Scalar(value)
-	return Typed(value, t)
+	return Typed(value, table.TypeOf(value))
 }
 
 // Typed returns a constant of a type that it fits.
@@ -266,11 +265,7 @@ func (e *Expr) String() string {
 	return fmt.Sprintf("%s(%s)", e.Op, strings.Join(args, ", "))
 }
 
-func (e *Expr) vector() table.Vector {
-	v := table.NewVector(e.Type, 1)
-	table.Setter(&v, e.Type)(0, e.Value)
-	return v
-}
+func (e *Expr) vector() table.Vector { return table.Constant(e.Value, e.Type) }
 
 // Evaluate returns the value of an expression that uses no column.
 func Evaluate(e *Expr) (*Expr, error) {

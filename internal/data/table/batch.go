@@ -172,10 +172,8 @@ func (b *Batch) Own(a *Arena, size int, emit func(any) error) error {
 
 func (v Vector) owned(a *Arena, textLasts bool) Vector {
 	v = v.Plain(a)
-	v.Nulls = slices.Clone(v.Nulls)
-	if _, isText := v.Values.(Slice[string]); isText && !textLasts {
-		return v.Detached()
+	if texts, isText := v.Values.(Slice[string]); isText && textLasts {
+		return VectorOf(slices.Clone(texts), slices.Clone(v.Nulls))
 	}
-	v.Values = v.Values.slice(0, 0).append(v.Values)
-	return v
+	return v.copied()
 }

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"slices"
+
 	"github.com/dalang/dalang/internal/data/codec"
 )
 
@@ -14,13 +16,16 @@ type Buffer struct {
 }
 
 type bufferColumn struct {
-	// flat has the values, unless they are text, and the NULLs.
+	rows int
+	// form is textValues, listValues or structValues if the values are held so, and otherwise zero.
+	form physical
+	// flat has the NULLs, and any values that have none of those forms.
 	flat Vector
-	// Text i is text[ends[i]:ends[i+1]].
+	// Text i is text[ends[i]:ends[i+1]], and list i is that run of the rows of its part.
 	text []byte
 	ends []int64
-	// nestedBytes counts what nested values refer to.
-	nestedBytes int
+	// parts has the elements of lists, or the fields of structs.
+	parts Buffer
 }
 
 // Append copies some vectors of so many rows.
@@ -29,18 +34,25 @@ func (b *Buffer) Append(a *Arena, rows int, columns []Vector) {
 		b.columns = append(b.columns, new(bufferColumn))
 	}
 	for i, v := range columns {
-		b.columns[i].append(a, v.Flat(a), b.Rows)
+		b.columns[i].append(a, v.Flat(a))
 	}
 	b.Rows += rows
 }
 
-func (c *bufferColumn) append(a *Arena, v Vector, before int) {
+// HasRoom reports whether rows can still be added. The numbers of the rows, and of their elements, have 32 bits.
+func (b *Buffer) HasRoom() bool {
+	const mostRows = 1 << 30
+	return b.Rows < mostRows && !slices.ContainsFunc(b.columns, func(c *bufferColumn) bool { return !c.parts.HasRoom() })
+}
+
+func (c *bufferColumn) append(a *Arena, v Vector) {
 	if v.Nulls != nil {
-		c.flat.Nulls = append(c.flat.Nulls, make([]bool, before-len(c.flat.Nulls))...)
+		c.flat.Nulls = append(c.flat.Nulls, make([]bool, c.rows-len(c.flat.Nulls))...)
 		c.flat.Nulls = append(c.flat.Nulls, v.Nulls...)
 	} else if c.flat.Nulls != nil {
 		c.flat.Nulls = append(c.flat.Nulls, make([]bool, v.Len())...)
 	}
+	c.rows += v.Len()
 	switch values := c.agree(a, v).Values.(type) {
 	case Slice[bool]:
 		appendValues(c, values)
@@ -54,12 +66,11 @@ func (c *bufferColumn) append(a *Arena, v Vector, before int) {
 		appendValues(c, values)
 	case Slice[string]:
 		c.appendTexts(values)
-	default:
-		if c.flat.Values == nil {
-			c.flat.Values = values.slice(0, 0)
-		}
-		c.flat.Values = c.flat.Values.append(values)
-		c.nestedBytes += v.Bytes()
+	case *Lists:
+		c.appendLists(a, values.Flatten(a))
+	case *Structs:
+		c.form = structValues
+		c.parts.Append(a, values.Rows, values.Fields)
 	}
 }
 
@@ -80,13 +91,28 @@ func appendValues[T Number](c *bufferColumn, more Slice[T]) {
 	c.flat.Values = Slice[T](append(Grow(values, len(more)), more...))
 }
 
-func (c *bufferColumn) appendTexts(texts []string) {
+// moreEnds returns the places for those of so many more rows.
+func (c *bufferColumn) moreEnds(rows int) []int64 {
 	if len(c.ends) == 0 {
 		c.ends = append(c.ends, 0)
 	}
 	first := len(c.ends)
-	c.ends = Grow(c.ends, len(texts))[:first+len(texts)]
-	ends, end := c.ends[first:], len(c.text)
+	c.ends = Grow(c.ends, rows)[:first+rows]
+	return c.ends[first:]
+}
+
+func (c *bufferColumn) appendLists(a *Arena, flattened *Lists) {
+	c.form = listValues
+	ends := c.moreEnds(len(flattened.Spans))
+	for i, span := range flattened.Spans {
+		ends[i] = int64(c.parts.Rows) + int64(span.To)
+	}
+	c.parts.Append(a, flattened.Elements.Len(), []Vector{flattened.Elements})
+}
+
+func (c *bufferColumn) appendTexts(texts []string) {
+	c.form = textValues
+	ends, end := c.moreEnds(len(texts)), len(c.text)
 	for i, text := range texts {
 		end += len(text)
 		ends[i] = int64(end)
@@ -98,14 +124,21 @@ func (c *bufferColumn) appendTexts(texts []string) {
 
 // Gather implements Source.
 func (c *bufferColumn) Gather(a *Arena, rows []int32) Vector {
-	if c.ends == nil {
+	if c.form == 0 {
 		return c.flat.Gather(a, rows)
+	}
+	nulls := gatherNulls(a, c.flat.Nulls, rows)
+	switch c.form {
+	case listValues:
+		return gatherLists(a, Gather(a, c.ends, rows), Gather(a, c.ends[1:], rows), c.parts.columns[0], nulls)
+	case structValues:
+		return StructVector(len(rows), c.parts.Select(rows).Plain(a).Columns, nulls)
 	}
 	texts, all, ends := a.Make[string](len(rows)), codec.UnsafeString(c.text), c.ends
 	for i, row := range rows {
 		texts[i] = all[ends[row]:ends[row+1]]
 	}
-	return VectorOf(texts, gatherNulls(a, c.flat.Nulls, rows))
+	return VectorOf(texts, nulls)
 }
 
 // Column returns the rows of one column. The buffer has had some.
@@ -128,7 +161,7 @@ func (b *Buffer) Slice(a *Arena, from, to int) *Batch {
 	}
 	sliced := b.Select(rows)
 	for i, c := range b.columns {
-		if c.ends == nil {
+		if c.form == 0 {
 			sliced.Columns[i] = c.flat.Slice(from, to)
 		}
 	}
@@ -150,8 +183,8 @@ func (b *Buffer) EachSlice(a *Arena, size int, f func(first int, slice *Batch) e
 func (b *Buffer) Bytes() (bytes int64) {
 	const word = 8
 	for _, c := range b.columns {
-		bytes += int64(len(c.text) + word*len(c.ends) + len(c.flat.Nulls) + c.nestedBytes)
-		if c.flat.Values != nil && c.nestedBytes == 0 {
+		bytes += int64(len(c.text)+word*len(c.ends)+len(c.flat.Nulls)) + c.parts.Bytes()
+		if c.flat.Values != nil {
 			bytes += int64(Vector{Values: c.flat.Values}.Bytes())
 		}
 	}
@@ -164,7 +197,8 @@ func (b *Buffer) Reset() {
 	for _, c := range b.columns {
 		Poison(c.text)
 		c.text, c.ends = c.text[:0], c.ends[:0]
-		c.flat.Nulls, c.nestedBytes = nil, 0
+		c.rows, c.flat.Nulls = 0, nil
+		c.parts.Reset()
 		switch values := c.flat.Values.(type) {
 		case Slice[bool]:
 			c.flat.Values = values[:0]
@@ -185,6 +219,7 @@ func (b *Buffer) Free() {
 	for _, c := range b.columns {
 		Free(c.text)
 		Free(c.ends)
+		c.parts.Free()
 		switch values := c.flat.Values.(type) {
 		case Slice[int64]:
 			Free(values)

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/dalang/dalang/internal/data/codec"
 )
@@ -17,7 +16,10 @@ import (
 //	column    a byte of flags, a byte for each row if some are NULL, and the values
 //	integers  a frame of reference: the least, the width of the rest, and each one's distance from the least in
 //	          0, 1, 2, 4 or 8 bytes. So they take their natural width, or less. Shorts are stored so too.
-//	texts     where each ends, as integers, and then all their bytes. Nested values are encoded as texts.
+//	texts     where each ends, as integers, and then all their bytes.
+//	lists     where each ends, as integers, and then a part with all their elements
+//	structs   a part for each field
+//	part      a byte for how its values are held, the number of its rows, and a column after its length
 //
 // Any other values are stored as they lie in memory. A value can be found without reading those before it, so the
 // column of a chunk is a Source, which decodes only the rows that are loaded.
@@ -33,12 +35,32 @@ const lengthBytes = 4
 func appendChunk(a *Arena, buf []byte, b *Batch) []byte {
 	buf = binary.NativeEndian.AppendUint32(buf, uint32(b.Rows))
 	for _, v := range b.Columns {
-		start := len(buf) + lengthBytes
-		buf = binary.NativeEndian.AppendUint32(buf, 0)
-		buf = appendColumn(a, buf, v.Flat(a).Shortened(a))
-		binary.NativeEndian.PutUint32(buf[start-lengthBytes:], uint32(len(buf)-start))
+		buf = appendWithLength(a, buf, v)
 	}
 	return buf
+}
+
+func appendWithLength(a *Arena, buf []byte, v Vector) []byte {
+	start := len(buf) + lengthBytes
+	buf = binary.NativeEndian.AppendUint32(buf, 0)
+	buf = appendColumn(a, buf, v.Flat(a).Shortened(a))
+	binary.NativeEndian.PutUint32(buf[start-lengthBytes:], uint32(len(buf)-start))
+	return buf
+}
+
+func appendPart(a *Arena, buf []byte, v Vector) []byte {
+	buf = append(buf, byte(v.physical()))
+	buf = binary.NativeEndian.AppendUint32(buf, uint32(v.Len()))
+	return appendWithLength(a, buf, v)
+}
+
+func appendLists(a *Arena, buf []byte, flattened *Lists) []byte {
+	ends := a.Make[int64](len(flattened.Spans) + 1)
+	ends[0] = 0
+	for i, span := range flattened.Spans {
+		ends[i+1] = int64(span.To)
+	}
+	return appendPart(a, appendIntegers(a, buf, ends), flattened.Elements)
 }
 
 func appendColumn(a *Arena, buf []byte, v Vector) []byte {
@@ -62,12 +84,13 @@ func appendColumn(a *Arena, buf []byte, v Vector) []byte {
 		return appendIntegers(a, buf, View[int64](values))
 	case Slice[string]:
 		return appendTexts(a, buf, values)
+	case *Lists:
+		return appendLists(a, buf, values.Flatten(a))
 	}
-	encoded := make([]string, v.Len())
-	for i, value := range v.As[any]() {
-		encoded[i] = codec.UnsafeString(appendNested(nil, value))
+	for _, field := range v.Structs().Fields {
+		buf = appendPart(a, buf, field)
 	}
-	return appendTexts(a, buf, encoded)
+	return buf
 }
 
 // Extremes returns the least and the most of some integers.
@@ -126,8 +149,17 @@ type chunkColumn struct {
 	physical physical
 	rows     int
 	data     []byte
-	// nested has those that have been decoded, since a join may pick a large one many times.
-	nested []any
+}
+
+// cutColumn takes a column with its length off the start of some data.
+func cutColumn(data []byte, held physical, rows int) (_ chunkColumn, rest []byte) {
+	end := lengthBytes + int(binary.NativeEndian.Uint32(data))
+	return chunkColumn{physical: held, rows: rows, data: data[lengthBytes:end]}, data[end:]
+}
+
+func cutPart(data []byte) (_ chunkColumn, rest []byte) {
+	rows := int(binary.NativeEndian.Uint32(data[1:]))
+	return cutColumn(data[1+lengthBytes:], physical(data[0]), rows)
 }
 
 // readChunk returns the first chunk of some data as a lent batch, which refers to the data.
@@ -137,10 +169,8 @@ func (l Layout) readChunk(data []byte) (b *Batch, rest []byte) {
 	b = Lend(rows, make([]Vector, len(l)))
 	columns := make([]chunkColumn, len(l))
 	for i := range columns {
-		end := lengthBytes + int(binary.NativeEndian.Uint32(data))
-		columns[i] = chunkColumn{physical: physical(l[i]), rows: rows, data: data[lengthBytes:end]}
+		columns[i], data = cutColumn(data, physical(l[i]), rows)
 		b.Columns[i] = Picked(&columns[i], Every(rows))
-		data = data[end:]
 	}
 	return b, data
 }
@@ -166,16 +196,22 @@ func (c *chunkColumn) Gather(a *Arena, rows []int32) Vector {
 		return VectorOf(Gather(a, View[Wide](data), rows), nulls)
 	case c.physical == textValues:
 		return VectorOf(c.gatherTexts(a, data, rows), nulls)
-	}
-	if c.nested == nil {
-		c.nested = make([]any, c.rows)
-	}
-	for i, encoded := range c.gatherTexts(a, data, rows) {
-		if c.nested[rows[i]] == nil {
-			c.nested[rows[i]], _ = readNested(strings.Clone(encoded)) // nested values are not lent
+	case c.physical == listValues:
+		width := int(data[frameBytes-1])
+		elements, _ := cutPart(data[frameBytes+width*(c.rows+1):])
+		following := a.Make[int32](len(rows))
+		for i, row := range rows {
+			following[i] = row + 1
 		}
+		return gatherLists(a, gatherIntegers(a, data, rows), gatherIntegers(a, data, following), &elements, nulls)
 	}
-	return VectorOf(Gather(a, c.nested, rows), nulls)
+	var fields []Vector
+	for len(data) > 0 {
+		var field chunkColumn
+		field, data = cutPart(data)
+		fields = append(fields, field.Gather(a, rows).Plain(a))
+	}
+	return StructVector(len(rows), fields, nulls)
 }
 
 // frameBytes is the length of the least integer and the width.

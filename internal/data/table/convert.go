@@ -2,12 +2,9 @@ package table
 
 import (
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 )
 
@@ -95,7 +92,7 @@ func (c conversion) apply(v Vector) (_ Vector, failed int) {
 	case b.IsTime():
 		return convert(v, c.time)
 	case b.IsNested():
-		return convert(v, func(value any) (any, bool) { return convertNested(value, c.to, c.exact) })
+		return c.nested(v)
 	case a == Int:
 		return c.fromInt(v)
 	case a == Float:
@@ -253,64 +250,4 @@ func (c conversion) fromNumeric(v Vector) (Vector, int) {
 		})
 	}
 	return convert(v, func(digits Wide) (Wide, bool) { return c.to.rescale(NewDecimal(digits, c.from.Scale), c.exact) })
-}
-
-// convertNested fits a value, as a Record holds it, to a type.
-func convertNested(value any, to Type, exact bool) (_ any, ok bool) {
-	switch value := value.(type) {
-	case nil:
-		return nil, true
-	case []any:
-		list := make([]any, len(value))
-		for i, element := range value {
-			list[i], ok = convertNested(element, to.FieldType(""), exact)
-			if !ok {
-				return nil, false
-			}
-		}
-		return list, to.Kind == List
-	case map[string]any:
-		return convertEntries(value, to, exact)
-	case time.Time:
-		if to.Kind.IsTime() && exact {
-			n, err := to.timeValue(value)
-			return TimeOf(n, to.Kind), err == nil
-		}
-	}
-	v, from := Scalar(value)
-	if !Convertible(from, to) {
-		return nil, false
-	}
-	v, failed := conversion{from, to, exact}.apply(v)
-	if failed >= 0 {
-		return nil, false
-	}
-	return Getter(v, to)(0), true
-}
-
-func convertEntries(value map[string]any, to Type, exact bool) (_ any, ok bool) {
-	names := to.Fields.Names()
-	if to.Kind != Struct {
-		names = slices.Collect(maps.Keys(value))
-	}
-	entries := make(map[string]any, len(names))
-	for _, name := range names {
-		entries[name], ok = convertNested(entry(value, name), to.FieldType(name), exact)
-		if !ok {
-			return nil, false
-		}
-	}
-	return entries, to.Kind == Map || to.Kind == Struct
-}
-
-// entry returns what a field reads of a struct value, or nil.
-func entry(entries map[string]any, field string) any {
-	if value, present := entries[field]; present {
-		return value
-	}
-	keys := slices.Collect(maps.Keys(entries))
-	if found := MatchField(field, keys); len(found) == 1 {
-		return entries[keys[found[0]]]
-	}
-	return nil
 }

@@ -2,12 +2,10 @@ package table
 
 import (
 	"encoding/binary"
-	"maps"
 	"math"
 	"math/bits"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/dalang/dalang/internal/data/codec"
 )
@@ -51,14 +49,8 @@ func (k *Keys) Of(vectors []Vector, rows int) []string {
 				buf = appendIntKey(buf, c.ints[row])
 			case c.physical == textValues:
 				buf = appendTextKey(buf, c.texts[row])
-			case c.physical == wideValues:
-				buf = appendWideKey(buf, c.wides[row])
-			case c.physical == floatValues:
-				buf = appendFloatKey(buf, c.floats[row])
-			case c.physical == boolValues:
-				buf = appendIntKey(buf, IntOf(c.bools[row]))
 			default:
-				buf = appendNestedKey(buf, c.nested[row])
+				buf = c.appendKey(buf, row)
 			}
 			if k.Directions != nil && k.Directions[i].Descending {
 				for j := start; j < len(buf); j++ {
@@ -94,8 +86,6 @@ func appendWideKey(buf []byte, w Wide) []byte {
 	return binary.BigEndian.AppendUint64(buf, w.Lo)
 }
 
-func appendFloatKey(buf []byte, f float64) []byte { return appendIntKey(buf, FloatRank(f)) }
-
 // FloatRank maps floats to integers in SQL's order.
 func FloatRank(f float64) int64 {
 	switch {
@@ -126,36 +116,33 @@ func appendTextKey(buf []byte, text string) []byte {
 	return append(buf, 0)
 }
 
-func appendNestedKey(buf []byte, value any) []byte {
+// appendKey orders lists as a dictionary does words, and structs by their fields in turn. Within both, NULL is last.
+func (c *typedColumn) appendKey(buf []byte, row int) []byte {
 	const present, more, end = 1, 1, 0
-	switch value := value.(type) {
-	case bool:
-		return appendIntKey(buf, IntOf(value))
-	case int64:
-		return appendIntKey(buf, value)
-	case float64:
-		return appendFloatKey(buf, value)
-	case Decimal:
-		value = value.trimmed()
-		return append(appendWideKey(appendFloatKey(buf, value.Float64()), value.digits), byte(value.scale))
-	case string:
-		return appendTextKey(buf, value)
-	case []byte:
-		return appendTextKey(buf, string(value))
-	case time.Time:
-		return appendIntKey(buf, value.UnixMicro())
-	case []any:
+	if c.nulls != nil && c.nulls[row] {
+		return append(buf, lastKey)
+	}
+	switch c.physical {
+	case boolValues:
+		return appendIntKey(buf, IntOf(c.bools[row]))
+	case intValues:
+		return appendIntKey(buf, c.ints[row])
+	case floatValues:
+		return appendIntKey(buf, FloatRank(c.floats[row]))
+	case wideValues:
+		return appendWideKey(buf, c.wides[row])
+	case textValues:
+		return appendTextKey(buf, c.texts[row])
+	case listValues:
 		buf = append(buf, present)
-		for _, element := range value {
-			buf = appendNestedKey(append(buf, more), element)
-		}
-		return append(buf, end)
-	case map[string]any:
-		buf = append(buf, present)
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			buf = appendNestedKey(appendTextKey(buf, key), value[key])
+		for element := c.spans[row].From; element < c.spans[row].To; element++ {
+			buf = c.parts[0].appendKey(append(buf, more), int(element))
 		}
 		return append(buf, end)
 	}
-	return append(buf, lastKey)
+	buf = append(buf, present)
+	for i := range c.parts {
+		buf = c.parts[i].appendKey(buf, row)
+	}
+	return buf
 }

@@ -83,9 +83,9 @@ func NewDictionary(entries Vector) *Dictionary {
 		for _, text := range values {
 			d.largest = max(d.largest, stringBytes+len(text))
 		}
-	case Slice[any]:
-		for _, value := range values {
-			d.largest = max(d.largest, nestedBytes(value))
+	case *Lists, *Structs:
+		for row := range values.len() {
+			d.largest = max(d.largest, values.bytesIn(row, row+1))
 		}
 	}
 	return d
@@ -196,8 +196,10 @@ func (v Vector) Gather(a *Arena, rows []int32) Vector {
 		gathered = VectorOf(Gather(a, values, rows), nil)
 	case Slice[string]:
 		gathered = VectorOf(Gather(a, values, rows), nil)
-	default:
-		gathered.Values = values.take(rows)
+	case *Lists:
+		gathered = ListVector(Gather(a, values.Spans, rows), values.Elements, nil)
+	case *Structs:
+		gathered.Values = values.each(len(rows), func(field Vector) Vector { return field.Gather(a, rows) })
 	}
 	gathered.Nulls = gatherNulls(a, v.Nulls, rows)
 	return gathered

@@ -5,7 +5,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 )
 
 // A Record is one row of a table. Its values are nil for NULL, or else int64,
@@ -95,7 +94,7 @@ func Records(b *Batch, schema Schema, names []string) []Record {
 	for i, c := range schema {
 		get := Getter(b.Columns[i], c.Type)
 		for row := range records {
-			values[row*width+i] = cloneNested(get(row))
+			values[row*width+i] = get(row)
 		}
 	}
 	for row := range records {
@@ -112,105 +111,4 @@ func RecordColumn(records []Record, position int, t Type) Vector {
 		set(row, r.values[position])
 	}
 	return v
-}
-
-// Getter returns a function that gives a row of v as a Record holds it.
-func Getter(v Vector, t Type) func(row int) any {
-	v = v.Plain(nil)
-	c := typedColumnOf(v)
-	return func(row int) any {
-		if v.IsNull(row) {
-			return nil
-		}
-		switch t.Kind {
-		case Bool:
-			return c.bools[row]
-		case Int:
-			return c.ints[row]
-		case Float:
-			return c.floats[row]
-		case Numeric:
-			return t.DecimalOf(c.wides[row])
-		case Text:
-			return c.texts[row]
-		case Bytes:
-			return []byte(c.texts[row])
-		case Date, Timestamp, Instant:
-			return TimeOf(c.ints[row], t.Kind)
-		}
-		return c.nested[row]
-	}
-}
-
-// VectorOfValues makes a vector of values, as a Record holds them, that fit a type.
-func VectorOfValues(t Type, values ...any) Vector {
-	v := NewVector(t, len(values))
-	set := Setter(&v, t)
-	for row, value := range values {
-		set(row, value)
-	}
-	return v
-}
-
-// Setter returns a function that undoes Getter, for values that fit the type.
-func Setter(v *Vector, t Type) func(row int, value any) {
-	c := typedColumnOf(*v)
-	return func(row int, value any) {
-		switch value := value.(type) {
-		case nil:
-			v.SetNull(row)
-		case bool:
-			c.bools[row] = value
-		case int64:
-			c.ints[row] = value
-		case float64:
-			c.floats[row] = value
-		case Decimal:
-			c.wides[row], _ = t.rescale(value, false)
-		case string:
-			c.texts[row] = value
-		case []byte:
-			c.texts[row] = string(value)
-		case time.Time:
-			c.ints[row], _ = Moment{Micros: value.UnixMicro()}.In(t.Kind)
-		default:
-			c.nested[row] = value
-		}
-	}
-}
-
-// Scalar returns a vector of one value, as a Record holds it, and the narrowest type for it.
-func Scalar(value any) (Vector, Type) {
-	t := typeOfValue(value)
-	v := NewVector(t, 1)
-	Setter(&v, t)(0, value)
-	return v, t
-}
-
-func typeOfValue(value any) Type {
-	switch value := value.(type) {
-	case bool:
-		return Of(Bool)
-	case int64:
-		return Of(Int)
-	case float64:
-		return Of(Float)
-	case Decimal:
-		return NumericOf(value.digits.Digits(), int(value.scale))
-	case string:
-		return Of(Text)
-	case []byte:
-		return Of(Bytes)
-	case time.Time:
-		return Of(Instant)
-	case []any:
-		var element Type
-		for _, e := range value {
-			element, _ = Common(element, typeOfValue(e))
-		}
-		return ListOf(element)
-	case map[string]any:
-		return MapOf(Of(Text), Type{})
-	}
-	return Type{}
 }

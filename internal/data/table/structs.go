@@ -180,9 +180,9 @@ func (f Field) copier(t Type) (_ cellCopier, pointer bool) {
 	return copierFor(f.goType, t), false
 }
 
-// Structs returns the rows of a batch as a slice of a struct type. The batch
+// StructSlice returns the rows of a batch as a slice of a struct type. The batch
 // has a column for each field, of a type that the field accepts. An earlier result may be given to write over.
-func Structs(b *Batch, schema Schema, t reflect.Type, earlier any) (any, error) {
+func StructSlice(b *Batch, schema Schema, t reflect.Type, earlier any) (any, error) {
 	fields, err := cachedFields(t)
 	structs := reflect.ValueOf(earlier)
 	if earlier == nil || structs.Cap() < b.Rows {
@@ -236,7 +236,7 @@ func assign(to reflect.Value, value any) error {
 		to.Set(reflect.New(t.Elem()))
 		return assign(to.Elem(), value)
 	case t.Kind() == reflect.Interface:
-		to.Set(reflect.ValueOf(cloneNested(value)))
+		to.Set(reflect.ValueOf(value))
 		return nil
 	}
 	switch value := value.(type) {
@@ -246,7 +246,7 @@ func assign(to reflect.Value, value any) error {
 		return assignEntries(to, value)
 	}
 	column, open, _ := columnOf(t, "", 0)
-	converted, ok := convertNested(value, Field{Column: column, Open: open}.Accept(typeOfValue(value)), true)
+	converted, ok := convertNested(value, Field{Column: column, Open: open}.Accept(TypeOf(value)), true)
 	if d, isDecimal := converted.(Decimal); isDecimal && to.CanUint() {
 		converted, ok = d.digits.Lo, d.digits.Hi == 0
 	}

@@ -35,7 +35,8 @@ func Formatter(v Vector, t Type) func(buf []byte, row int) []byte {
 	case Date, Timestamp, Instant:
 		return func(buf []byte, row int) []byte { return appendTime(buf, TimeOf(c.ints[row], t.Kind), t.Kind) }
 	default:
-		return func(buf []byte, row int) []byte { return AppendJSON(buf, c.nested[row], t) }
+		get := Getter(v, t)
+		return func(buf []byte, row int) []byte { return AppendJSON(buf, get(row), t) }
 	}
 }
 

@@ -261,7 +261,9 @@ func (s Schema) String() string {
 
 // RowBytes guesses the size of a row.
 func (s Schema) RowBytes() (bytes float64) {
-	sizes := [...]float64{boolValues: 1, intValues: 8, floatValues: 8, wideValues: 16, textValues: 32, nestedValues: 128}
+	sizes := [...]float64{
+		boolValues: 1, intValues: 8, floatValues: 8, wideValues: 16, textValues: 32, listValues: 128, structValues: 128,
+	}
 	for _, c := range s {
 		bytes += sizes[c.Type.Kind.physical()]
 	}

@@ -15,7 +15,8 @@ const (
 	floatValues
 	wideValues
 	textValues
-	nestedValues
+	listValues
+	structValues
 )
 
 func (k Kind) physical() physical {
@@ -25,21 +26,26 @@ func (k Kind) physical() physical {
 		Float:   floatValues,
 		Numeric: wideValues,
 		Text:    textValues, Bytes: textValues,
-		List: nestedValues, Map: nestedValues, Struct: nestedValues,
+		List: listValues, Map: listValues,
+		Struct: structValues,
 	}[k]
 }
 
 // A Short is the digits of a decimal, where all those of a vector fit in 64 bits. Only a lent batch has them.
 type Short int64
 
-// Values is a Slice of bool, int64, float64, Wide, Short, string, or for nested values any.
+// Values is a Slice of bool, int64, float64, Wide, Short or string. Or it is *Lists or *Structs (nested.go).
 type Values interface {
 	len() int
 	take(rows []int32) Values
 	slice(from, to int) Values
 	append(more Values) Values
 	repeat(n int) Values
-	clear()
+	// extended has n zero values more, and may use the memory of these.
+	extended(n int) Values
+	swap(i, j int)
+	clear(from, to int)
+	bytesIn(from, to int) int
 }
 
 // Slice is the values of a Vector.
@@ -50,7 +56,26 @@ func (s Slice[T]) slice(from, to int) Values { return s[from:to:to] }
 func (s Slice[T]) append(more Values) Values { return append(s, more.(Slice[T])...) }
 func (s Slice[T]) repeat(n int) Values       { return slices.Repeat(s[:1], n) }
 
-func (s Slice[T]) clear() { clear(s) }
+func (s Slice[T]) extended(n int) Values { return append(s, make([]T, n)...) }
+func (s Slice[T]) swap(i, j int)         { s[i], s[j] = s[j], s[i] }
+func (s Slice[T]) clear(from, to int)    { clear(s[from:to]) }
+
+func (s Slice[T]) bytesIn(from, to int) int {
+	const word = 8
+	switch values := any(&s).(type) {
+	case *Slice[bool]:
+		return to - from
+	case *Slice[Wide]:
+		return 2 * word * (to - from)
+	case *Slice[string]:
+		bytes := 2 * word * (to - from)
+		for _, text := range (*values)[from:to] {
+			bytes += len(text)
+		}
+		return bytes
+	}
+	return word * (to - from)
+}
 
 func (s Slice[T]) take(rows []int32) Values {
 	taken := make(Slice[T], len(rows))
@@ -62,8 +87,8 @@ func (s Slice[T]) take(rows []int32) Values {
 	return taken
 }
 
-func (p physical) make(n int) Values {
-	switch p {
+func newValues(t Type, n int) Values {
+	switch t.Kind.physical() {
 	case boolValues:
 		return make(Slice[bool], n)
 	case intValues:
@@ -74,8 +99,10 @@ func (p physical) make(n int) Values {
 		return make(Slice[Wide], n)
 	case textValues:
 		return make(Slice[string], n)
+	case listValues:
+		return &Lists{Spans: make([]Span, n), Elements: NewVector(t.Element(), 0), isGrowing: true}
 	}
-	return make(Slice[any], n)
+	return &Structs{Rows: n, Fields: NewBatch(t.Fields, n).Columns}
 }
 
 // A Vector is one column of a batch. Its receiver does not change it.
@@ -94,11 +121,11 @@ type Vector struct {
 }
 
 // NewVector returns n zero values.
-func NewVector(t Type, n int) Vector { return Vector{Values: t.Kind.physical().make(n)} }
+func NewVector(t Type, n int) Vector { return Vector{Values: newValues(t, n)} }
 
 // NullVector returns n NULLs.
 func NullVector(t Type, n int) Vector {
-	return Vector{Values: t.Kind.physical().make(n), Nulls: slices.Repeat([]bool{true}, n)}
+	return Vector{Values: newValues(t, n), Nulls: slices.Repeat([]bool{true}, n)}
 }
 
 // VectorOf wraps values.
@@ -143,7 +170,50 @@ func (v *Vector) SetNull(i int) {
 }
 
 // Clear gives every row of a vector that nothing else holds the zero value.
-func (v Vector) Clear() { v.Values.clear() }
+func (v Vector) Clear() { v.Values.clear(0, v.Len()) }
+
+// Reset does so for one row, and makes it not NULL.
+func (v Vector) Reset(row int) {
+	v.Values.clear(row, row+1)
+	if v.Nulls != nil {
+		v.Nulls[row] = false
+	}
+}
+
+// SetRow copies a row that is not nested into a vector that nothing else holds.
+func (v *Vector) SetRow(row int, from Vector, fromRow int) {
+	if from.IsNull(fromRow) {
+		v.SetNull(row)
+		return
+	}
+	switch values := v.Values.(type) {
+	case Slice[bool]:
+		values[row] = from.As[bool]()[fromRow]
+	case Slice[int64]:
+		values[row] = from.As[int64]()[fromRow]
+	case Slice[float64]:
+		values[row] = from.As[float64]()[fromRow]
+	case Slice[Wide]:
+		values[row] = from.As[Wide]()[fromRow]
+	case Slice[string]:
+		values[row] = from.As[string]()[fromRow]
+	}
+}
+
+func (v Vector) extended(n int) Vector {
+	v.Values = v.Values.extended(n)
+	if v.Nulls != nil {
+		v.Nulls = append(v.Nulls, make([]bool, n)...)
+	}
+	return v
+}
+
+func (v Vector) swap(i, j int) {
+	v.Values.swap(i, j)
+	if v.Nulls != nil {
+		Slice[bool](v.Nulls).swap(i, j)
+	}
+}
 
 // Take returns the given rows.
 func (v Vector) Take(rows []int32) Vector {
@@ -199,12 +269,32 @@ func (v *Vector) Append(more Vector) {
 	v.Values = v.Values.append(more.Values)
 }
 
-// Detached returns v with its text copied, so that it keeps no larger buffer alive.
+// Detached returns v with its text and its nested values copied, so that it keeps no larger buffer alive.
 func (v Vector) Detached() Vector {
-	texts, isText := v.Values.(Slice[string])
-	if !isText {
-		return v
+	switch values := v.Values.(type) {
+	case *Lists:
+		flat := values.Flatten(nil)
+		return ListVector(flat.Spans, flat.Elements.copied(), v.Nulls)
+	case *Structs:
+		return Vector{Values: values.each(values.Rows, Vector.copied), Nulls: v.Nulls}
+	case Slice[string]:
+		return v.detachedTexts(values)
 	}
+	return v
+}
+
+// copied returns a plain vector in memory of its own.
+func (v Vector) copied() Vector {
+	v.Nulls = slices.Clone(v.Nulls)
+	switch v.Values.(type) {
+	case Slice[string], *Lists, *Structs:
+		return v.Detached()
+	}
+	v.Values = v.Values.slice(0, 0).append(v.Values)
+	return v
+}
+
+func (v Vector) detachedTexts(texts []string) Vector {
 	bytes := make([]byte, v.TextBytes()+textSlack)
 	copyTexts(bytes, texts)
 	all, copies := codec.UnsafeString(bytes), make(Slice[string], len(texts))
@@ -216,28 +306,18 @@ func (v Vector) Detached() Vector {
 
 // Bytes is about the memory that a copy of v would take. It has been loaded.
 func (v Vector) Bytes() int {
-	const word = 8
 	if dictionary, codes := v.Coded(); dictionary != nil {
 		return dictionary.bytesOf(codes)
 	}
-	bytes := len(v.Nulls)
-	switch values := v.Values.(type) {
-	case Slice[bool]:
-		return bytes + len(values)
-	case Slice[Wide]:
-		return bytes + 2*word*len(values)
-	case Slice[string]:
-		for _, text := range values {
-			bytes += 2*word + len(text)
-		}
-		return bytes
-	case Slice[any]:
-		for _, value := range values {
-			bytes += nestedBytes(value)
-		}
-		return bytes
+	return v.bytesIn(0, v.Len())
+}
+
+func (v Vector) bytesIn(from, to int) int {
+	bytes := v.Values.bytesIn(from, to)
+	if v.Nulls != nil {
+		bytes += to - from
 	}
-	return bytes + word*v.Len()
+	return bytes
 }
 
 // TextBytes adds up the lengths of the values, if they are text or bytes.
@@ -249,6 +329,25 @@ func (v Vector) TextBytes() (bytes int64) {
 	return bytes
 }
 
+// physical says how the values of a plain vector are held.
+func (v Vector) physical() physical {
+	switch v.Values.(type) {
+	case Slice[bool]:
+		return boolValues
+	case Slice[int64]:
+		return intValues
+	case Slice[float64]:
+		return floatValues
+	case Slice[Wide]:
+		return wideValues
+	case Slice[string]:
+		return textValues
+	case *Lists:
+		return listValues
+	}
+	return structValues
+}
+
 // typedColumn spares a loop over rows from asking each vector for its type.
 type typedColumn struct {
 	physical physical
@@ -258,25 +357,32 @@ type typedColumn struct {
 	floats   []float64
 	wides    []Wide
 	texts    []string
-	nested   []any
+	spans    []Span
+	// parts has the elements of lists, or the fields of structs.
+	parts []typedColumn
 }
 
 func typedColumnOf(v Vector) (c typedColumn) {
 	v = v.Plain(nil)
-	c.nulls = v.Nulls
+	c.physical, c.nulls = v.physical(), v.Nulls
 	switch values := v.Values.(type) {
 	case Slice[bool]:
-		c.physical, c.bools = boolValues, values
+		c.bools = values
 	case Slice[int64]:
-		c.physical, c.ints = intValues, values
+		c.ints = values
 	case Slice[float64]:
-		c.physical, c.floats = floatValues, values
+		c.floats = values
 	case Slice[Wide]:
-		c.physical, c.wides = wideValues, values
+		c.wides = values
 	case Slice[string]:
-		c.physical, c.texts = textValues, values
-	case Slice[any]:
-		c.physical, c.nested = nestedValues, values
+		c.texts = values
+	case *Lists:
+		c.spans = values.Spans
+		c.parts = []typedColumn{typedColumnOf(values.Elements)}
+	case *Structs:
+		for _, field := range values.Fields {
+			c.parts = append(c.parts, typedColumnOf(field))
+		}
 	}
 	return c
 }

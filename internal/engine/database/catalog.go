@@ -162,7 +162,7 @@ func Select[T any](ctx context.Context, c Conn, text string) (rows []T, _ error)
 		return nil, err
 	}
 	err = c.Query(ctx, text, fields.Schema(), step.DefaultBatchSize, func(b codec.Batch) error {
-		structs, err := table.Structs(b.(*table.Batch), fields.Schema(), reflect.TypeFor[T](), nil)
+		structs, err := table.StructSlice(b.(*table.Batch), fields.Schema(), reflect.TypeFor[T](), nil)
 		if err == nil {
 			rows = append(rows, structs.([]T)...)
 		}

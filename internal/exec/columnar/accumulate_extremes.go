@@ -37,12 +37,7 @@ func newExtremes(t table.Type, isMax bool) accumulator {
 			own: strings.Clone, size: func(text string) int { return len(text) },
 		}
 	}
-	var encoder table.Keys
-	size := func(value any) int { return table.VectorOf([]any{value}, nil).Bytes() }
-	return &extremes[any]{isMax: isMax, size: size, compare: func(a, b any) int {
-		keys := encoder.Of([]table.Vector{table.VectorOf([]any{a, b}, nil)}, 2)
-		return strings.Compare(keys[0], keys[1])
-	}}
+	return &nestedExtremes{typ: t, isMax: isMax}
 }
 
 // contenders asks which rows do not lose, so that it also lists those where either value is NaN.
@@ -93,5 +88,63 @@ func (e *extremes[T]) state(_ *table.Arena, from, to int) table.Vector {
 }
 
 func (e *extremes[T]) result(a *table.Arena, from, to int) (table.Vector, error) {
+	return e.state(a, from, to), nil
+}
+
+// nestedExtremes compares lists, maps and structs by their keys.
+type nestedExtremes struct {
+	cells[rankedValue]
+	typ     table.Type
+	isMax   bool
+	encoder table.Keys
+}
+
+// A rankedValue is a vector of one row, with its key.
+type rankedValue struct {
+	key   string
+	value table.Vector
+}
+
+func (r rankedValue) bytes() int {
+	if r.key == "" {
+		return 0
+	}
+	const vectorBytes = 256
+	return vectorBytes + len(r.key) + r.value.Bytes()
+}
+
+func (e *nestedExtremes) add(a *table.Arena, ids []int32, args []table.Vector) error {
+	return e.merge(a, ids, args[0])
+}
+
+func (e *nestedExtremes) merge(_ *table.Arena, ids []int32, state table.Vector) error {
+	for row, key := range e.encoder.Of([]table.Vector{state}, len(ids)) {
+		id := ids[row]
+		best := &e.values[id]
+		beats := e.empty[id] || key != best.key && key > best.key == e.isMax
+		if state.IsNull(row) || !beats {
+			continue
+		}
+		e.referred -= best.bytes()
+		value := table.Vector{Values: state.Slice(row, row+1).Values}
+		*best, e.empty[id] = rankedValue{strings.Clone(key), value.Detached()}, false
+		e.referred += best.bytes()
+	}
+	return nil
+}
+
+func (e *nestedExtremes) state(_ *table.Arena, from, to int) table.Vector {
+	all, null := table.NewVector(e.typ, 0), table.NullVector(e.typ, 1)
+	for id := from; id < to; id++ {
+		if e.empty[id] {
+			all.Append(null)
+		} else {
+			all.Append(e.values[id].value)
+		}
+	}
+	return all
+}
+
+func (e *nestedExtremes) result(a *table.Arena, from, to int) (table.Vector, error) {
 	return e.state(a, from, to), nil
 }

@@ -133,7 +133,7 @@ func (g *groups) full() (bool, error) {
 		bytes += int64(a.bytes())
 	}
 	fits, err := g.reserved.Resize(g.task.Context, bytes)
-	return !fits && g.keys.Rows > 1, err
+	return !(fits && g.keys.HasRoom()) && g.keys.Rows > 1, err
 }
 
 // drainStates empties the table into buckets, or without any into plain batches.

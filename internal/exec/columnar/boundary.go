@@ -93,7 +93,7 @@ func (c FromColumns) Run(t *step.Task, in []step.Input, emit step.Emit) error {
 		case element.Kind() == reflect.Int64:
 			return emit(b.Columns[0].As[int64]())
 		}
-		structs, err = table.Structs(b, c.Output, element, structs)
+		structs, err = table.StructSlice(b, c.Output, element, structs)
 		if err != nil {
 			return err
 		}

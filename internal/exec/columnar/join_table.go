@@ -74,8 +74,8 @@ func (f *tableFiller) reset() {
 
 // add reports whether the table still fits in memory.
 func (f *tableFiller) add(b *table.Batch) (fits bool, _ error) {
-	// mostRows keeps their numbers within int32, and indexBytes is about what finish adds for each.
-	const mostRows, indexBytes = 1 << 30, 32
+	// indexBytes is about what finish adds for each row.
+	const indexBytes = 32
 	columns, err := f.evaluate(b)
 	if err != nil {
 		return false, err
@@ -87,7 +87,7 @@ func (f *tableFiller) add(b *table.Batch) (fits bool, _ error) {
 		bytes *= 2 // for a rangeIndex, and the copies of operands from which that is made
 	}
 	fits, err = f.reserved.Resize(f.task.Context, bytes)
-	return fits && rows.Rows < mostRows, err
+	return fits && rows.HasRoom(), err
 }
 
 // finish indexes the rows: it numbers their keys, and sorts them by those numbers.

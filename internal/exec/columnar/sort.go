@@ -140,11 +140,11 @@ func (o ordering) newSorter(t *step.Task) *sorter {
 }
 
 func (s *sorter) add(b *table.Batch, keys []string) (fits bool, err error) {
-	// mostRows keeps their numbers within int32, and sortBytes is what sorting takes for each.
-	const mostRows, sortBytes = 1 << 30, 56
+	// sortBytes is what sorting takes for each row.
+	const sortBytes = 56
 	s.rows.Append(s.arena, b.Rows, append(slices.Clip(b.Columns), table.VectorOf(keys, nil)))
 	fits, err = s.reserved.Resize(s.task.Context, s.rows.Bytes()+sortBytes*int64(s.rows.Rows))
-	return fits && s.rows.Rows < mostRows, err
+	return fits && s.rows.HasRoom(), err
 }
 
 func (s *sorter) reset() {

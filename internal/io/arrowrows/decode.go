@@ -39,6 +39,22 @@ func Decode(stream []byte) (schema table.Schema, batches []*table.Batch, err err
 }
 
 func vectorOf(column arrow.Array, t table.Type) table.Vector {
+	switch column := column.(type) {
+	case *array.List:
+		return listsOf(column, vectorOf(column.ListValues(), t.Element()))
+	case *array.Map:
+		maps := listsOf(column.List, vectorOf(column.ListValues(), t.Element()))
+		for row := range maps.Len() {
+			maps.Lists().SortEntries(row)
+		}
+		return maps
+	case *array.Struct:
+		fields := make([]table.Vector, len(t.Fields))
+		for i, field := range t.Fields {
+			fields[i] = vectorOf(column.Field(i), field.Type)
+		}
+		return table.StructVector(column.Len(), fields, nullsOf(column))
+	}
 	if column.NullN() == 0 {
 		switch column := column.(type) {
 		case *array.Int64:
@@ -55,7 +71,28 @@ func vectorOf(column arrow.Array, t table.Type) table.Vector {
 	return v
 }
 
-// valueAt returns one as a Record holds it.
+func listsOf(column *array.List, elements table.Vector) table.Vector {
+	spans := make([]table.Span, column.Len())
+	for row := range spans {
+		from, to := column.ValueOffsets(row)
+		if from < 0 || from > to || to > int64(elements.Len()) {
+			panic("a list lies outside its elements")
+		}
+		if column.IsValid(row) {
+			spans[row] = table.Span{From: int32(from), To: int32(to)}
+		}
+	}
+	return table.ListVector(spans, elements, nullsOf(column))
+}
+
+func nullsOf(column arrow.Array) (nulls []bool) {
+	for row := 0; row < column.Len() && column.NullN() > 0; row++ {
+		nulls = append(nulls, column.IsNull(row))
+	}
+	return nulls
+}
+
+// valueAt returns one that is not nested, as a Record holds it.
 func valueAt(column arrow.Array, row int) any {
 	if column.IsNull(row) {
 		return nil
@@ -93,24 +130,6 @@ func valueAt(column arrow.Array, row int) any {
 		digits := column.Value(row)
 		scale := column.DataType().(*arrow.Decimal128Type).Scale
 		return table.NewDecimal(table.Wide{Lo: digits.LowBits(), Hi: digits.HighBits()}, int(scale))
-	case *array.List:
-		elements := []any{}
-		for at, end := column.ValueOffsets(row); at < end; at++ {
-			elements = append(elements, valueAt(column.ListValues(), int(at)))
-		}
-		return elements
-	case *array.Map:
-		entries := map[string]any{}
-		for at, end := column.ValueOffsets(row); at < end; at++ {
-			entries[valueAt(column.Keys(), int(at)).(string)] = valueAt(column.Items(), int(at))
-		}
-		return entries
-	case *array.Struct:
-		fields := map[string]any{}
-		for i := range column.NumField() {
-			fields[column.DataType().(*arrow.StructType).Field(i).Name] = valueAt(column.Field(i), row)
-		}
-		return fields
 	}
 	return nil
 }

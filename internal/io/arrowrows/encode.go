@@ -3,8 +3,6 @@ package arrowrows
 import (
 	"bytes"
 	"errors"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -38,9 +36,12 @@ func Encode(schema table.Schema, batches ...*table.Batch) ([]byte, error) {
 }
 
 func appendVector(to array.Builder, v table.Vector, t table.Type) {
-	var valid []bool
-	for _, null := range v.Nulls {
-		valid = append(valid, !null)
+	if v.Len() == 0 {
+		return
+	}
+	valid := make([]bool, v.Len())
+	for row := range valid {
+		valid[row] = !v.IsNull(row)
 	}
 	switch to := to.(type) {
 	case *array.Int64Builder:
@@ -49,6 +50,20 @@ func appendVector(to array.Builder, v table.Vector, t table.Type) {
 		to.AppendValues(v.As[float64](), valid)
 	case *array.StringBuilder:
 		to.AppendValues(v.As[string](), valid)
+	case *array.ListBuilder:
+		lists := v.Lists().Flatten(nil)
+		to.AppendValues(offsetsOf(lists, to.ValueBuilder().Len()), valid)
+		appendVector(to.ValueBuilder(), lists.Elements, t.Element())
+	case *array.MapBuilder:
+		lists := v.Lists().Flatten(nil)
+		to.AppendValues(offsetsOf(lists, to.KeyBuilder().Len()), valid)
+		appendVector(to.KeyBuilder(), lists.Elements.Field(0), t.Fields[0].Type)
+		appendVector(to.ItemBuilder(), lists.Elements.Field(1), t.Fields[1].Type)
+	case *array.StructBuilder:
+		to.AppendValues(valid)
+		for i, field := range t.Fields {
+			appendVector(to.FieldBuilder(i), v.Field(i), field.Type)
+		}
 	default:
 		get := table.Getter(v, t)
 		for row := range v.Len() {
@@ -57,7 +72,16 @@ func appendVector(to array.Builder, v table.Vector, t table.Type) {
 	}
 }
 
-// appendValue takes one as a Record holds it.
+// offsetsOf returns where each of some flattened lists starts, after so many earlier elements.
+func offsetsOf(lists *table.Lists, earlier int) []int32 {
+	offsets := make([]int32, len(lists.Spans))
+	for row, span := range lists.Spans {
+		offsets[row] = int32(earlier) + span.From
+	}
+	return offsets
+}
+
+// appendValue takes one that is not nested, as a Record holds it.
 func appendValue(to array.Builder, value any) {
 	if value == nil {
 		to.AppendNull()
@@ -96,22 +120,5 @@ func appendValue(to array.Builder, value any) {
 		digits, scale := table.Parts(value.(table.Decimal))
 		digits, _, _ = digits.Shift(int(to.Type().(*arrow.Decimal128Type).Scale) - scale)
 		to.Append(decimal128.New(digits.Hi, digits.Lo))
-	case *array.ListBuilder:
-		to.Append(true)
-		for _, element := range value.([]any) {
-			appendValue(to.ValueBuilder(), element)
-		}
-	case *array.MapBuilder:
-		to.Append(true)
-		entries := value.(map[string]any)
-		for _, key := range slices.Sorted(maps.Keys(entries)) {
-			appendValue(to.KeyBuilder(), key)
-			appendValue(to.ItemBuilder(), entries[key])
-		}
-	case *array.StructBuilder:
-		to.Append(true)
-		for i, field := range to.Type().(*arrow.StructType).Fields() {
-			appendValue(to.FieldBuilder(i), value.(map[string]any)[field.Name])
-		}
 	}
 }

@@ -1,11 +1,6 @@
 package parquetrows
 
 import (
-	"cmp"
-	"fmt"
-
-	"github.com/dustin/go-humanize"
-
 	"github.com/dalang/dalang/internal/data/table"
 )
 
@@ -24,7 +19,8 @@ type columnReader interface {
 // give fewer rows than it is asked for. What the columns before it have read beyond that then waits for the next batch.
 type eagerColumn struct {
 	// read gives at least one row, and at most so many.
-	read    func(rows int) (table.Vector, error)
+	read func(rows int) (table.Vector, error)
+	// cursors are those of a nested column.
 	cursors []*cursor
 
 	waiting     table.Vector
@@ -67,11 +63,7 @@ func (c *eagerColumn) skip(rows int64) error {
 
 func (c *eagerColumn) checkEnd() error {
 	for _, cursor := range c.cursors {
-		def, _, err := cursor.peek()
-		if err != nil {
-			return err
-		}
-		if def >= 0 {
+		if !cursor.isDone() {
 			return damaged("it has more values than the row group has rows")
 		}
 	}
@@ -81,98 +73,4 @@ func (c *eagerColumn) checkEnd() error {
 func constantReader(t table.Type, value any) columnReader {
 	constant := table.NewDictionary(table.VectorOfValues(t, value))
 	return &eagerColumn{read: func(rows int) (table.Vector, error) { return constant.Repeat(rows), nil }}
-}
-
-// nestedReader reads a node as a type. cursors has one for each of its leaves.
-func nestedReader(n *node, t table.Type, cursors []*cursor) columnReader {
-	return &eagerColumn{cursors: cursors, read: func(rows int) (table.Vector, error) {
-		v, err := n.readNested(cursors, rows)
-		if err != nil || n.reshape != nil {
-			return v, err
-		}
-		return table.Convert(v, n.Type, t, true)
-	}}
-}
-
-// readNested assembles rows until a leaf has given its share of a batch.
-func (n *node) readNested(cursors []*cursor, rows int) (table.Vector, error) {
-	v := table.NewVector(n.Type, rows)
-	set := table.Setter(&v, n.Type)
-	for _, c := range cursors {
-		c.takenBytes = 0
-	}
-	for row := range rows {
-		value, err := n.assemble(cursors)
-		if err != nil {
-			return v, err
-		}
-		if n.reshape != nil {
-			value = n.reshape(value)
-		}
-		set(row, value)
-		for _, c := range cursors {
-			if c.takenBytes >= c.batchBytes {
-				return v.Slice(0, row+1), nil
-			}
-		}
-	}
-	return v, nil
-}
-
-// A cursor steps through the entries of one leaf.
-type cursor struct {
-	chunk      *chunkReader
-	leaf       *node
-	defs, reps []uint32
-	// batchBytes is the leaf's share of a batch, and takenBytes what take has given for this one.
-	batchBytes, takenBytes int
-	// entry is the next of those that were read, and value the next of their values.
-	entry, entries, value int
-	get                   func(int) any
-	// texts has those values, if they are text or bytes.
-	texts []string
-}
-
-var (
-	errTooFew   = damaged("it has fewer values than the row group has rows")
-	errTooLarge = fmt.Errorf("one row's value is larger than %s, which is the limit", humanize.IBytes(largestBytes))
-)
-
-// peek gives the levels of the next entry. After the last, both are -1.
-func (c *cursor) peek() (def, rep int16, _ error) {
-	if c.entry == c.entries {
-		entries, err := c.chunk.readEntries(table.MostBatchRows, c.batchBytes)
-		if err != nil || len(entries.defs) == 0 {
-			return -1, -1, err
-		}
-		values := entries.values.Plain(nil).Detached() // nested values are not lent
-		c.defs, c.reps = entries.defs, entries.reps
-		c.entry, c.entries, c.value = 0, len(entries.defs), 0
-		c.get = table.Getter(values, c.leaf.Type)
-		c.texts, _ = values.Values.(table.Slice[string])
-	}
-	return int16(c.defs[c.entry]), int16(c.reps[c.entry]), nil
-}
-
-func (c *cursor) take() (value any, _ error) {
-	// entryBytes is about what a value takes within a list.
-	const entryBytes = 16
-	def, _, err := c.peek()
-	if def < 0 {
-		return nil, cmp.Or(err, errTooFew)
-	}
-	c.entry++
-	c.takenBytes += entryBytes
-	if def == c.leaf.def {
-		if c.texts != nil {
-			c.takenBytes += len(c.texts[c.value])
-		}
-		value = c.get(c.value)
-		c.value++
-	}
-	// A few bytes of a file can say that one list has billions of elements.
-	if c.takenBytes > c.batchBytes+largestBytes {
-		return nil, errTooLarge
-	}
-	return value, nil
 }

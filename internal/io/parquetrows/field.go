@@ -32,9 +32,11 @@ func (f Field) find(nodes []*node) int {
 	})
 }
 
-// adopt checks that a node can be read as the field, and returns a function
-// that gives its values the field's shape, or nil.
-func (f Field) adopt(n *node) (reshape func(any) any, err error) {
+// A reshaping gives the values of a node the type of a field.
+type reshaping func(table.Vector) (table.Vector, error)
+
+// adopt checks that a node can be read as the field.
+func (f Field) adopt(n *node) (reshaping, error) {
 	if f.UUID && n.Type.Kind == table.Bytes {
 		n.leaf = uuidLeaf
 		n.Type = n.leaf.typ
@@ -48,59 +50,49 @@ func (f Field) adopt(n *node) (reshape func(any) any, err error) {
 	if !fits {
 		return nil, fmt.Errorf("column %q is %v in the table, but %v in the file", f.Name, f.Type, n.Type)
 	}
-	if n.children == nil {
-		return nil, nil
+	switch {
+	case n.children == nil:
+		return func(v table.Vector) (table.Vector, error) { return table.Convert(v, n.Type, f.Type, true) }, nil
+	case to == table.Struct:
+		return f.adoptFields(n)
 	}
-	// sources has the name in the file of each part, and reshapes what is done to it.
-	sources, reshapes := make([]string, len(f.Parts)), make([]func(any) any, len(f.Parts))
+	return f.adoptElements(n)
+}
+
+// adoptFields finds those of a struct by their IDs.
+func (f Field) adoptFields(n *node) (_ reshaping, err error) {
+	positions, reshapings := make([]int, len(f.Parts)), make([]reshaping, len(f.Parts))
 	for i, part := range f.Parts {
-		position := part.find(n.children)
-		if to != table.Struct {
-			position = min(i, len(n.children)-1)
-		} else if position < 0 {
-			reshapes[i] = func(any) any { return part.Default }
-			continue
-		}
-		child := n.children[position]
-		if to == table.Map && i == 0 {
-			continue // a key of any type is text
-		}
-		reshapes[i], err = part.adopt(child)
-		if err != nil {
-			return nil, err
-		}
-		sources[i] = child.Name
-		if child.Type.Kind == table.Bytes && part.Type.Kind == table.Text {
-			reshapes[i] = func(value any) any {
-				if bytes, present := value.([]byte); present {
-					return string(bytes)
-				}
-				return nil
-			}
+		positions[i] = part.find(n.children)
+		if positions[i] >= 0 && err == nil {
+			reshapings[i], err = part.adopt(n.children[positions[i]])
 		}
 	}
-	shape := func(i int, value any) any {
-		if reshapes[i] == nil {
-			return value
-		}
-		return reshapes[i](value)
-	}
-	return func(value any) any {
-		entries, _ := value.(map[string]any)
-		list, _ := value.([]any)
-		if to == table.Struct && value != nil {
-			fields := make(map[string]any, len(f.Parts))
-			for i, part := range f.Parts {
-				fields[part.Name] = shape(i, entries[sources[i]])
+	return func(v table.Vector) (_ table.Vector, err error) {
+		fields := make([]table.Vector, len(f.Parts))
+		for i := 0; i < len(fields) && err == nil; i++ {
+			if positions[i] < 0 {
+				fields[i] = table.VectorOfValues(f.Parts[i].Type, f.Parts[i].Default).Repeat(v.Len())
+			} else {
+				fields[i], err = reshapings[i](v.Field(positions[i]))
 			}
-			return fields
 		}
-		for i, element := range list {
-			list[i] = shape(0, element)
+		return table.StructVector(v.Len(), fields, v.Nulls), err
+	}, err
+}
+
+// adoptElements is for those of a list, or the values of a map. A key of any type is text.
+func (f Field) adoptElements(n *node) (reshaping, error) {
+	reshape, err := f.Parts[len(f.Parts)-1].adopt(n.children[len(n.children)-1])
+	return func(v table.Vector) (table.Vector, error) {
+		lists := v.Lists()
+		if f.Type.Kind == table.List {
+			elements, err := reshape(lists.Elements)
+			return table.ListVector(lists.Spans, elements, v.Nulls), err
 		}
-		for key, entry := range entries {
-			entries[key] = shape(1, entry)
-		}
-		return value
-	}, nil
+		keys := lists.Elements.Field(0)
+		values, err := reshape(lists.Elements.Field(1))
+		entries := table.StructVector(keys.Len(), []table.Vector{keys, values}, nil)
+		return table.ListVector(lists.Spans, entries, v.Nulls), err
+	}, err
 }

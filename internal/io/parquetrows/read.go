@@ -282,7 +282,7 @@ func (r *groupReader) newColumn(source columnSource, output table.Column) (colum
 		if err != nil {
 			return nil, err
 		}
-		cursors = append(cursors, &cursor{chunk: chunk, leaf: leaf, batchBytes: r.leafBytes})
+		cursors = append(cursors, &cursor{chunk: chunk, batchBytes: r.leafBytes})
 	}
 	return nestedReader(n, output.Type, cursors), nil
 }

@@ -2,9 +2,6 @@ package parquetrows
 
 import (
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
@@ -25,7 +22,7 @@ type node struct {
 	leaf       leaf
 	id         int
 	// reshape, if set, gives a nested value the type that is wanted.
-	reshape func(any) any
+	reshape reshaping
 	// index is set for a column that is not stored.
 	index *rangeIndex
 	// err says why it cannot be read.
@@ -106,99 +103,6 @@ func newParent(name string, kind table.Kind, def, rep int16, children ...*node) 
 		n.Type = table.MapOf(table.Of(table.Text), last.Type)
 	}
 	return n
-}
-
-// assemble reads the next value of n. cursors has one for each of its leaves.
-func (n *node) assemble(cursors []*cursor) (_ any, err error) {
-	if n.children == nil {
-		return cursors[0].take()
-	}
-	def, _, err := cursors[0].peek()
-	list, entries := []any{}, map[string]any{}
-	hasParts := def > n.def || def == n.def && n.Type.Kind == table.Struct
-	for i := 0; !hasParts && i < len(cursors) && err == nil; i++ {
-		_, err = cursors[i].take()
-	}
-	parts := make([]any, len(n.children))
-	for more := hasParts; more && err == nil; {
-		for i, child := range n.children {
-			parts[i], err = child.assemble(cursors[child.first-n.first : child.end-n.first])
-			if err != nil {
-				return nil, err
-			}
-			if n.Type.Kind == table.Struct {
-				entries[child.Name] = parts[i]
-			}
-		}
-		switch n.Type.Kind {
-		case table.Struct:
-			return entries, nil
-		case table.List:
-			list = append(list, parts[0])
-		default:
-			entries[keyText(parts[0], n.children[0].Type)] = parts[1]
-		}
-		var rep int16
-		_, rep, err = cursors[0].peek()
-		more = rep == n.rep
-	}
-	if def < n.def {
-		return nil, err
-	}
-	if n.Type.Kind == table.List {
-		return list, err
-	}
-	return entries, err
-}
-
-func keyText(key any, t table.Type) string {
-	if t.Kind == table.Text || t.Kind == table.Bytes {
-		return fmt.Sprintf("%s", key)
-	}
-	return table.Format(table.VectorOfValues(t, key), t, 0)
-}
-
-// A shredded is the entries of one leaf, on their way to a file.
-type shredded struct {
-	defs, reps []uint32
-	values     []any
-}
-
-// shred undoes assemble. def is the level that a NULL has here.
-func (n *node) shred(value any, def, rep int16, leaves []shredded) {
-	list, _ := value.([]any)
-	entries, _ := value.(map[string]any)
-	part := func(i int, value any, def, rep int16) {
-		child := n.children[i]
-		child.shred(value, def, rep, leaves[child.first-n.first:child.end-n.first])
-	}
-	switch {
-	case value != nil && n.Type.Kind == table.Struct:
-		for i, child := range n.children {
-			part(i, entries[child.Name], n.def, rep)
-		}
-	case len(list) > 0:
-		for _, element := range list {
-			part(0, element, n.def+1, rep)
-			rep = n.rep
-		}
-	case len(entries) > 0:
-		for _, key := range slices.Sorted(maps.Keys(entries)) {
-			part(0, key, n.def+1, rep)
-			part(1, entries[key], n.def+1, rep)
-			rep = n.rep
-		}
-	default:
-		if value != nil {
-			def = n.def
-		}
-		for i := range leaves {
-			leaves[i].defs, leaves[i].reps = append(leaves[i].defs, uint32(def)), append(leaves[i].reps, uint32(rep))
-			if value != nil && n.children == nil {
-				leaves[i].values = append(leaves[i].values, value)
-			}
-		}
-	}
 }
 
 // leafNodes lists the leaves below n.

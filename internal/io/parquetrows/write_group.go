@@ -65,7 +65,7 @@ func (g *groupWriter) addColumn(n *node, v table.Vector) {
 	if n.children == nil {
 		chunks[0].addFlat(v)
 	} else {
-		for i, entries := range n.shredAll(v.Flat(&g.arena)) {
+		for i, entries := range n.shred(&g.arena, v.Flat(&g.arena)) {
 			chunks[i].add(entries, v.Len())
 		}
 	}
@@ -74,18 +74,6 @@ func (g *groupWriter) addColumn(n *node, v table.Vector) {
 			chunk.endPage()
 		}
 	}
-}
-
-// shredAll returns the entries of each leaf of a nested column.
-func (n *node) shredAll(v table.Vector) []leafEntries {
-	leaves, entries := make([]shredded, n.end-n.first), make([]leafEntries, n.end-n.first)
-	for _, value := range v.As[any]() {
-		n.shred(value, 0, 0, leaves)
-	}
-	for i, leaf := range n.leafNodes() {
-		entries[i] = leafEntries{leaves[i].defs, leaves[i].reps, table.VectorOfValues(leaf.Type, leaves[i].values...)}
-	}
-	return entries
 }
 
 // newFooter returns that of a file without rows.

@@ -47,14 +47,16 @@ type Filler struct {
 	// room is all the values that Set reaches, of which Vector is the first.
 	room table.Vector
 	// parts read the values within a list, map or struct.
-	parts parts
+	parts *parts
 }
 
 var errRequired = errors.New("there is no value, which the field cannot hold; make it a pointer")
 
 // SetNull marks a row, if the column may be NULL.
-func (f *Filler) SetNull(row int) error {
-	f.Vector.SetNull(row)
+func (f *Filler) SetNull(row int) error { return f.setNull(&f.Vector, row) }
+
+func (f *Filler) setNull(v *table.Vector, row int) error {
+	v.SetNull(row)
 	if f.Required {
 		return errRequired
 	}
@@ -108,7 +110,7 @@ func (c Column) NewFiller(rows int) *Filler {
 			return n, ok && exact
 		}, c.moment)
 	default:
-		f.use(func(string) (any, bool) { return nil, false }, f.nested)
+		f.Set = func(row int, text string) error { return f.setNested(&f.Vector, row, text) }
 	}
 	if set := f.Set; c.Inferred && c.Type.Kind.IsNumber() {
 		f.Set = func(row int, text string) error {

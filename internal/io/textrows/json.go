@@ -17,16 +17,13 @@ const MostNestedValues = 8_000_000
 var errTooManyValues = errors.New("it holds more than 8,000,000 values, which is the limit; " +
 	"to read it as JSON text, make it text with " + TypesOption)
 
-// parts are the fillers, of one row each, for what a nested value holds.
+// parts are the fillers for what a nested value holds: the fields of a struct, or the elements of a list or map.
+// Each has a vector of one row, from which a value that is not nested is copied to its place.
 type parts struct {
-	// byName has one for each field of a struct, or under "" the one for all the values of a list or map.
-	byName map[string]*part
-	names  []string
-}
-
-type part struct {
-	*Filler
-	get func(row int) any
+	fillers []*Filler
+	names   []string
+	// given says which fields the struct at hand has had.
+	given []bool
 }
 
 // ReadJSON stores the next value of a decoder. A column of text takes any value, as it is written.
@@ -39,9 +36,8 @@ func (f *Filler) ReadJSON(row int, d *jsontext.Decoder) error {
 func (f *Filler) readJSON(row int, d *jsontext.Decoder, left *int) error {
 	kind := d.PeekKind()
 	if f.Type.Kind.IsNested() && (kind == '[' || kind == '{') {
-		value, err := f.readNested(d, left)
-		f.Vector.As[any]()[row] = value
-		return err
+		f.Vector.Reset(row)
+		return f.readNested(d, &f.Vector, row, left)
 	}
 	if kind == '"' {
 		token, err := d.ReadToken()
@@ -99,111 +95,165 @@ func errOtherKind(what string) error {
 	return fmt.Errorf("%s, unlike the values in the first rows; give the column's type with %s", what, TypesOption)
 }
 
-// nested reads a list, map or struct that is written as JSON within a text.
-func (f *Filler) nested(text string) (any, error) {
+// setNested reads a list, map or struct that is written as JSON within a text.
+func (f *Filler) setNested(into *table.Vector, row int, text string) error {
+	text = strings.TrimSpace(text)
+	if IsNullWord(text) {
+		return f.setNull(into, row)
+	}
 	d, left := jsontext.NewDecoder(strings.NewReader(text)), MostNestedValues
-	value, err := f.readNested(d, &left)
+	err := f.readNested(d, into, row, &left)
 	if _, end := d.ReadToken(); err == nil && !errors.Is(end, io.EOF) {
 		err = f.invalid(text)
 	}
-	return value, err
+	return err
 }
 
-func (f *Filler) readNested(d *jsontext.Decoder, left *int) (any, error) {
+// readNested stores the next value of a decoder in a vector of the filler's type.
+func (f *Filler) readNested(d *jsontext.Decoder, into *table.Vector, row int, left *int) error {
 	if kind := d.PeekKind(); kind != '[' && kind != '{' || (kind == '[') != (f.Type.Kind == table.List) {
 		value, err := d.ReadValue()
 		if err != nil {
-			return nil, err
+			return err
 		}
-		return nil, f.invalid(string(value))
+		return f.invalid(string(value))
 	}
 	if _, err := d.ReadToken(); err != nil {
-		return nil, err
+		return err
 	}
-	if f.parts.byName == nil {
-		f.parts = parts{byName: map[string]*part{}, names: f.Type.Fields.Names()}
+	if f.parts == nil {
+		f.parts = f.newParts()
 	}
-	if f.Type.Kind == table.List {
-		return f.readList(d, left)
+	var err error
+	switch f.Type.Kind {
+	case table.List:
+		err = f.readList(d, into.Lists(), row, left)
+	case table.Map:
+		err = f.readMap(d, into.Lists(), row, left)
+	default:
+		err = f.readStruct(d, into.Structs().Fields, row, left)
 	}
-	return f.readEntries(d, left)
-}
-
-func (f *Filler) readList(d *jsontext.Decoder, left *int) (any, error) {
-	list, element := []any{}, f.part("")
-	for d.PeekKind() != ']' {
-		value, err := element.read(d, left)
-		if err != nil {
-			return nil, err
-		}
-		list = append(list, value)
-	}
-	_, err := d.ReadToken()
-	return list, err
-}
-
-func (f *Filler) readEntries(d *jsontext.Decoder, left *int) (any, error) {
-	entries := map[string]any{}
-	if f.Type.Kind == table.Struct {
-		for _, name := range f.parts.names {
-			entries[name] = nil
-		}
-		*left -= len(entries)
-	}
-	for d.PeekKind() != '}' {
-		name, part, err := f.readName(d)
-		if err == nil && part != nil {
-			entries[name], err = part.read(d, left)
-		} else if err == nil {
-			err = d.SkipValue()
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	_, err := d.ReadToken()
-	return entries, err
-}
-
-// readName reads a key of a map or struct. It gives the name to store the value under, and nil if that is not wanted.
-func (f *Filler) readName(d *jsontext.Decoder) (name string, _ *part, _ error) {
-	token, err := d.ReadToken()
 	if err != nil {
-		return "", nil, err
+		return err
 	}
-	key := token.String()
-	if f.Type.Kind == table.Map {
-		return key, f.part(""), nil
-	}
-	found := table.MatchField(key, f.parts.names)
-	if len(found) == 1 && (!f.Inferred || f.parts.names[found[0]] == key) {
-		name = f.parts.names[found[0]]
-		return name, f.part(name), nil
-	}
-	if f.Inferred {
-		return "", nil, fmt.Errorf("the key %q is not in the first rows; read into a struct, or make the column text with %s",
-			key, TypesOption)
-	}
-	return "", nil, nil
+	_, err = d.ReadToken()
+	return err
 }
 
-func (f *Filler) part(name string) *part {
-	if f.parts.byName[name] == nil {
+func (f *Filler) newParts() *parts {
+	p := &parts{names: f.Type.Fields.Names(), given: make([]bool, len(f.Type.Fields))}
+	for _, field := range f.Type.Fields {
 		c := f.Column
-		c.Type, c.Required = f.Type.FieldType(name), false
+		c.Type, c.Required = field.Type, false
 		filler := c.NewFiller(1)
 		filler.Vector.Nulls = []bool{false}
-		f.parts.byName[name] = &part{filler, table.Getter(filler.Vector, c.Type)}
+		p.fillers = append(p.fillers, filler)
 	}
-	return f.parts.byName[name]
+	return p
 }
 
-func (p *part) read(d *jsontext.Decoder, left *int) (any, error) {
+func (f *Filler) readList(d *jsontext.Decoder, lists *table.Lists, row int, left *int) error {
+	for d.PeekKind() != ']' {
+		position := lists.Add(row)
+		if err := f.parts.fillers[0].readPart(d, &lists.Elements, position, left); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *Filler) readMap(d *jsontext.Decoder, lists *table.Lists, row int, left *int) error {
+	defer lists.SortEntries(row)
+	for d.PeekKind() != '}' {
+		key, err := d.ReadToken()
+		if err != nil {
+			return err
+		}
+		position := lists.Add(row)
+		entries := lists.Elements.Structs().Fields
+		entries[0].As[string]()[position] = key.String()
+		if err := f.parts.fillers[1].readPart(d, &entries[1], position, left); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *Filler) readStruct(d *jsontext.Decoder, fields []table.Vector, row int, left *int) error {
+	given := f.parts.given
+	clear(given)
+	*left -= len(fields)
+	for expected := 0; d.PeekKind() != '}'; {
+		i, err := f.readFieldName(d, expected)
+		if err != nil {
+			return err
+		}
+		if i < 0 {
+			err = d.SkipValue()
+		} else {
+			given[i], expected = true, i+1
+			err = f.parts.fillers[i].readPart(d, &fields[i], row, left)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for i, isGiven := range given {
+		if !isGiven {
+			fields[i].SetNull(row)
+		}
+	}
+	return nil
+}
+
+// readFieldName gives the position of the field that the next key names, or -1 if that is not wanted.
+// Keys mostly come in one order, so it tries the expected one first.
+func (f *Filler) readFieldName(d *jsontext.Decoder, expected int) (int, error) {
+	token, err := d.ReadToken()
+	if err != nil {
+		return -1, err
+	}
+	key, names := token.String(), f.parts.names
+	if expected < len(names) && names[expected] == key {
+		return expected, nil
+	}
+	found := table.MatchField(key, names)
+	if len(found) == 1 && (!f.Inferred || names[found[0]] == key) {
+		return found[0], nil
+	}
+	if f.Inferred {
+		const text = "the key %q is not in the first rows; read into a struct, or make the column text with %s"
+		return -1, fmt.Errorf(text, key, TypesOption)
+	}
+	return -1, nil
+}
+
+// readPart is for the filler of a part.
+func (f *Filler) readPart(d *jsontext.Decoder, into *table.Vector, row int, left *int) error {
 	*left--
 	if *left < 0 {
-		return nil, errTooManyValues
+		return errTooManyValues
 	}
-	p.Vector.Nulls[0] = false
-	err := p.readJSON(0, d, left)
-	return p.get(0), err
+	into.Reset(row) // a key that is repeated has its last value
+	kind := d.PeekKind()
+	switch {
+	case !f.Type.Kind.IsNested():
+		f.Vector.Nulls[0] = false
+		err := f.readJSON(0, d, left)
+		into.SetRow(row, f.Vector, 0)
+		return err
+	case kind == '[' || kind == '{':
+		return f.readNested(d, into, row, left)
+	case kind == '"':
+		token, err := d.ReadToken()
+		if err != nil {
+			return err
+		}
+		return f.setNested(into, row, token.String())
+	}
+	value, err := d.ReadValue()
+	if err != nil {
+		return err
+	}
+	return f.setNested(into, row, string(value))
 }

@@ -53,7 +53,7 @@ type Block struct {
 // Prepare sets a filler for each of some columns, once the block has its Rows. It is given those of the block before.
 func (b *Block) Prepare(fillers []*Filler, all []Column, positions []int) {
 	for i, position := range positions {
-		if f := fillers[i]; b.spent && f.room.Len() >= len(b.Rows) {
+		if f := fillers[i]; b.spent && f.room.Len() >= len(b.Rows) && !f.Type.Kind.IsNested() {
 			f.Vector = f.room.Slice(0, len(b.Rows))
 			if !f.Required {
 				f.Vector.Clear() // a NULL is not written
