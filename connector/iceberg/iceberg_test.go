@@ -1,9 +1,11 @@
 package iceberg_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"regexp"
 	"strings"
@@ -212,5 +214,33 @@ func TestConcurrentAppends(t *testing.T) {
 	raceToAppend(t, l.Harness, l.catalog, "db.t")
 	for _, pattern := range []string{"*.metadata.json", "snap-*", "*-m0.avro", "*.parquet"} {
 		Is(t, len(l.files("t", pattern)), 6)
+	}
+}
+
+func TestWorkersShareALargeRowGroupWhoseValuesAreSampled(t *testing.T) {
+	l := newLake(t)
+	l.python(`
+ids = pa.array(range(1_000_000))
+import pyarrow.compute as pc
+kinds = pc.cast(pc.bit_wise_and(pc.multiply(ids, 7), 63), pa.string())
+rows = pa.table({"id": ids, "noise": pc.multiply(pc.multiply(ids, ids), 7919), "kind": kinds})
+catalog.create_namespace_if_not_exists("db")
+catalog.create_table("db.t", rows.schema).append(rows)`)
+	l.want("SELECT count(*), count(DISTINCT id) AS ids, max(noise) AS noise FROM lake.db.t",
+		`{"count":1000000,"ids":1000000,"noise":7918984162007919}`)
+	first := l.SQL("SELECT id, noise FROM lake.db.t").As[struct{ ID, Noise int64 }]().
+		MapPartitions(func(_ context.Context, rows iter.Seq[struct{ ID, Noise int64 }], emit func(int64)) error {
+			for row := range rows {
+				emit(row.ID)
+				break
+			}
+			return nil
+		})
+	if starts := Collect(t, first); len(starts) < 2 {
+		t.Errorf("the partitions start at the rows %v", starts)
+	}
+	kinds := Explained(t, l.SQL("SELECT kind, count(*) FROM lake.db.t GROUP BY kind"), "Aggregate")
+	if kinds.RowsLow > 64 || kinds.RowsHigh < 64 || kinds.RowsHigh > 1000 {
+		t.Errorf("64 kinds are estimated at %d to %d", kinds.RowsLow, kinds.RowsHigh)
 	}
 }

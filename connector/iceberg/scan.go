@@ -91,31 +91,42 @@ func (s *scan) Lower(b *step.Builder, _ []step.Arg) *step.Step {
 	size := parquetrows.SplitBytes(b, total)
 	var pieces []format.FilePiece
 	for _, f := range s.files {
-		share := float64(f.bytes) / float64(max(f.Size, 1))
-		// A row group belongs to the piece in which it starts, so any cuts are right.
-		cuts := []int64{0}
-		for _, start := range f.starts[min(len(f.starts), 1):] {
-			if last := cuts[len(cuts)-1]; start > last && float64(start-last)*share >= float64(size) {
-				cuts = append(cuts, start)
-			}
-		}
-		f.starts = nil
-		for i, end := range append(cuts[1:], math.MaxInt64) {
-			span := storage.Span{Start: cuts[i], End: min(end, f.Size)}
-			p := format.FilePiece{
-				File:  f.File,
-				Bytes: int64(float64(span.End-span.Start) * share),
-				Piece: piece{s.reading, f.dataFile, span},
-				Spans: []storage.Span{format.Tail(f.File)},
-			}
-			// Only the footer says where the columns are, but a small piece that is mostly wanted can be fetched at once.
-			if span.End-span.Start <= storage.ReaderBytes/8 && share > 0.5 {
-				p.Spans = append(p.Spans, span)
-			}
-			pieces = append(pieces, p)
-		}
+		pieces = append(pieces, s.piecesOf(f.dataFile, size, b.Workers)...)
 	}
 	return parquetrows.Narrowable(b, format.ScanPieces(b, pieces, size), s.lowerWhere)
+}
+
+// piecesOf cuts a file into pieces of about so many bytes.
+func (s *scan) piecesOf(f dataFile, size int64, workers int) (pieces []format.FilePiece) {
+	starts := f.starts
+	f.starts = nil
+	part := float64(f.bytes) / float64(max(f.Size, 1))
+	// A row group belongs to the piece in which it starts, so any cuts are right.
+	cuts := []int64{0}
+	for _, start := range starts[min(len(starts), 1):] {
+		if last := cuts[len(cuts)-1]; start > last && float64(start-last)*part >= float64(size) {
+			cuts = append(cuts, start)
+		}
+	}
+	for i, end := range append(cuts[1:], math.MaxInt64) {
+		span := storage.Span{Start: cuts[i], End: min(end, f.Size)}
+		bytes := int64(float64(span.End-span.Start) * part)
+		spans := []storage.Span{format.Tail(f.File)}
+		shares := 1
+		if span.End-span.Start <= storage.ReaderBytes/8 && part > 0.5 {
+			// Only the footer says where the columns are, but a small piece that is mostly wanted can be fetched at once.
+			spans = append(spans, span)
+		} else if len(cuts) == len(starts) {
+			// Each piece is one row group, and workers may share a large one.
+			shares = int(max(min(bytes/size, int64(workers)), 1))
+		}
+		for share := range shares {
+			pieces = append(pieces, format.FilePiece{
+				File: f.File, Bytes: bytes / int64(shares), Piece: piece{s.reading, f, span, share, shares}, Spans: spans,
+			})
+		}
+	}
+	return pieces
 }
 
 // lowerWhere leaves out the files, row groups and pages in which one more condition cannot hold.
@@ -133,6 +144,8 @@ type piece struct {
 	*reading
 	file dataFile
 	span storage.Span
+	// These are those of a parquetrows.Selection.
+	share, shares int
 }
 
 // A workerCache has what a worker keeps from one piece to the next.
@@ -159,6 +172,7 @@ func (p piece) Read(t *step.Task, contents storage.Reader, emit step.Emit) error
 	}
 	selection := parquetrows.Selection{
 		File: p.file.File, Rows: p.file.rows, Span: p.span, Fields: fields, Condition: p.condition, Truncate: p.truncate,
+		Share: p.share, Shares: p.shares,
 	}
 	err = selection.Read(t, contents, &cache.footers, func(first int64, b *table.Batch) error {
 		live := filter.live(first, b)

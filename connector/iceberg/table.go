@@ -233,6 +233,33 @@ func (v *version) Bounds() []format.Bounds {
 	return bounds
 }
 
+// Describe implements format.Describer. It samples the first row group of one of the newest files.
+func (v *version) Describe(ctx context.Context, column int) format.Distribution {
+	isOfData := func(m *manifest) bool { return m.ManifestContent() == ice.ManifestContentData }
+	newest := slices.IndexFunc(v.listed, isOfData)
+	rows := v.Profile().Rows(nil).Rows()
+	if newest < 0 || v.columns[column].err != nil || !parquetrows.IsWorthSampling(v.listed[newest].FilePath(), rows) {
+		return format.Distribution{}
+	}
+	entries, err := v.listed[newest].entries()
+	if err != nil || len(entries) == 0 {
+		return format.Distribution{}
+	}
+	listed := entries[len(entries)/2].DataFile()
+	file, err := v.fileOf(listed)
+	if err != nil {
+		return format.Distribution{}
+	}
+	selection := parquetrows.Selection{
+		File: file, Span: storage.Span{End: file.Size}, Fields: []field{v.columns[column].field},
+		Condition: expr.True, Truncate: true,
+	}
+	if starts := listed.SplitOffsets(); len(starts) > 1 {
+		selection.Span.End = starts[1]
+	}
+	return selection.Sample(ctx).Extend(rows)
+}
+
 func (v *version) Narrow(columns []int, condition *expr.Expr) format.Table {
 	s := &scan{name: storage.Redact(v.location.name), reading: &reading{truncate: v.location.truncate}}
 	if err := v.plan(s, columns, condition); err != nil {

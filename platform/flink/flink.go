@@ -44,6 +44,7 @@ func (p flinkPlatform) Open(env platform.Env) platform.Engine {
 			Startup:        4200 * time.Millisecond,
 			PerStage:       115 * time.Millisecond,
 			RowFactor:      platform.KernelRowFactor,
+			ColumnFactor:   platform.KernelColumnFactor,
 			StoragePerMB:   2800 * time.Microsecond,
 			ExchangePerMB:  31 * time.Millisecond,
 			TransferPerMB:  3 * time.Millisecond,

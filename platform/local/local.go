@@ -36,6 +36,7 @@ func (localPlatform) Open(env platform.Env) platform.Engine {
 		Setup:         fmt.Sprintf("the local engine on %d cores", workers),
 		Speed:         float64(workers),
 		RowFactor:     platform.KernelRowFactor,
+		ColumnFactor:  platform.KernelColumnFactor,
 		StoragePerMB:  1600 * time.Microsecond / workers,
 		ExchangePerMB: 3900 * time.Microsecond / workers,
 		SpillPerMB:    3 * time.Millisecond,

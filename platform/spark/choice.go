@@ -134,12 +134,13 @@ func (e *engine) asKernels(v *plan.View, stage []*plan.Operator) (seconds float6
 	return seconds
 }
 
-// asDataset has factors from TPC-H. Spark SQL takes longer over each row than the kernels do, but compresses what it
-// exchanges, and sends no side of a join through a worker.
+// asDataset has factors from TPC-H. Spark SQL takes longer over each row than even the kernels for Go values do, but
+// compresses what it exchanges, and sends no side of a join through a worker.
 func (e *engine) asDataset(v *plan.View, stage []*plan.Operator) (seconds float64) {
 	const slowdown, compression = 2.5, 3
 	const perStatement, perConvertedValue = 500 * time.Millisecond, 150 * time.Nanosecond
 	model := e.Costs()
+	model.ColumnFactor = 1
 	model.RowFactor, model.ExchangePerMB = model.RowFactor*slowdown, model.ExchangePerMB/compression
 	convert := func(o *plan.Operator) float64 {
 		values := v.Runs(o) * v.Estimate(o).Rows() * float64(len(o.Columns))

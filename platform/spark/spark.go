@@ -54,8 +54,13 @@ func (p sparkPlatform) Open(env platform.Env) platform.Engine {
 		Cores:   runtime.GOMAXPROCS(0),
 		Address: l.master,
 		Costs: platform.CostModel{
-			Startup: 5100 * time.Millisecond, PerStage: 82 * time.Millisecond, RowFactor: platform.KernelRowFactor,
-			StoragePerMB: 1800 * time.Microsecond, ExchangePerMB: 37 * time.Millisecond, TransferPerMB: 1900 * time.Microsecond,
+			Startup:       5100 * time.Millisecond,
+			PerStage:      82 * time.Millisecond,
+			RowFactor:     platform.KernelRowFactor,
+			ColumnFactor:  platform.KernelColumnFactor,
+			StoragePerMB:  1800 * time.Microsecond,
+			ExchangePerMB: 37 * time.Millisecond,
+			TransferPerMB: 1900 * time.Microsecond,
 		},
 	}
 	if match := localMaster.FindStringSubmatch(l.master); match != nil {

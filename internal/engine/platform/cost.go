@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/plan"
 )
@@ -25,6 +26,9 @@ type CostModel struct {
 	Speed float64
 	// RowFactor is its time for a row, as a multiple of an operator's Work. It does not apply to a function's known time.
 	RowFactor float64
+	// ColumnFactor, if set, multiplies all that an operator on columns costs for its rows and bytes. It is for
+	// the kernels, whose other figures are those of Go values.
+	ColumnFactor float64
 	// Memory is what it may hold before it spills, in bytes.
 	Memory float64
 
@@ -52,6 +56,23 @@ type ClusterSize struct {
 
 const megabyte = 1e6
 
+// For returns the figures that hold for one operator.
+func (m CostModel) For(o *plan.Operator) CostModel {
+	rows := o.Type
+	if o.Profile.Writes {
+		rows = o.Inputs[0].Type
+	}
+	// What a source in the driver costs is its server's time.
+	if _, areColumns := rows.(codec.Encoded); !areColumns || o.Profile.InDriver || m.ColumnFactor == 0 {
+		return m
+	}
+	m.RowFactor *= m.ColumnFactor
+	m.StoragePerMB = time.Duration(float64(m.StoragePerMB) * m.ColumnFactor)
+	m.ExchangePerMB = time.Duration(float64(m.ExchangePerMB) * m.ColumnFactor)
+	m.ColumnFactor = 0
+	return m
+}
+
 // Operator prices one run of an operator.
 func (m CostModel) Operator(v *plan.View, o *plan.Operator) float64 {
 	var rows, bytes, sideBytes float64
@@ -65,6 +86,7 @@ func (m CostModel) Operator(v *plan.View, o *plan.Operator) float64 {
 	if len(o.Inputs) == 0 {
 		rows, bytes = v.Estimate(o).Rows(), v.Estimate(o).Bytes()
 	}
+	m = m.For(o)
 	work := cmp.Or(v.KnownWork(o).Seconds(), o.Profile.Work.Seconds()*m.RowFactor)
 	// Making an element costs something, however few it was made from.
 	const workPerOutput = 2 * time.Nanosecond

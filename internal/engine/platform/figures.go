@@ -9,6 +9,7 @@ const (
 	HandOverMS       = "hand-over-ms"
 	Speed            = "speed"
 	RowFactor        = "row-factor"
+	ColumnFactor     = "column-factor"
 	StorageMSPerMB   = "storage-ms-per-mb"
 	ExchangeMSPerMB  = "exchange-ms-per-mb"
 	TransferMSPerMB  = "transfer-ms-per-mb"
@@ -17,15 +18,19 @@ const (
 
 // Figures lists them all.
 var Figures = []string{
-	StartMS, StageMS, HandOverMS, Speed, RowFactor, StorageMSPerMB, ExchangeMSPerMB, TransferMSPerMB, TransferNSPerRow,
+	StartMS, StageMS, HandOverMS, Speed, RowFactor, ColumnFactor,
+	StorageMSPerMB, ExchangeMSPerMB, TransferMSPerMB, TransferNSPerRow,
 }
 
 // Slots is stored with the figures of a cluster. It is how many it had free when they were measured.
 const Slots = "slots"
 
-// KernelRowFactor is the RowFactor of dalang's own kernels, wherever they run. Like each platform's
-// other defaults, it is the median of three runs of dalang calibrate on the machine of docs/performance.md.
-const KernelRowFactor = 2
+// These are the factors of dalang's own kernels, wherever they run. Like each platform's other defaults, they are
+// the medians of three runs of dalang calibrate on the machine of docs/performance.md.
+const (
+	KernelRowFactor    = 2
+	KernelColumnFactor = 0.32
+)
 
 // FigureKey is the configuration key of a platform's figure.
 func FigureKey(platform, figure string) string { return "dalang." + platform + ".costs." + figure }
@@ -35,7 +40,7 @@ func Milliseconds(n float64) time.Duration { return time.Duration(min(n*1e6, 1<<
 
 // set replaces each figure by what value gives, which is no less than least, unless that is negative.
 func (m *CostModel) set(value func(figure string, least float64) float64) {
-	const leastSpeed = 1e-6
+	const aboveZero = 1e-6
 	for _, f := range []struct {
 		name   string
 		field  *time.Duration
@@ -53,11 +58,14 @@ func (m *CostModel) set(value func(figure string, least float64) float64) {
 			*f.field = Milliseconds(x * f.millis)
 		}
 	}
-	if x := value(Speed, leastSpeed); x >= 0 {
+	if x := value(Speed, aboveZero); x >= 0 {
 		m.Speed = x
 	}
 	if x := value(RowFactor, 0); x >= 0 {
 		m.RowFactor = x
+	}
+	if x := value(ColumnFactor, aboveZero); x >= 0 {
+		m.ColumnFactor = x
 	}
 }
 

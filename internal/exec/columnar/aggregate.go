@@ -126,13 +126,21 @@ func (g *groups) locate(keys *table.Batch) []int32 {
 	return ids
 }
 
-// full reports whether the table should be emptied. One group cannot be split, so it never fills one.
-func (g *groups) full() (bool, error) {
+// A finisher's table is used again for each bucket, and so has hardly more memory than it needs. A combiner's keeps
+// growing anew, which leaves room at the end of its arrays, and their earlier copies.
+const (
+	settledFootprint = 1
+	growingFootprint = 3
+)
+
+// full reports whether the table should be emptied, if it takes so many times the bytes of its groups.
+// One group cannot be split, so it never fills one.
+func (g *groups) full(footprint int64) (bool, error) {
 	bytes := g.index.bytes() + g.keys.Bytes()
 	for _, a := range g.accumulators {
 		bytes += int64(a.bytes())
 	}
-	fits, err := g.reserved.Resize(g.task.Context, bytes)
+	fits, err := g.reserved.Resize(g.task.Context, footprint*bytes)
 	return !(fits && g.keys.HasRoom()) && g.keys.Rows > 1, err
 }
 
@@ -207,7 +215,7 @@ func (g *combining) combine(b *table.Batch, emit step.Emit) error {
 		return err
 	}
 	g.rows += b.Rows
-	if full, err := g.full(); err != nil || !full && g.keys.Rows < mostGroups {
+	if full, err := g.full(growingFootprint); err != nil || !full && g.keys.Rows < mostGroups {
 		return err
 	}
 	if g.rows >= fewestForTrial && g.rows < 2*g.keys.Rows {
@@ -294,7 +302,7 @@ func (g *groups) finish(in step.Input, depth int, emit step.Emit) error {
 				return err
 			}
 		}
-		if full, err := g.full(); err != nil || !full || depth == deepest {
+		if full, err := g.full(settledFootprint); err != nil || !full || depth == deepest {
 			return err
 		}
 		return park()

@@ -7,7 +7,6 @@ import (
 	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/plan"
-	"github.com/dalang/dalang/internal/system/memory"
 )
 
 // pass is the part of a sink that runs on its platform when the driver does all the work.
@@ -57,7 +56,7 @@ func (c *collection[T]) Receive(ctx context.Context, p *step.Process, _ *step.Me
 func (c *collection[T]) fill(ctx context.Context, p *step.Process, s step.Stream, newDetach func() func([]T)) error {
 	starts := runningTotals(s.Rows)
 	total := int(starts[len(s.Rows)])
-	c.all = memory.Make[T](total, total)
+	c.all = make([]T, total)
 	return p.Each(ctx, s, func(_ context.Context, partition int, in step.Input) error {
 		free, detach := c.all[starts[partition]:starts[partition+1]], newDetach()
 		return batches(in, func(rows []T) error {

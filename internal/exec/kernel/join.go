@@ -123,9 +123,13 @@ func (j join[T, U, K]) lower(b *step.Builder, args []step.Arg) *step.Step {
 	if built, ok := j.chooseBroadcast(b, args); ok {
 		b.Meter.Note("built one table of the " + sideNames[built] + " input")
 		j.buildLeft = built == 0
-		var builder step.SideBuilder = tableBuilder[U, K]{j.rightKey}
+		var rows int
+		if size := args[built].Size; size != nil {
+			rows = int(size.Rows)
+		}
+		var builder step.SideBuilder = tableBuilder[U, K]{j.rightKey, rows}
 		if j.buildLeft {
-			builder = tableBuilder[T, K]{j.leftKey}
+			builder = tableBuilder[T, K]{j.leftKey, rows}
 		}
 		table := step.Once(b, args[built], tableKey{b.Meter, built}, func(b *step.Builder) *step.Side {
 			return b.Broadcast(args[built].Step, builder)
@@ -182,7 +186,11 @@ func (j join[T, U, K]) chooseBroadcast(b *step.Builder, args []step.Arg) (built 
 }
 
 // tableBuilder makes the table that all tasks of a broadcast join share.
-type tableBuilder[B, K any] struct{ key func(B) K }
+type tableBuilder[B, K any] struct {
+	key func(B) K
+	// rows is their number, or 0 if that is not known.
+	rows int
+}
 
 func (tb tableBuilder[B, K]) Build(t *step.Task, scope *step.Scope, in step.Input) (any, error) {
 	table := newJoinTable[B, K](t)
@@ -193,6 +201,7 @@ func (tb tableBuilder[B, K]) Build(t *step.Task, scope *step.Scope, in step.Inpu
 		own = append(own[:0], rows...)
 		detach(own)
 		_, err := table.add(own, tb.key)
+		table.expect(tb.rows)
 		return err
 	})
 	table.seal()

@@ -41,6 +41,21 @@ func (j *joinTable[B, K]) add(rows []B, key func(B) K) (fits bool, err error) {
 	return j.fits()
 }
 
+// expect makes room for so many rows in all, since growing step by step would take twice the memory and hash the keys
+// again. It takes each row to have a key of its own, once the first ones have.
+func (j *joinTable[B, K]) expect(rows int) {
+	const telling = 16 << 10
+	had := len(j.pile.rows)
+	if rows <= had {
+		return
+	}
+	j.pile.rows = memory.Grow(j.pile.rows, rows-had)
+	j.pile.ids = memory.Grow(j.pile.ids, rows-had)
+	if had >= telling && j.index.keys.Len() == had {
+		j.index.slots = j.index.slots.withRoom(rows)
+	}
+}
+
 func (j *joinTable[B, K]) seal() {
 	j.rows, j.starts = j.pile.rows, nil
 	if j.index.keys.Len() < len(j.rows) {

@@ -40,8 +40,9 @@ func (p *Process) open(ctx context.Context, s *Step) Reader {
 			t.Partition = partition
 			return t.run(emit, func(emit Emit) error { return s.Splits[partition].Read(t, emit) })
 		}
+		read = p.withBallast(read, s.Type)
 	case Feed:
-		read = s.Stream.Open(ctx)
+		read = p.withBallast(s.Stream.Open(ctx), s.Type)
 	case Held:
 		read = s.Data.(*Store).lender(ctx, s.Drain)
 	case Pipe:

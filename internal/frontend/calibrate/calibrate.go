@@ -1,6 +1,6 @@
 // Package calibrate measures the figures of a platform's cost model.
 //
-// It times small jobs, the probes. A plan's cost is linear in all figures but the speed, so it asks the optimizer what
+// It times small jobs, the probes. A plan's cost is linear in most figures, so it asks the optimizer what
 // each probe would cost with one figure at 1 and the others at 0, and solves for the figures that give the times.
 // The model itself is thus written only once.
 package calibrate
@@ -84,8 +84,12 @@ func (c *Calibrator) session(p dalang.Platform, figures Figures) *dalang.Session
 	for name, value := range c.local {
 		keys[platform.FigureKey("local", name)] = fmt.Sprint(value)
 	}
-	for i := 0; i < len(platform.Figures) && figures != nil; i++ {
-		keys[platform.FigureKey(p.Name(), platform.Figures[i])] = fmt.Sprint(figures[platform.Figures[i]])
+	if figures != nil {
+		all := Figures{platform.ColumnFactor: 1}
+		maps.Copy(all, figures)
+		for _, name := range platform.Figures {
+			keys[platform.FigureKey(p.Name(), name)] = fmt.Sprint(all[name])
+		}
 	}
 	return dalang.New(dalang.WithPlatforms(platforms...), dalang.WithConfig(c.config), dalang.WithConfig(keys))
 }
@@ -110,6 +114,9 @@ func (c *Calibrator) Measure(ctx context.Context, p dalang.Platform) (Figures, e
 	if err == nil {
 		err = c.fit(ctx, p, unknowns, times, figures)
 	}
+	if err == nil && p.Name() == "local" {
+		figures[platform.ColumnFactor], err = c.columnFactor(ctx, s, p, figures)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -124,6 +131,22 @@ func (c *Calibrator) Measure(ctx context.Context, p dalang.Platform) (Figures, e
 		figures[platform.Slots] = float64(size.Slots - size.Busy)
 	}
 	return figures, nil
+}
+
+// columnFactor compares the time of queries with what the figures for Go values would have them cost.
+func (c *Calibrator) columnFactor(
+	ctx context.Context, s *dalang.Session, p dalang.Platform, figures Figures,
+) (float64, error) {
+	queries := unknown{probes: c.files.queries(p.Name())}
+	seconds, err := timeAll(ctx, s, queries.probes...)
+	if err != nil {
+		return 0, err
+	}
+	costs, err := c.costs(ctx, p, []unknown{queries}, figures)
+	if err != nil {
+		return 0, err
+	}
+	return seconds / costs[0], nil
 }
 
 // fit adds the unknowns to the figures.

@@ -39,7 +39,7 @@ func (c *Calibrator) method(p dalang.Platform) (_ []unknown, given Figures) {
 	case name == "local":
 		return []unknown{
 			by(platform.StorageMSPerMB, c.files.readText), by(platform.ExchangeMSPerMB, exchange),
-			by(platform.RowFactor, append(c.files.queries(name), fold, sort)...),
+			by(platform.RowFactor, fold, sort),
 		}, Figures{}
 	case isDatabase(p):
 		// The rows come of a small table's cross product, so no table of the user's is needed. Each job connects anew.
@@ -71,6 +71,6 @@ func (c *Calibrator) method(p dalang.Platform) (_ []unknown, given Figures) {
 			by(platform.HandOverMS, transfer(1, 1)), by(platform.StageMS, stages),
 			by(platform.TransferNSPerRow, transfer(500_000, 1)), by(platform.TransferMSPerMB, transfer(20_000, 2000)),
 			by(platform.StorageMSPerMB, c.files.readText), by(platform.ExchangeMSPerMB, exchange),
-		}, c.ofLocal(platform.RowFactor)
+		}, c.ofLocal(platform.RowFactor, platform.ColumnFactor)
 	}
 }

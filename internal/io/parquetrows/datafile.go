@@ -19,6 +19,8 @@ type Selection struct {
 	File   storage.File
 	Span   storage.Span
 	Fields []Field
+	// Shares, if above one, says that so many selections share the one row group in the span. This is number Share.
+	Share, Shares int
 	// Condition, whose columns are positions in Fields, leaves out the row groups and pages where it cannot hold.
 	Condition *expr.Expr
 	Truncate  bool
@@ -45,9 +47,28 @@ func (c *FooterCache) read(f storage.File, contents storage.Reader) (_ *metadata
 }
 
 // Read gives emit each lent batch, with the position in the file of its first row.
-func (s Selection) Read(
-	t *step.Task, contents storage.Reader, footers *FooterCache, emit func(first int64, b *table.Batch) error,
-) error {
+func (s Selection) Read(t *step.Task, contents storage.Reader, footers *FooterCache, emit rowsEmitter) error {
+	on := termsOf(t)
+	if s.Eager {
+		on.task = nil
+	}
+	return s.read(on, contents, footers, emit)
+}
+
+// rowsOf returns the selection's share of a row group. That is empty for all but the last, if the group cannot be cut.
+func (s Selection) rowsOf(g groupFacts, sources []columnSource) rowRange {
+	if s.Shares <= 1 {
+		return rowRange{0, g.rows}
+	}
+	parts := g.parts(s.File, sources)
+	own := parts[len(parts)*s.Share/s.Shares : len(parts)*(s.Share+1)/s.Shares]
+	if len(own) == 0 {
+		return rowRange{}
+	}
+	return rowRange{own[0].from, own[len(own)-1].to}
+}
+
+func (s Selection) read(on terms, contents storage.Reader, footers *FooterCache, emit rowsEmitter) error {
 	footer, err := footers.read(s.File, contents)
 	if err != nil {
 		return err
@@ -69,7 +90,7 @@ func (s Selection) Read(
 	}
 	isSorted := len(m.groups) == 1
 	for _, g := range m.groups {
-		if g.start < s.Span.Start || s.Span.End <= g.start {
+		if g.start < s.Span.Start || s.Span.End <= g.start || s.rowsOf(g, m.sources) == (rowRange{}) {
 			continue
 		}
 		if expr.MayHold(s.Condition, func(id expr.ID) expr.Range { return whole.rangeIn(m, g, int(id)) }) {
@@ -81,14 +102,10 @@ func (s Selection) Read(
 	plan := func(g groupFacts) (rowGroup, []storage.Span) {
 		group := rowGroup{
 			file: s.File, footer: &parsedFooter{footer, nodes}, index: g.index, output: whole.all, sources: m.sources,
-			rows: rowRange{0, g.rows}, condition: s.Condition,
+			rows: s.rowsOf(g, m.sources), condition: s.Condition,
 		}
 		spans := group.plan(g, isSorted)
 		return group, spans
-	}
-	on := termsOf(t)
-	if s.Eager {
-		on.task = nil
 	}
 	for i, g := range groups {
 		group, spans := plan(g)

@@ -2,18 +2,14 @@ package parquetrows
 
 import (
 	"context"
-	"errors"
 	"fmt"
-
-	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/format"
-	"github.com/dalang/dalang/internal/system/storage"
 )
 
 // Describe implements format.Describer. It goes by the footers if they count the distinct values of most row groups.
-// Otherwise it decodes the first rows of one, unless that would take a request to a store.
+// Otherwise it decodes the first rows of one.
 func (s scan) Describe(ctx context.Context, column int) format.Distribution {
 	position := s.positions[column]
 	c := s.census(position)
@@ -27,7 +23,7 @@ func (s scan) Describe(ctx context.Context, column int) format.Distribution {
 	case s.span(position) == c.rows: // which is the mark of a serial key
 		d.Distinct = c.rows
 	default:
-		d = s.sample(ctx, position).Extend(c.rows)
+		d = s.sample(ctx, position, c.rows).Extend(c.rows)
 	}
 	if c.countsNulls {
 		d.Nulls = c.nulls / c.rows
@@ -104,68 +100,4 @@ func (s scan) span(position int) float64 {
 		return 0
 	}
 	return float64(most) - float64(least) + 1
-}
-
-var errSampled = errors.New("the sample is complete")
-
-// samples spares a session of many queries from decoding the same pages for each. It serves only estimates.
-var samples, _ = lru.New[sampleKey, format.Frequencies](1024)
-
-type sampleKey struct {
-	url            string
-	size, modified int64
-	span           storage.Span
-}
-
-// sample counts the first values of a column. A fault of the file leaves it short, and is for the scan to report.
-func (s scan) sample(ctx context.Context, position int) format.Frequencies {
-	// The first page is decompressed whole, and some writers make one page of a chunk.
-	const mostChunkBytes = 16 << 20
-	var tally format.Tally
-	m := s.members[len(s.members)/2]
-	source := m.sources[position]
-	if len(m.groups) == 0 || source.position < 0 || storage.IsRemote(m.URL) {
-		return tally.Frequencies
-	}
-	g := m.groups[len(m.groups)/2]
-	facts := g.columns[source.position]
-	if facts.bytes > mostChunkBytes {
-		return tally.Frequencies
-	}
-	key := sampleKey{m.URL, m.Size, m.Modified.UnixNano(), facts.span}
-	if known, isKnown := samples.Get(key); isKnown {
-		return known
-	}
-	output := s.all.Pick([]int{position})
-	group := rowGroup{
-		file: m.File, footer: m.footer, index: g.index, firstRow: g.firstRow, rows: rowRange{0, g.rows},
-		output: output, sources: []columnSource{source}, truncate: s.truncate,
-	}
-	count := func(_ int64, b *table.Batch) error {
-		b = b.Plain(nil)
-		for row, key := range new(table.Keys).Of(b.Columns, b.Rows) {
-			if b.Columns[0].IsNull(row) {
-				tally.AddNull()
-			} else {
-				tally.Add(key)
-			}
-		}
-		if tally.IsFull() {
-			return errSampled
-		}
-		return nil
-	}
-	_ = format.WithFile(ctx, m.File, func(contents storage.Reader) (err error) {
-		if group.footer == nil {
-			group.footer, err = parseFooter(m.File, contents, s.truncate)
-		}
-		if err != nil {
-			return err
-		}
-		return group.read(terms{batchRows: min(format.TallyRows, table.MostBatchRows)}, contents, count)
-	})
-	if tally.IsFull() {
-		samples.Add(key, tally.Frequencies)
-	}
-	return tally.Frequencies
 }

@@ -135,8 +135,11 @@ func termsOf(t *step.Task) terms {
 	return terms{batchRows: t.LentBatchSize(), pageBytes: t.Budget.Limit() / int64(t.Workers), task: t}
 }
 
+// A rowsEmitter takes a lent batch, with the position of its first row.
+type rowsEmitter = func(first int64, b *table.Batch) error
+
 // read lends the rows in batches that are bounded both in rows and in bytes, each with its place in the row group.
-func (g rowGroup) read(t terms, contents io.ReaderAt, emit func(row int64, b *table.Batch) error) error {
+func (g rowGroup) read(t terms, contents io.ReaderAt, emit rowsEmitter) error {
 	r := &groupReader{rowGroup: g, terms: t, contents: contents, columns: make([]columnReader, len(g.sources))}
 	defer r.close()
 	r.leafBytes = max(batchBytes/max(r.longLeaves(), 1), leastLeafBytes)
@@ -215,7 +218,7 @@ func (r *groupReader) skipRows(rows int64) error {
 }
 
 // emitRows starts with the row at which the columns stand.
-func (r *groupReader) emitRows(row, end int64, emit func(row int64, b *table.Batch) error) error {
+func (r *groupReader) emitRows(row, end int64, emit rowsEmitter) error {
 	vectors := make([]table.Vector, len(r.columns))
 	for row < end {
 		rows := int(min(end-row, int64(r.batchRows)))

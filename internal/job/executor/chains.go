@@ -99,12 +99,12 @@ func (j *job) worthPiloting(c chain) bool {
 // isContested reports whether a platform other than home has an operator, or could well win it.
 func (j *job) isContested(o *plan.Operator) bool {
 	const clearly = 1.2
-	home := j.engine(j.home).Costs()
+	home := j.engine(j.home).Costs().For(o)
 	for _, name := range j.takers(o) {
 		if name == j.home {
 			continue
 		}
-		other := j.engine(name).Costs()
+		other := j.engine(name).Costs().For(o)
 		isThere := func(o *plan.Operator) bool { return j.view.Platform(o) == name }
 		hasInput := slices.ContainsFunc(o.Inputs, isThere)
 		faster := other.Speed > clearly*home.Speed
