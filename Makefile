@@ -212,7 +212,7 @@ bench: need-go need-gcc need-g++ need-java need-javac $(ENGINES) $(OLD_ENGINES) 
 		$(TPCDS)/installed $(WAYANG) $(PROSE)/installed wheel-installed
 	$(MKJAR) $(PEERS_JAR)
 	$(MKJAR) $(JARS)/wayang/peer.jar '$(JARS)/wayang/*' bench/peers/Peer.java bench/peers/KMeans.java bench/peers/wayang/*.java
-	go build -o $(TOOLS)/bin '-ldflags=-s -w' ./cmd/dalang
+	install -D $(TOOLS)/python/lib/python*/site-packages/dalang/bin/dalang $(TOOLS)/bin/dalang
 	go build -o $(TOOLS)/bin/bench ./bench
 	go build -o $(TOOLS)/bin ./bench/tablejobs ./bench/lakejobs
 	$(TOOLS)/bin/bench -python $(PYTHON) -tpcds-python $(TPCDS)/bin/python \

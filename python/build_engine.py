@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -29,7 +30,10 @@ class BuildEngine(BuildHookInterface):  # type: ignore[type-arg]
         # An editable install reads the package where it is.
         binary = Path(Path(self.root, "python/dalang/bin") if version == "editable" else self.scratch.name, "dalang")
         toolchain = re.findall(r"(?m)^go (\S+)", Path(self.root, "go.mod").read_text("utf-8"))[0]
-        command = ["go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", str(binary), "./cmd/dalang"]
+        # DuckDB's bindings export every symbol for extensions, of which the command loads none. The loader would read
+        # that table at each start.
+        link = "-s -w -extldflags=-Wl,--no-export-dynamic" if sys.platform == "linux" else "-s -w"
+        command = ["go", "build", "-buildvcs=false", f"-ldflags={link}", "-o", str(binary), "./cmd/dalang"]
         environment = {**os.environ, "CGO_ENABLED": "1", "GOTOOLCHAIN": f"go{toolchain}"}
         subprocess.run(command, cwd=self.root, env=environment, check=True)
         if version != "editable":

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"sync"
 )
 
 var errTitleOrHeader = errors.New("this could be a title or the header; " +
@@ -40,11 +41,16 @@ func (l *layout) countTitles(rows []headRow) (int, error) {
 
 var (
 	// columnName is how programs name columns, and word is how people may.
-	columnName = regexp.MustCompile(`^[\p{Ll}_][\pL\d_.]*$`)
-	word       = regexp.MustCompile(`^[\pL_][\pL\d_.]*$`)
+	columnName = lazily(`^[\p{Ll}_][\pL\d_.]*$`)
+	word       = lazily(`^[\pL_][\pL\d_.]*$`)
 	// shortPhrase is a name of a few words.
-	shortPhrase = regexp.MustCompile(`^[\pL_][\pL\d_.]*( [\pL_][\pL\d_.]*){0,2}$`)
+	shortPhrase = lazily(`^[\pL_][\pL\d_.]*( [\pL_][\pL\d_.]*){0,2}$`)
 )
+
+// lazily spares every program's start from compiling a pattern. One with all the letters takes milliseconds.
+func lazily(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
 
 // couldBeTable reports whether the rows above a header could be a header themselves, with or without some data.
 func (l *layout) couldBeTable(above []headRow, header headRow) bool {
@@ -54,18 +60,18 @@ func (l *layout) couldBeTable(above []headRow, header headRow) bool {
 	}
 	alike := !slices.ContainsFunc(rest, func(row headRow) bool { return row.used != first.used })
 	switch {
-	case !all(first, shortPhrase):
+	case !all(first, shortPhrase()):
 		return false
 	case header.afterGap:
 		// Here only a table with rows would be lost. Names beside values are the usual notes on an export.
 		hasValues := len(rest) > 1 && l.typedColumns(rest, first.used) != nil
-		return len(rest) > 0 && alike && (all(first, columnName) || hasValues)
+		return len(rest) > 0 && alike && (all(first, columnName()) || hasValues)
 	case first.used > 1:
 		// Two names above three cells are a header that lacks one, sooner than a title.
-		return all(first, columnName) || 2*first.used > header.used || len(rest) > 0 && alike && all(first, word)
+		return all(first, columnName()) || 2*first.used > header.used || len(rest) > 0 && alike && all(first, word())
 	}
-	isWord := func(row headRow) bool { return row.used == 1 && word.MatchString(row.values[0]) }
-	return all(first, columnName) || slices.ContainsFunc(rest, isWord)
+	isWord := func(row headRow) bool { return row.used == 1 && word().MatchString(row.values[0]) }
+	return all(first, columnName()) || slices.ContainsFunc(rest, isWord)
 }
 
 func isYear(text string) bool { return len(text) == 4 && "1800" <= text && text < "2200" }
