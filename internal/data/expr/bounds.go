@@ -50,8 +50,7 @@ func mayHold(e *Expr, rangeOf func(ID) Range) bool {
 	case e.Op == OpIsNull && keepsOrder(e.Args[0]):
 		return !rangeOf(Columns(e)[0].ID).NoNulls
 	case e.Op == OpIn:
-		mayEqual := func(item *Expr) bool { return mayCompare(e.Args[0], "=", item, rangeOf) }
-		return slices.ContainsFunc(e.Args[1:], mayEqual)
+		return mayBeAmong(e.Args[0], e.Args[1:], rangeOf)
 	case mirrored[e.Op] != "" && e.Args[1].IsConstant():
 		return mayCompare(e.Args[0], e.Op, e.Args[1], rangeOf)
 	case mirrored[e.Op] != "" && e.Args[0].IsConstant():
@@ -69,19 +68,45 @@ func keepsOrder(e *Expr) bool {
 	return (from.IsNumber() && to.IsNumber() || from.IsTime() && to.IsTime()) && keepsOrder(e.Args[0])
 }
 
-func mayCompare(value *Expr, op string, limit *Expr, rangeOf func(ID) Range) bool {
-	if !keepsOrder(value) {
-		return true
-	}
+// endsOf returns the least and the most of an expression that keepsOrder. One that is not known is NULL, or no constant.
+func endsOf(value *Expr, rangeOf func(ID) Range) (least, most *Expr) {
 	column := Columns(value)[0]
 	r := rangeOf(column.ID)
 	at := func(bound any) *Expr { return value.Substitute(map[ID]*Expr{column.ID: Typed(bound, column.Type)}) }
-	least, most := at(r.Least), at(r.Most)
-	// Statistics leave out NaN, which is above all numbers.
-	f, _ := limit.Value.(float64)
-	if column.Type.Kind == table.Float && (op[0] == '>' || math.IsNaN(f)) {
+	return at(r.Least), at(r.Most)
+}
+
+// mayHideNaN reports whether a value comes from floats. Statistics leave out NaN, which is above all numbers.
+func mayHideNaN(value *Expr) bool { return Columns(value)[0].Type.Kind == table.Float }
+
+func isNaN(constant *Expr) bool {
+	f, _ := constant.Value.(float64)
+	return math.IsNaN(f)
+}
+
+// mayBeAmong compares keys, since a join may ask about a hundred values in each of thousands of pages.
+func mayBeAmong(value *Expr, items []*Expr, rangeOf func(ID) Range) bool {
+	if !keepsOrder(value) || mayHideNaN(value) && slices.ContainsFunc(items, isNaN) {
 		return true
 	}
+	keyOf := func(end *Expr) (_ string, isKnown bool) {
+		if !end.IsConstant() || end.Value == nil {
+			return "", false
+		}
+		return new(table.Keys).Of([]table.Vector{end.vector()}, 1)[0], true
+	}
+	least, most := endsOf(value, rangeOf)
+	from, _ := keyOf(least)
+	to, hasEnd := keyOf(most)
+	keys := new(table.Keys).Of([]table.Vector{vectorOfItems(items)}, len(items))
+	return slices.ContainsFunc(keys, func(key string) bool { return from <= key && (key <= to || !hasEnd) })
+}
+
+func mayCompare(value *Expr, op string, limit *Expr, rangeOf func(ID) Range) bool {
+	if !keepsOrder(value) || mayHideNaN(value) && (op[0] == '>' || isNaN(limit)) {
+		return true
+	}
+	least, most := endsOf(value, rangeOf)
 	switch op {
 	case "<":
 		return !holds(">=", least, limit)

@@ -96,12 +96,14 @@ func compareOrdered[T int64 | string](x, y []T, less, negate bool, results []boo
 	}
 }
 
+// vectorOfItems takes the constants of an IN, which have one type.
+func vectorOfItems(items []*Expr) table.Vector {
+	return table.VectorOfValues(items[0].Type, mapped(items, func(item *Expr) any { return item.Value })...)
+}
+
 // membership is the kernel of IN, for constants that are not NULL.
 func membership(items []*Expr) Kernel {
-	var all table.Vector
-	for _, item := range items {
-		all.Append(item.vector())
-	}
+	all := vectorOfItems(items)
 	switch values := all.Values.(type) {
 	case table.Slice[int64]:
 		return total(isAmong(values))
