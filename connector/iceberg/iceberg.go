@@ -117,7 +117,8 @@ func init() {
 	manifest := plugin.Manifest{
 		Name:   "iceberg",
 		Noun:   "an Iceberg catalog",
-		Suffix: storage.IcebergMetadataEnding,
+		Suffix: ".metadata.json",
+		Folder: &plugin.TableFolder{Noun: "an Iceberg table", Metadata: "metadata", Data: "data"},
 		CatalogKeys: []string{
 			"uri", "name", "warehouse", "prefix", "token", "credential", "scope", "oauth2-server-uri", "header.",
 		},

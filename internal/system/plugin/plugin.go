@@ -41,6 +41,8 @@ type Manifest struct {
 	Endings []string `json:",omitempty"`
 	// Suffix ends the exact names that a connector takes, even if another has their ending.
 	Suffix string `json:",omitempty"`
+	// Folder is set if a connector keeps each table in a folder, which no other connector may read as plain files.
+	Folder *TableFolder `json:",omitempty"`
 
 	// Keys lists a store's configuration keys, without "dalang.NAME." before them.
 	Keys []string `json:",omitempty"`
@@ -53,6 +55,15 @@ type Manifest struct {
 
 	// Color fills a platform's operators in pictures of a plan. It is light, so that dark text reads on it.
 	Color string `json:",omitempty"`
+}
+
+// A TableFolder says how to know the folder of a table. It has a folder of metadata, with a file whose name ends in
+// the manifest's Suffix, or in that and ".gz".
+type TableFolder struct {
+	// Noun is what errors call such a table, with its article.
+	Noun string
+	// Metadata and Data are the names of the folders in it.
+	Metadata, Data string
 }
 
 //go:embed index.json

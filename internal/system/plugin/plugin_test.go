@@ -129,6 +129,9 @@ func namePattern() *regexp.Regexp {
 			for _, scheme := range m.Schemes {
 				forms = append(forms, "^"+strings.TrimRight(scheme, ":/")+"(:|://)?$")
 			}
+			if m.Suffix != "" {
+				forms = append(forms, "^"+regexp.QuoteMeta(m.Suffix)+"$")
+			}
 			for _, ending := range m.Endings {
 				forms = append(forms, "^"+regexp.QuoteMeta(ending)+"$")
 			}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/dalang/dalang/internal/system/plugin"
 )
 
 // A Listing is the files that a URL names, judged by their names alone.
@@ -22,17 +24,22 @@ type Listing struct {
 	Names func(ctx context.Context, folder string) ([]string, error)
 }
 
-// The folders in which other systems record which of a table's files count.
+// The folders in which other systems record which of a table's files count. A table that a connector can read is
+// described by that connector's manifest.
 const (
-	deltaLog        = "_delta_log"
-	hudiLog         = ".hoodie"
-	icebergMetadata = "metadata"
-	icebergData     = "data"
-	sparkLog        = "_spark_metadata"
+	deltaLog = "_delta_log"
+	hudiLog  = ".hoodie"
+	sparkLog = "_spark_metadata"
 )
 
-// IcebergMetadataEnding ends the name of a file that describes an Iceberg table.
-const IcebergMetadataEnding = ".metadata.json"
+// tableFormats lists the connectors, imported or not, that keep a table in a folder.
+func tableFormats() []plugin.Manifest {
+	return slices.DeleteFunc(plugin.All(plugin.Connector), func(m plugin.Manifest) bool { return m.Folder == nil })
+}
+
+func isDataFolder(name string) bool {
+	return slices.ContainsFunc(tableFormats(), func(m plugin.Manifest) bool { return m.Folder.Data == name })
+}
 
 // Find lists the files that hold the data at a URL.
 //
@@ -92,7 +99,7 @@ func (l Listing) possibleRoots() []string {
 	for folder := l.Base; folder != ""; {
 		roots[folder] = true
 		parent, name := splitFolder(folder)
-		if !isPartition(name) && name != icebergData {
+		if !isPartition(name) && !isDataFolder(name) {
 			break
 		}
 		folder = parent
@@ -121,19 +128,22 @@ func (l Listing) inspectRoot(ctx context.Context, store Store, root string) (*st
 		return nil, fmt.Errorf("%s is a Hudi table, which dalang cannot read: %s", root, because)
 	case slices.Contains(names, sparkLog) && l.hasDataOf(root, sparkLog):
 		return readStreamLog(ctx, store, root)
-	case slices.Contains(names, icebergMetadata) && l.hasDataOf(root, icebergMetadata):
-		metadata, err := l.Names(ctx, root+icebergMetadata+"/")
-		if slices.ContainsFunc(metadata, isIcebergMetadata) {
-			return nil, fmt.Errorf("%s holds an Iceberg table, and %s; read it through its catalog, or by its latest %s file",
-				root, because, IcebergMetadataEnding)
+	}
+	for _, m := range tableFormats() {
+		if !slices.Contains(names, m.Folder.Metadata) || !l.hasDataOf(root, m.Folder.Metadata) {
+			continue
 		}
-		return nil, err
+		metadata, err := l.Names(ctx, root+m.Folder.Metadata+"/")
+		if err != nil {
+			return nil, err
+		}
+		describesTable := func(name string) bool { return strings.HasSuffix(strings.TrimSuffix(name, ".gz"), m.Suffix) }
+		if slices.ContainsFunc(metadata, describesTable) {
+			const text = "%s holds %s, and %s; read it through its catalog, or by its latest %s file"
+			return nil, fmt.Errorf(text, root, m.Folder.Noun, because, m.Suffix)
+		}
 	}
 	return nil, nil
-}
-
-func isIcebergMetadata(name string) bool {
-	return strings.HasSuffix(strings.TrimSuffix(name, ".gz"), IcebergMetadataEnding)
 }
 
 // hasDataOf reports whether a table's own files are to be read, which they are not if a pattern picks only its log.
