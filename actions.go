@@ -24,8 +24,8 @@ const (
 )
 
 func (o Output) run(ctx context.Context) error {
-	if !o.session.usable() && o.err != nil {
-		return fmt.Errorf("dalang: %w", o.err)
+	if !o.session.usable() && o.err() != nil {
+		return fmt.Errorf("dalang: %w", o.err())
 	}
 	return o.session.Run(ctx, o)
 }
@@ -41,8 +41,8 @@ func (c call) write(from ref, t codec.Type, sink Sink, mode Mode) Output {
 		op, c.err = sink.WriteOp(t, mode)
 	}
 	output := Output{c.node(from.session, op, t, from)}
-	if output.node != nil {
-		output.node.Overwrites = mode == Overwrite
+	if output.node() != nil {
+		output.node().Overwrites = mode == Overwrite
 	}
 	return output
 }

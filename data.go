@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/dalang/dalang/internal/data/codec"
+	"github.com/dalang/dalang/internal/job/handle"
 	"github.com/dalang/dalang/internal/plan"
 )
 
@@ -12,7 +13,7 @@ import (
 // may be used in any number of plans, from any goroutine.
 //
 // Some methods have a result parameter R. It is always inferred: callers never write it.
-type Data[T any] struct{ ref ref }
+type Data[T any] struct{ ref }
 
 // Pair is two values.
 type Pair[L, R any] struct {
@@ -38,20 +39,28 @@ type ref struct {
 	// Programs cannot compare what holds one, so it may gain any field.
 	_       [0]func()
 	session *Session
-	node    *plan.Node
-	err     error
+	nodeHandle
 }
 
-func init() {
-	plan.Wrap = func(node *plan.Node) any { return Data[struct{}]{ref{node: node}} }
-	plan.Unwrap = func(data any) (*plan.Node, error) {
-		if output, isOutput := data.(Output); isOutput {
-			return output.node, output.err
-		}
-		r := data.(Data[struct{}]).ref
-		return r.node, r.err
-	}
+// nodeHandle gives the embedded field a name that is not exported.
+type nodeHandle = handle.Node
+
+func newRef(session *Session, node *plan.Node, err error) ref {
+	return ref{session: session, nodeHandle: handle.OfNode(handle.Executor(session), node, err)}
 }
+
+func (r ref) node() *plan.Node {
+	node, _ := handle.Unwrap(r.nodeHandle)
+	return node
+}
+
+func (r ref) err() error {
+	_, err := handle.Unwrap(r.nodeHandle)
+	return err
+}
+
+// at returns r with another node.
+func (r ref) at(node *plan.Node) ref { return newRef(r.session, node, r.err()) }
 
 // A call is a use of the API, with what is wrong with its arguments.
 type call struct {
@@ -95,35 +104,33 @@ var (
 func (c call) after(session *Session, inputs ...ref) ref {
 	for _, input := range inputs {
 		switch {
-		case input.err != nil:
-			return ref{session: session, err: input.err}
-		case input.node == nil:
+		case input.err() != nil:
+			return newRef(session, nil, input.err())
+		case input.node() == nil:
 			c.err = errZeroData
 		case input.session != session:
 			c.err = errOtherSession
 		}
 	}
 	if c.err != nil {
-		return ref{session: session, err: fmt.Errorf("%s: %w", plan.Label(c.name, "", c.site), c.err)}
+		return newRef(session, nil, fmt.Errorf("%s: %w", plan.Label(c.name, "", c.site), c.err))
 	}
-	return ref{session: session}
+	return newRef(session, nil, nil)
 }
 
 func (c call) node(session *Session, op plan.Op, output codec.Type, inputs ...ref) ref {
 	r := c.after(session, inputs...)
-	if r.err != nil {
+	if r.err() != nil {
 		return r
 	}
 	if len(inputs) == 0 && session.usable() {
-		r.node = session.builder.NewNode(op, output, c.site)
-		return r
+		return r.at(session.builder.NewNode(op, output, c.site))
 	}
 	nodes := make([]*plan.Node, len(inputs))
 	for i, input := range inputs {
-		nodes[i] = input.node
+		nodes[i] = input.node()
 	}
-	r.node = plan.NewNode(op, output, c.site, nodes...)
-	return r
+	return r.at(plan.NewNode(op, output, c.site, nodes...))
 }
 
 // makes returns the result of op on the inputs.

@@ -36,7 +36,8 @@ func (d Data[T]) Retry(policy RetryPolicy) Data[T] {
 		need(isRetriable, "it must follow TryMap or MapContext").
 		need(policy.Attempts >= 1, "Attempts is %d, but must be at least 1", policy.Attempts).
 		need(policy.Wait >= 0 && policy.MaxWait >= 0, "Wait and MaxWait must not be negative")
-	if checked := c.after(d.ref.session, d.ref); checked.err != nil {
+	checked := c.after(d.ref.session, d.ref)
+	if checked.err() != nil {
 		return Data[T]{checked}
 	}
 	return Data[T]{d.ref.replaced(op.WithRetries(kernel.RetryPolicy(policy)), codec.Of[T]())}
@@ -56,7 +57,7 @@ func (d Data[T]) Catch[In any]() (results Data[T], failures Data[Failure[In]]) {
 		need(mayFail, "it must follow TryMap or MapContext").
 		need(takesIn, "the function does not take %v", reflect.TypeFor[In]())
 	outcomes := c.after(d.ref.session, d.ref)
-	if outcomes.err == nil {
+	if outcomes.err() == nil {
 		outcomes = d.ref.replaced(op.Catching(), codec.Of[kernel.Outcome[In, T]]())
 	}
 	results = c.makes[T](kernel.Results[In, T]{}, outcomes)
@@ -66,15 +67,15 @@ func (d Data[T]) Catch[In any]() (results Data[T], failures Data[Failure[In]]) {
 
 // op is nil after a mistake.
 func (r ref) op() plan.Op {
-	if r.node == nil {
+	if r.node() == nil {
 		return nil
 	}
-	return r.node.Op
+	return r.node().Op
 }
 
 // replaced returns a new operator that has the inputs, the line and the hints of r's.
 func (r ref) replaced(op plan.Op, output codec.Type) ref {
-	node := plan.NewNode(op, output, r.node.Site, r.node.Inputs...)
-	node.Hints = r.node.Hints
-	return ref{session: r.session, node: node}
+	node := plan.NewNode(op, output, r.node().Site, r.node().Inputs...)
+	node.Hints = r.node().Hints
+	return r.at(node)
 }

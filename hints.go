@@ -11,10 +11,10 @@ import (
 // hint returns the same operator with changed hints.
 func (c call) hint(of ref, change func(*plan.Hints)) ref {
 	hinted := c.after(of.session, of)
-	if hinted.err == nil {
-		node := *of.node
+	if hinted.err() == nil {
+		node := *of.node()
 		change(&node.Hints)
-		hinted.node = &node
+		hinted = hinted.at(&node)
 	}
 	return hinted
 }

@@ -42,11 +42,11 @@ func (d Data[T]) RepeatUntil[C any](
 
 func (c call) loop(first ref, t codec.Type, loop plan.Loop, body func(state ref) []ref) (result ref) {
 	state := c.after(first.session, first)
-	if state.err != nil {
+	if state.err() != nil {
 		return state
 	}
-	var section *plan.Section
-	state.node, section = plan.BeginLoop(first.node, t, c.site)
+	start, section := plan.BeginLoop(first.node(), t, c.site)
+	state = state.at(start)
 	defer section.End()
 	defer func() {
 		if value := recover(); value != nil {

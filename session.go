@@ -2,7 +2,6 @@ package dalang
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -11,6 +10,7 @@ import (
 	"github.com/dalang/dalang/internal/engine/worker"
 	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/job/executor"
+	"github.com/dalang/dalang/internal/job/handle"
 	"github.com/dalang/dalang/internal/job/report"
 	"github.com/dalang/dalang/internal/plan"
 	"github.com/dalang/dalang/internal/system/config"
@@ -28,11 +28,14 @@ func Init() { worker.Init() }
 // A Session runs jobs. It owns a memory budget, caches and the engines it has
 // started, and is safe for concurrent use.
 type Session struct {
-	_        [0]func() // as in ref
-	executor *executor.Session
-	builder  *plan.Builder
-	name     string
+	_ [0]func() // as in ref
+	sessionHandle
+	builder *plan.Builder
+	name    string
 }
+
+// sessionHandle gives the embedded field a name that is not exported.
+type sessionHandle = handle.Session
 
 // A Platform is an engine that a session may use, such as local.New().
 type Platform = platform.Platform
@@ -127,7 +130,8 @@ func OnProgress(f func(*Report)) Option {
 // WithPlatforms says otherwise. An error in its configuration is returned by its actions.
 func New(opts ...Option) *Session {
 	o := format.Apply(options{Options: executor.Options{Platforms: []Platform{local.New()}}}, opts)
-	return &Session{builder: new(plan.Builder), executor: executor.NewSession(o.Options), name: o.name}
+	inside := handle.OfSession(executor.NewSession(o.Options))
+	return &Session{sessionHandle: inside, builder: new(plan.Builder), name: o.name}
 }
 
 // Close cancels the session's running jobs, waits for them, and frees its
@@ -136,10 +140,10 @@ func (s *Session) Close() error {
 	if !s.usable() {
 		return nil
 	}
-	return s.executor.Close()
+	return handle.Executor(s).Close()
 }
 
-func (s *Session) usable() bool { return s != nil && s.executor != nil }
+func (s *Session) usable() bool { return handle.Executor(s) != nil }
 
 type jobNameKey struct{}
 
@@ -147,8 +151,6 @@ type jobNameKey struct{}
 func JobName(ctx context.Context, name string) context.Context {
 	return context.WithValue(ctx, jobNameKey{}, name)
 }
-
-var errNoSession = errors.New("dalang: the data does not come from a session made by New")
 
 // A CommitError is the error of a Run that writes to several sinks and fails while it commits them.
 // Its fields New, Unconfirmed and Unchanged say what has become of each.
@@ -159,18 +161,22 @@ type CommitError = executor.CommitError
 // [CommitError] says which of them are new.
 func (s *Session) Run(ctx context.Context, outputs ...Output) error {
 	if !s.usable() {
-		return errNoSession
+		return handle.ErrNoSession
 	}
-	return s.executor.Run(ctx, s.request(s.jobName(ctx), outputs))
+	return handle.Executor(s).Run(ctx, s.request(ctx, outputs))
 }
 
 // Explain returns the plan that Run would use. It may read the metadata of
 // files, but runs none of the job's functions and starts no engine.
 func (s *Session) Explain(ctx context.Context, outputs ...Output) (*Report, error) {
 	if !s.usable() {
-		return nil, errNoSession
+		return nil, handle.ErrNoSession
 	}
-	return s.executor.Explain(ctx, s.request(s.jobName(ctx), outputs))
+	return handle.Executor(s).Explain(ctx, s.request(ctx, outputs))
+}
+
+func (s *Session) request(ctx context.Context, outputs []Output) executor.Request {
+	return handle.Request(handle.Executor(s), s.jobName(ctx), outputs)
 }
 
 func (s *Session) jobName(ctx context.Context) string {
@@ -180,31 +186,4 @@ func (s *Session) jobName(ctx context.Context) string {
 		}
 	}
 	return s.name
-}
-
-func init() {
-	executor.Unwrap = func(session, outputs any) (*executor.Session, executor.Request, error) {
-		s := session.(*Session)
-		if !s.usable() {
-			return nil, executor.Request{}, errNoSession
-		}
-		return s.executor, s.request(s.name, outputs.([]Output)), nil
-	}
-}
-
-func (s *Session) request(name string, outputs []Output) executor.Request {
-	request := executor.Request{Name: name}
-	for i, output := range outputs {
-		switch {
-		case output.err != nil:
-			request.Err = output.err
-		case output.session != s:
-			request.Err = fmt.Errorf("output %d was not built in this session", i+1)
-		}
-		if request.Err != nil {
-			break
-		}
-		request.Outputs = append(request.Outputs, output.node)
-	}
-	return request
 }

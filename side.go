@@ -35,7 +35,7 @@ var lastBroadcast atomic.Uint64
 // once per process and job, and again when d changes in a loop.
 func (d Data[T]) Broadcast[V any](build func([]T) V) Side[V] {
 	input := called("Broadcast").functions(build != nil).after(d.ref.session, d.ref)
-	input.node = d.ref.node
+	input = input.at(d.ref.node())
 	return Side[V]{kernel.Built[T, V]{ID: lastBroadcast.Add(1), F: build}, []ref{input}}
 }
 

@@ -67,17 +67,18 @@ func (d Data[T]) Where(condition string, args ...any) Data[T] {
 // WithSQL follows Filter, and gives the user's word that a SQL condition is the
 // same test. The optimizer may then use either, and push the condition to a source.
 func (d Data[T]) WithSQL(condition string, args ...any) Data[T] {
-	c, filter := called("WithSQL").tabular(codec.Of[T]()), d.ref.node
-	if d.ref.err != nil || filter == nil {
+	c, filter := called("WithSQL").tabular(codec.Of[T]()), d.ref.node()
+	if d.ref.err() != nil || filter == nil {
 		return Data[T]{c.after(d.ref.session, d.ref)}
 	}
 	op, err := sql.Where(condition, args, filter.Op)
 	_, isFilter := filter.Op.(kernel.Filter[T])
 	c = c.need(isFilter, "it must follow Filter, and not %s", filter.Op.Profile().Kind).need(err == nil, "%w", err)
 	r := c.after(d.ref.session, d.ref)
-	if r.err == nil {
-		r.node = plan.NewNode(op, filter.Type, filter.Site, filter.Inputs...)
-		r.node.Hints = filter.Hints
+	if r.err() == nil {
+		node := plan.NewNode(op, filter.Type, filter.Site, filter.Inputs...)
+		node.Hints = filter.Hints
+		r = r.at(node)
 	}
 	return Data[T]{r}
 }
@@ -101,8 +102,7 @@ func (d Data[T]) As[U any]() Data[U] {
 // View returns d as a table that Session.SQL can read.
 func (d Data[T]) View(name string) View {
 	r := called("View").tabular(codec.Of[T]()).need(name != "", "the name is empty").after(d.ref.session, d.ref)
-	r.node = d.ref.node
-	return View{name, r}
+	return View{name, r.at(d.ref.node())}
 }
 
 // SQL returns the result of a SELECT, as PostgreSQL means it. args are Views,

@@ -13,6 +13,7 @@ import (
 	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/io/topics"
 	"github.com/dalang/dalang/internal/job/executor"
+	"github.com/dalang/dalang/internal/job/handle"
 )
 
 // ErrFenced is the cause with which Follow ends when another copy has started under its name.
@@ -49,31 +50,43 @@ func Follow[T any](
 		return errors.New("stream: Follow needs a context, a plan, and batches of at least one message")
 	}
 	f := &follower{name: name, options: o}
-	job := func(ctx context.Context, b *Batch, host any) error {
+	build := func(b *Batch) []dalang.Output {
 		b.session = s
-		outputs := plan(b, s.Read[T](topic))
-		if err := cmp.Or(b.err, b.checkOverwrites(outputs)); err != nil {
-			return err
-		}
-		session, request, err := executor.Unwrap(s, append(outputs, b.outputs...))
-		if err != nil {
-			return err
-		}
-		request.Name = name
-		request.Host = host
-		return session.Run(ctx, request)
+		return plan(b, s.Read[T](topic))
 	}
-	session, _, err := executor.Unwrap(s, []dalang.Output{})
-	switch {
-	case err != nil:
-	case session.ExplainsOnly():
-		// Starting the follower would fence the copy that is running. So this plans a first batch of the whole topic.
-		err = job(ctx, newBatch(&state{}), nil)
-	default:
-		err = f.run(ctx, source, func(ctx context.Context, b *Batch) error { return job(ctx, b, &f.Follower) })
-	}
+	err := f.follow(ctx, handle.Executor(s), source, build)
 	if ctx.Err() != nil {
 		return nil
 	}
 	return fmt.Errorf("stream: following %s: %w", cmp.Or(f.Topic, name), err)
+}
+
+// follow runs the job of each batch in a session. It ends only with an error.
+func (f *follower) follow(
+	ctx context.Context, session *executor.Session, source topics.Followable, build func(*Batch) []dalang.Output,
+) error {
+	if session == nil {
+		return handle.ErrNoSession
+	}
+	requestFor := func(b *Batch) (executor.Request, error) {
+		outputs := build(b)
+		err := cmp.Or(b.err, b.checkOverwrites(outputs))
+		return handle.Request(session, f.name, append(outputs, b.outputs...)), err
+	}
+	if session.ExplainsOnly() {
+		// Starting the follower would fence the copy that is running. So this plans a first batch of the whole topic.
+		request, err := requestFor(newBatch(&state{}))
+		if err != nil {
+			return err
+		}
+		return session.ExplainInstead(ctx, request)
+	}
+	return f.run(ctx, source, func(ctx context.Context, b *Batch) error {
+		request, err := requestFor(b)
+		if err != nil {
+			return err
+		}
+		request.Host = &f.Follower
+		return session.Run(ctx, request)
+	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dalang/dalang"
 	"github.com/dalang/dalang/internal/data/codec"
+	"github.com/dalang/dalang/internal/job/handle"
 	"github.com/dalang/dalang/internal/plan"
 )
 
@@ -62,7 +63,7 @@ func (b *Batch) Totals[T any, K comparable](
 		}
 		return append(records, types...), nil
 	})
-	if node, err := plan.Unwrap(dalang.Data[struct{}](totals)); err == nil {
+	if node, err := handle.Unwrap(totals); err == nil {
 		b.partial[node.Identity] = name
 	}
 	return totals
@@ -93,7 +94,7 @@ func totalsPrefix(name string) string { return "total/" + name + "/" }
 func (b *Batch) checkOverwrites(outputs []dalang.Output) error {
 	var waiting []*plan.Node
 	for _, output := range outputs {
-		if node, err := plan.Unwrap(output); err == nil && node != nil && node.Overwrites {
+		if node, err := handle.Unwrap(output); err == nil && node != nil && node.Overwrites {
 			waiting = append(waiting, node)
 		}
 	}

@@ -2,4 +2,5 @@
 //
 // Start at executor, which has a Session plan a job, run it and commit it. optimizer estimates the operators and
 // places them on engines. history remembers earlier runs for that, and report tells what happened.
+// handle is the way from the typed API's values to the executor's.
 package job

@@ -34,14 +34,6 @@ func NewNode(op Op, output codec.Type, site Site, inputs ...*Node) *Node {
 	return inputs[0].builder.NewNode(op, output, site, inputs...)
 }
 
-// Wrap and Unwrap let another front end call a library that is written on the typed API. The root package
-// sets them. What they pass is a Data[struct{}], which converts to and from Data of any type.
-// Unwrap also takes an Output.
-var (
-	Wrap   func(*Node) any
-	Unwrap func(data any) (*Node, error)
-)
-
 // Hints are the user's word on an operator. They never change a result.
 type Hints struct {
 	Name string

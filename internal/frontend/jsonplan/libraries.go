@@ -8,12 +8,15 @@ import (
 	"github.com/dalang/dalang"
 	"github.com/dalang/dalang/graph"
 	"github.com/dalang/dalang/internal/frontend/python"
+	"github.com/dalang/dalang/internal/job/handle"
 	"github.com/dalang/dalang/internal/plan"
 	"github.com/dalang/dalang/ml"
 )
 
 func (c *call) typed[T any](f flow, output python.Output) dalang.Data[T] {
-	return dalang.Data[T](plan.Wrap(c.as(f, output)).(dalang.Data[struct{}]))
+	var d dalang.Data[T]
+	handle.Wrap(&d, c.as(f, output))
+	return d
 }
 
 // result gives the nodes that a library has built the place of this call.
@@ -27,7 +30,7 @@ func (c *call) result[T any](d dalang.Data[T]) flow {
 			}
 		}
 	}
-	last := must(plan.Unwrap(dalang.Data[struct{}](d)))
+	last := must(handle.Unwrap(d))
 	visit(last)
 	return flow{node: last}
 }

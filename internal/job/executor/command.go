@@ -75,8 +75,8 @@ func (s *Session) tellCommand(describe func() *report.Report) {
 // without the job's result, so it ends as after any failure, with its deferred calls.
 var ErrOnlyExplained = errors.New("dalang: the job was not run, since submit --explain asks only for its plan")
 
-// explainInstead prints the plan of the first job. It always returns an error.
-func (s *Session) explainInstead(ctx context.Context, request Request) error {
+// ExplainInstead is what Run does under ExplainKey. It prints the plan of the first job, and always returns an error.
+func (s *Session) ExplainInstead(ctx context.Context, request Request) error {
 	if s.explained.Load() {
 		return ErrOnlyExplained
 	}

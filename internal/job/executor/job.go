@@ -35,10 +35,6 @@ type Request struct {
 	Host any
 }
 
-// Unwrap lets a library that is written on the typed API adjust a request. It takes a *dalang.Session and its
-// []dalang.Output. The root package sets it.
-var Unwrap func(session, outputs any) (*Session, Request, error)
-
 type job struct {
 	*Session
 	name    string
@@ -128,7 +124,7 @@ func (s *Session) Explain(ctx context.Context, request Request) (*report.Report,
 // Run plans a job and runs it.
 func (s *Session) Run(ctx context.Context, request Request) error {
 	if s.explainsOnly {
-		return s.explainInstead(ctx, request)
+		return s.ExplainInstead(ctx, request)
 	}
 	if ctx == nil {
 		return fmt.Errorf("dalang: %w", errNilContext)
