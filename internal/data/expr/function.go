@@ -24,6 +24,8 @@ type Function struct {
 	// Bind, if set, takes over the binding of a call. It may adjust the arguments and then Resolve them, or return any
 	// other expression. A function that only stands for another expression has no Signatures.
 	Bind func(Site) (*Expr, error)
+	// Aggregate is set for a function of a group of rows, which has neither Signatures nor Bind.
+	Aggregate *Aggregate
 
 	// builtin is the position in Builtins, counted from 1, or else 0.
 	builtin int

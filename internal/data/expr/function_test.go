@@ -18,8 +18,10 @@ func TestBuiltinsAreComplete(t *testing.T) {
 		if f.Doc == "" || f.Usage == "" && f.Visibility != Internal {
 			t.Errorf("%s lacks its Doc or Usage", f.Name)
 		}
-		if f.Signatures == nil && f.Bind == nil {
-			t.Errorf("%s has neither a signature nor Bind", f.Name)
+		isScalar := f.Signatures != nil || f.Bind != nil
+		isAggregate := f.Aggregate != nil && f.Aggregate.Params != nil && f.Aggregate.Bind != nil
+		if isScalar == isAggregate {
+			t.Errorf("%s must have either a signature or Bind, or else a whole Aggregate", f.Name)
 		}
 		for _, s := range f.Signatures {
 			name := f.Name + parenthesized(s.Params)

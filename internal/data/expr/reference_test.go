@@ -23,9 +23,9 @@ SELECT upper(left(name, 1)) AS initial, round(amount * 1.19, 2) AS gross, date_t
 FROM 'orders.csv'
 ~~~
 
-These are the scalar functions of [SQL](sql.md), which has the conditions and aggregates. A function gives NULL if any
-argument is NULL, unless its line says otherwise. A bigint is also taken for a decimal or a double, a decimal for a
-double, and a date for a timestamp.
+These are the functions of [SQL](sql.md), which has the conditions. A scalar function gives NULL if any argument is NULL,
+unless its line says otherwise. A bigint is also taken for a decimal or a double, a decimal for a double, and a date for
+a timestamp. An [aggregate](#aggregates) passes over NULLs, gives NULL if there is nothing else, and takes DISTINCT and FILTER.
 
 Every function runs on every platform, with the same result. "As SQL" names the engines that can compute it within their
 own statement, for at least some arguments. Otherwise dalang computes it beside them. SQLite calls dalang for all.
@@ -52,12 +52,19 @@ func reference() string {
 	var page strings.Builder
 	page.WriteString(strings.ReplaceAll(introduction, "~~~", "```"))
 	for _, s := range subjects() {
-		fmt.Fprintf(&page, "\n## %s\n\n| call | gives | takes | as SQL |\n|---|---|---|---|\n", s.title)
+		header := "| call | gives | takes | as SQL |\n|---|---|---|---|\n"
+		if s.functions[0].Aggregate != nil {
+			header = "| call | gives | takes |\n|---|---|---|\n"
+		}
+		fmt.Fprintf(&page, "\n## %s\n\n%s", s.title, header)
 		for _, f := range s.functions {
 			if f.Visibility == Internal {
 				continue
 			}
 			cells := []string{usage(f), f.Doc, parameters(f), engines(f)}
+			if f.Aggregate != nil {
+				cells = []string{usage(f), f.Doc, strings.Join(f.Aggregate.Params, " and ")}
+			}
 			cells = mapped(cells, strings.NewReplacer("|", `\|`).Replace)
 			fmt.Fprintf(&page, "| %s |\n", strings.Join(cells, " | "))
 		}

@@ -12,27 +12,18 @@ import (
 	"github.com/dalang/dalang/internal/data/table"
 )
 
-// The functions of a Call. Every other aggregate is written with these.
-const (
-	// Count counts the rows, or with an argument its values.
-	Count = "count"
-	Sum   = "sum"
-	Min   = "min"
-	Max   = "max"
-	// Variance is that of a whole population of floats.
-	Variance = "var_pop"
-	// JoinTexts takes a text, a constant separator, and one or more keys that order the texts.
-	JoinTexts = "string_agg"
-)
+// A Call is one of the aggregates that kernels compute. Every other aggregate is written with these.
+type Call expr.Primitive
 
-// A Call is one aggregate function. It passes over NULLs, and but for Count gives NULL if there is nothing else.
-type Call struct {
-	Function string
-	Args     []*expr.Expr
-	// Directions has one for each key of JoinTexts.
-	Directions []table.Direction
-	Type       table.Type
-}
+// The functions of a Call.
+const (
+	Count     = expr.PrimitiveCount
+	Sum       = expr.PrimitiveSum
+	Min       = expr.PrimitiveMin
+	Max       = expr.PrimitiveMax
+	Variance  = expr.PrimitiveVariance
+	JoinTexts = expr.PrimitiveJoinTexts
+)
 
 // An accumulator holds one Call's state for each group. ids gives the group of each row, and the vectors are flat.
 type accumulator interface {

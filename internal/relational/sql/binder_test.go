@@ -55,16 +55,23 @@ func TestColumnsGetNamesAndKinds(t *testing.T) {
 func TestFunctionsComeFromTheBuildersRegistry(t *testing.T) {
 	shout := *expr.Builtins().Lookup("upper")
 	shout.Name = "shout"
-	extended, err := expr.Builtins().With(shout)
+	loudest := *expr.Builtins().Lookup("max")
+	loudest.Name = "loudest"
+	extended, err := expr.Builtins().With(shout, loudest)
 	if err != nil {
 		t.Fatal(err)
 	}
-	call := parsed(t, "SELECT shout(city) FROM customers")
-	if _, err := bound(t, call, extended); err != nil {
-		t.Error(err)
+	for _, name := range []string{"shout", "loudest"} {
+		call := parsed(t, "SELECT "+name+"(city) FROM customers")
+		if _, err := bound(t, call, extended); err != nil {
+			t.Error(err)
+		}
+		if _, err := bound(t, call, expr.Builtins()); err == nil {
+			t.Errorf("%s is known without its registry", name)
+		}
 	}
-	if _, err := bound(t, call, expr.Builtins()); err == nil {
-		t.Error("shout is known without its registry")
+	if _, err := bound(t, parsed(t, "SELECT city, loudest(city) FROM customers"), extended); err == nil {
+		t.Error("loudest does not group the rows")
 	}
 }
 

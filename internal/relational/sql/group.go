@@ -79,10 +79,11 @@ func (s *scope) group(q *query, outputs []output) {
 	s.clause = "another aggregate"
 	planner := &callPlanner{scope: s}
 	for _, t := range search.found {
-		args := planner.start(t)
-		g.results[t] = aggregates[t.text](planner, args)
+		aggregate := s.aggregateOf(t)
+		call := planner.start(t, aggregate)
+		g.results[t] = t.check(aggregate.Bind(call))
 		if search.averaged[t] {
-			g.sizes[t] = planner.sumOfSizes(args[0])
+			g.sizes[t] = call.SumOfSizes(call.Args[0])
 		}
 	}
 	var results []*expr.Expr
@@ -127,7 +128,7 @@ func (a *aggregateSearch) visit(t *term) {
 		return
 	}
 	a.seen[t] = true
-	if t.kind == callTerm && aggregates[t.text] != nil {
+	if a.scope.aggregateOf(t) != nil {
 		if a.scope.ownerOf(t) == a.scope {
 			a.found = append(a.found, t)
 		}

@@ -1,7 +1,6 @@
 package sql
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -114,22 +113,17 @@ var unsupportedFunctions = strings.Fields(`age array_agg corr covar_pop covar_sa
 	median mode percentile_cont percentile_disc random unnest`)
 
 // Functions returns the built-in names that a query may call.
-func Functions() []string { return callableNames(expr.Builtins()) }
-
-func callableNames(functions *expr.Registry) []string {
-	return slices.Concat(functions.Names(), slices.Sorted(maps.Keys(aggregates)))
-}
+func Functions() []string { return expr.Builtins().Names() }
 
 func (s *scope) call(t *term) *expr.Expr {
-	if aggregates[t.text] != nil {
-		return s.aggregateResult(t)
-	}
 	function := s.Functions.Lookup(t.text)
 	switch {
 	case function == nil && slices.Contains(unsupportedFunctions, t.text):
 		t.refuse("the function " + t.text)
 	case function == nil:
-		t.fail("%w", table.NoSuch("function", t.text, callableNames(s.Functions)))
+		t.fail("%w", table.NoSuch("function", t.text, s.Functions.Names()))
+	case function.Aggregate != nil:
+		return s.aggregateResult(t)
 	case t.distinct || t.filter != nil || t.order != nil:
 		t.fail("%s is not an aggregate, so it takes no DISTINCT, ORDER BY or FILTER", t.text)
 	case isEpochOfDifference(t):
