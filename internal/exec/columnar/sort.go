@@ -15,8 +15,8 @@ import (
 // Sort gives some Columns of its rows, in the order of the Keys.
 //
 // It sorts by normalized keys: the Keys of a row are encoded as one string whose bytes compare as the row does, in
-// every direction. So the sort itself knows nothing of types or NULLs. It is a sample sort: splitters cut the order into
-// ranges of about equal size, the rows are exchanged by range, and each range is sorted alone.
+// every direction. So the sort itself knows nothing of types or NULLs. It is a sample sort: splitters cut the order
+// into ranges of about equal size, the rows are exchanged by range, and each range is sorted alone.
 type Sort struct {
 	Info
 	Keys       []*expr.Expr

@@ -39,7 +39,8 @@ const guardedTally = "formulas that got an apostrophe in front, so that no sprea
 //   - Some programs quote every value, but no name. If the rows have nothing without quotes, the first name gets them.
 //   - Some write TSV without quoting, where a value with tabs and line breaks would be several rows. If the rows have
 //     both in quotes, the first name gets them too. In a single column of text any line break would do, even a
-//     late one. So its name gets them also if it has a bare word, without which the file would seem to quote everything.
+//     late one. So its name gets them also if it has a bare word, without which the file would seem to quote
+//     everything.
 func (e CSV) Header(rows string, more bool) (_ string, settled bool) {
 	const patience = 64 << 10
 	if e.Headless {

@@ -17,14 +17,14 @@ import (
 // groups by them, and a limit counts for each. The outer query is joined with the result on those columns.
 type decorrelator struct {
 	*Builder
-	correlated   []*expr.Expr
-	isCorrelated ColumnSet
-	domain       *Shared
+	correlated []*expr.Expr
+	domain     *Shared
 }
 
-func (d decorrelator) depends(n Node) bool {
-	return slices.ContainsFunc(outerColumns(n), d.isCorrelated.Has)
-}
+// dependsOn reports whether a subquery uses any of some columns of an outer query.
+func dependsOn(n Node, outer ColumnSet) bool { return slices.ContainsFunc(outerColumns(n), outer.Has) }
+
+func (d decorrelator) depends(n Node) bool { return dependsOn(n, SetOf(d.correlated)) }
 
 // decorrelate returns n as computed for each value of the domain. The table's columns say for which.
 func (d decorrelator) decorrelate(n Node) (Table, error) {

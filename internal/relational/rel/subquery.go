@@ -14,25 +14,23 @@ import (
 // Where the subquery only compares such columns in its WHERE, the comparisons become the join's.
 // Any other is decorrelated (decorrelate.go).
 func (b *Builder) JoinSubquery(kind columnar.JoinKind, outer, sub Node, conditions ...*expr.Expr) (Node, error) {
-	available := outer.Columns()
-	correlated := SetOf(available).Pick(outerColumns(sub))
+	correlated := SetOf(outer.Columns()).Pick(outerColumns(sub))
 	if len(correlated) == 0 {
 		return b.Join(kind, outer, sub, conditions...), nil
 	}
-	d := decorrelator{Builder: b, correlated: correlated, isCorrelated: SetOf(correlated)}
 	if !kind.Pairs() {
-		if rest, pulled := d.pullUp(sub, conditions); rest != nil {
+		rest, pulled := b.pullUp(sub, SetOf(correlated), conditions)
+		if rest != nil {
 			return b.Join(kind, outer, rest, pulled...), nil
 		}
 	}
 	outer, correlated = b.withSpellings(outer, correlated, sub)
-	available = outer.Columns()
-	d.correlated, d.isCorrelated = correlated, SetOf(correlated)
+	available := outer.Columns()
 	shared := b.Share(Table{Node: outer, Columns: available})
 	outer = b.Use(shared).Node
 	again := b.Use(shared)
 	again.Columns = Pair(available, again.Columns).ApplyAll(correlated)
-	d.domain = b.Share(b.Distinct(again))
+	d := decorrelator{Builder: b, correlated: correlated, domain: b.Share(b.Distinct(again))}
 	result, err := d.decorrelate(sub)
 	if err != nil {
 		return nil, err
@@ -49,10 +47,7 @@ func (b *Builder) withSpellings(outer Node, correlated []*expr.Expr, sub Node) (
 		if !slices.ContainsFunc(used, func(e *expr.Expr) bool { return e.TellsEqualsApart(column) }) {
 			continue
 		}
-		spelling, err := expr.Cast(column, table.Of(table.Text))
-		if err != nil {
-			continue // for a type without a text
-		}
+		spelling := expr.Must(expr.Cast(column, table.Of(table.Text))) // which every type has, nested ones too
 		spelled := b.Compute(outer, []*expr.Expr{spelling}, []string{spelling.String()})
 		outer = spelled.Node
 		correlated = append(correlated, spelled.Columns...)
@@ -112,31 +107,31 @@ func (b *Builder) onlyRow(t Table) Table {
 
 // pullUp takes the conditions on outer columns out of the top of a subquery whose columns nobody reads.
 // It returns a nil rest if outer columns are used in any other way.
-func (d decorrelator) pullUp(n Node, conditions []*expr.Expr) (rest Node, pulled []*expr.Expr) {
-	if !d.depends(n) {
+func (b *Builder) pullUp(n Node, outer ColumnSet, conditions []*expr.Expr) (rest Node, pulled []*expr.Expr) {
+	if !dependsOn(n, outer) {
 		return n, conditions
 	}
 	if compute, isCompute := n.(*Compute); isCompute {
-		return d.pullUp(compute.Input, compute.Definitions.Substitution().ApplyAll(conditions))
+		return b.pullUp(compute.Input, outer, compute.Definitions.Substitution().ApplyAll(conditions))
 	}
 	if sort, isSort := n.(*Sort); isSort {
-		return d.pullUp(sort.Input, conditions)
+		return b.pullUp(sort.Input, outer, conditions)
 	}
 	// A limit makes no difference to whether there is any row at all.
 	if limit, isLimit := n.(*Limit); isLimit && limit.Count > 0 && limit.Offset == 0 && len(conditions) == 0 {
-		return d.pullUp(limit.Input, conditions)
+		return b.pullUp(limit.Input, outer, conditions)
 	}
 	filter, isFilter := n.(*Filter)
-	if !isFilter || d.depends(filter.Input) {
+	if !isFilter || dependsOn(filter.Input, outer) {
 		return nil, nil
 	}
 	var own []*expr.Expr
 	for _, c := range filter.Exprs() {
-		if d.isCorrelated.Touches(c) {
+		if outer.Touches(c) {
 			pulled = append(pulled, c)
 		} else {
 			own = append(own, c)
 		}
 	}
-	return d.Filter(filter.Input, own...), append(pulled, conditions...)
+	return b.Filter(filter.Input, own...), append(pulled, conditions...)
 }

@@ -18,7 +18,8 @@ import (
 	"github.com/dalang/dalang/internal/relational/sql"
 )
 
-// A file is a source of which the rules know only the size and the columns, which are all integers.
+// A file is a source of which the rules know only the size and the columns, which are integers, or
+// doubles if their names start with f.
 type file struct {
 	format.Table
 	name    string
@@ -41,7 +42,11 @@ func (f file) Profile() plan.Profile {
 
 func (f file) Schema() (schema table.Schema) {
 	for name := range strings.FieldsSeq(f.columns) {
-		schema = append(schema, table.Column{Name: name, Type: table.Of(table.Int)})
+		kind := table.Int
+		if strings.HasPrefix(name, "f") {
+			kind = table.Float
+		}
+		schema = append(schema, table.Column{Name: name, Type: table.Of(kind)})
 	}
 	return schema
 }
@@ -62,6 +67,8 @@ var sources = []format.Table{
 	file{name: "days", rows: 73000, columns: "dk yr", distinct: []float64{73000, 200}},
 	file{name: "items", rows: 1e5, columns: "ik brand kind", distinct: []float64{1e5, 1000, 2}},
 	remote{file{name: "orders", rows: 1e8, columns: "ok ox"}},
+	remote{file{name: "gauges", rows: 1e8, columns: "fg gx"}},
+	file{name: "readings", rows: 1e7, columns: "fr rx", distinct: []float64{1e5, 1e4}},
 }
 
 // bind makes a call of each query, which are apart by semicolons. A later one knows the one before as "last".

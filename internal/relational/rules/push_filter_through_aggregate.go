@@ -12,7 +12,9 @@ import (
 //	                                         Filter k > 1
 //
 // An aggregate without keys gives a row even for no rows, so not even a constant condition passes it.
-var pushFilterThroughAggregate = overInput("PushFilterThroughAggregate", func(f *rel.Filter, a *rel.Aggregate) rel.Node {
+var pushFilterThroughAggregate = overInput("PushFilterThroughAggregate", filterBeforeGrouping)
+
+func filterBeforeGrouping(f *rel.Filter, a *rel.Aggregate) rel.Node {
 	if len(a.Keys) == 0 {
 		return nil
 	}
@@ -23,4 +25,4 @@ var pushFilterThroughAggregate = overInput("PushFilterThroughAggregate", func(f 
 		}
 		return values.Apply(c.Expr)
 	})
-})
+}

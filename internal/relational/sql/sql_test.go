@@ -2,6 +2,7 @@ package sql_test
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -65,6 +66,25 @@ func TestGolden(t *testing.T) {
 			return out.String()
 		})
 	})
+}
+
+// The two rows are equal, so a subquery would be computed once for both if nothing kept them apart.
+func TestASubqueryTellsNestedZerosApart(t *testing.T) {
+	type point struct{ X float64 }
+	type row struct {
+		List   []float32
+		Point  point
+		Points map[string][]point
+	}
+	rowOf := func(zero float64) row {
+		return row{[]float32{float32(zero)}, point{zero}, map[string][]point{"k": {{zero}}}}
+	}
+	h := NewHarness(t, nil)
+	zeros := h.FromSlice([]row{rowOf(0), rowOf(math.Copysign(0, -1))}).View("zeros")
+	const text = "SELECT (SELECT %s::text || s FROM (VALUES ('!')) v(s)) LIKE '%%-0%%' AS negative FROM zeros ORDER BY 1"
+	for _, column := range []string{"list", "point", "points"} {
+		WantText(t, h.SQL(fmt.Sprintf(text, column), zeros), `{"negative":false}`, `{"negative":true}`)
+	}
 }
 
 func TestLimitsRefuseQuickly(t *testing.T) {
