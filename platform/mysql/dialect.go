@@ -36,7 +36,8 @@ var dialect = &sqlgen.Dialect{
 	Text: "CAST(%[1]v AS BINARY)", Bytes: "UNHEX(%[1]v)", MaxScale: mostPlaces,
 	Holds: func(value any) bool {
 		f, _ := value.(float64)
-		return math.Abs(f) <= math.MaxFloat64
+		isNegativeZero := f == 0 && math.Signbit(f) // which MariaDB stores and sends as 0
+		return math.Abs(f) <= math.MaxFloat64 && !isNegativeZero
 	},
 	Spellings: expr.MySQL,
 	Casts: sqlgen.Table(map[string]string{

@@ -20,6 +20,9 @@ var dialect = &sqlgen.Dialect{
 		}
 		return "INTEGER"
 	},
+	// A REAL column stores a whole number as an integer, and so -0 as 0. A BLOB column converts nothing.
+	HeldFloat: "BLOB",
+
 	Text: "%[1]v", Bytes: "CAST(%[1]v AS BLOB)", Literal: literal, Kernel: callKernel,
 	Aggregates: map[string]string{
 		"min": "min(%[1]v)", "max": "max(%[1]v)", "string_agg": "string_agg(%v, %v%s)",

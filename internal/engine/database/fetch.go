@@ -173,7 +173,11 @@ func (db *database) upload(ctx context.Context, c Conn, name string, schema tabl
 	definitions := make([]string, len(schema))
 	for i, column := range schema {
 		columns[i] = table.Column{Name: sqlgen.ColumnName(i), Type: column.Type}
-		definitions[i] = columns[i].Name + " " + db.Dialect.WideType(column.Type)
+		typeName := db.Dialect.WideType(column.Type)
+		if column.Type.Kind == table.Float && db.Dialect.HeldFloat != "" {
+			typeName = db.Dialect.HeldFloat
+		}
+		definitions[i] = columns[i].Name + " " + typeName
 	}
 	create := fmt.Sprintf("CREATE TEMPORARY TABLE %s (%s)", name, strings.Join(definitions, ", "))
 	if err := c.Exec(ctx, create); err != nil {

@@ -2,6 +2,7 @@ package database_test
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -62,6 +63,36 @@ func TestFloatKeys(t *testing.T) {
 }
 
 // The client is in Tokyo, and the servers in New York.
+func TestTheSignOfZeroSurvives(t *testing.T) {
+	const signed = "SELECT (id % 2 - 0.5::float8) * 0 AS k FROM numbers"
+	const counted = "SELECT k::text, count(*) FROM signed JOIN wanted ON k = id GROUP BY 1 ORDER BY 1"
+	want := []string{`{"k":"-0","count":1500}`, `{"k":"0","count":1500}`}
+	type number struct {
+		ID int
+		K  float64
+	}
+	numbers := make([]number, 3000)
+	for id := range numbers {
+		numbers[id] = number{id, math.Copysign(0, float64(id%2)-0.5)}
+	}
+	each(t, func(t *testing.T, s system) {
+		Must(t, beside(t).FromSlice(numbers).Select("id").Write(t.Context(), s.owner().Table("ids"), dalang.Create))
+		isMariaDB := s.kind == "mysql" && strings.Contains(s.rows(t, "SELECT version()"), "MariaDB")
+		for name, h := range s.placements(t) {
+			given, stored := h.FromSlice(numbers), h.Read[dalang.Record](s.reader().Table("ids"))
+			t.Run(name, func(t *testing.T) {
+				WantText(t, h.SQL(counted, given.Select("k").View("signed"), stored.View("wanted")), want...)
+				if isMariaDB {
+					return // which sends a -0 that it has computed as 0
+				}
+				// PreaggregateJoin must not group by k in the database, which would make one of the two zeros.
+				computed := h.SQL(signed, stored.View("numbers"))
+				WantText(t, h.SQL(counted, computed.View("signed"), given.Select("id").View("wanted")), want...)
+			})
+		}
+	})
+}
+
 func TestTimeZonesNeverCount(t *testing.T) {
 	each(t, func(t *testing.T, s system) {
 		s.exec(t, "CREATE TABLE moments (at "+s.by("timestamptz", "TIMESTAMPTZ", "TIMESTAMP")+"); INSERT INTO moments VALUES "+

@@ -12,6 +12,8 @@ import (
 type Dialect struct {
 	// WideType names the widest type of a kind. That of a decimal keeps the scale.
 	WideType func(table.Type) string
+	// HeldFloat, if set, takes the place of WideType for the floats of a temporary table.
+	HeldFloat string
 	// Text and Bytes take a parameter. Zone ends the constant of an instant.
 	Text, Bytes, Zone string
 	// Literal, if set, writes the other constants, in place of a CAST.
