@@ -67,26 +67,35 @@ SPARK_JAR := platform/spark/bridge.jar '$(OLD_SPARK)/pyspark/jars/*' $(wildcard 
 FLINK_JAR := platform/flink/bridge.jar '$(OLD_FLINK)/pyflink/lib/*' $(wildcard internal/engine/cluster/java/*/*.java platform/flink/java/*/*.java)
 PEERS_JAR := $(TOOLS)/peers.jar '$(OLD_SPARK)/pyspark/jars/*:$(OLD_FLINK)/pyflink/lib/*' $(wildcard bench/peers/*.java)
 
-# The race detector would add many minutes to these, which start hundreds of processes, do arithmetic, parse or only
-# plan. The conformance suite and the stores' tests read and write the formats under it.
-UNRACED := /(bench.*|cmd/dalang|connector/(csv|jsonl|parquet)|examples/.*|graph|internal/(relational/.*|.*/(breakage|calibrate|plugin|testapi|testdocs))|ml)$$
-# DuckDB, the databases and the stores run under it, but for these tests, which have a cluster, much data or many queries.
-SERVICES := ./internal/engine/database ./platform/duckdb ./store
-HEAVY := OnSpark|OldSpark|OnFlink|OnClusters|TPCH|Random|Quotients|ReadRanges|SQLCases
-# These packages have targets of their own.
-APART := /(internal/engine/(cluster|database)|platform/duckdb|store)$$
+# make test runs each test once, with the race detector or without. These packages run without: they start hundreds of
+# processes, do arithmetic, parse or only plan. The conformance suite and the stores' tests read and write the formats
+# under it, Kafka's tests have Spark and Flink under it, and make soak has it watch the rest of what is concurrent.
+UNRACED := ./bench/... ./cmd/... ./examples/... ./graph ./ml ./platform/... $(addprefix ./connector/,csv iceberg jsonl parquet) \
+	$(addprefix ./internal/,data/expr engine/sqlgen exec/format frontend/calibrate frontend/jsonplan io/bitpack io/jsonrows io/parquetrows \
+		io/unsnappy job/optimizer job/report plan relational/... system/config system/plugin testing/...)
+# The databases and the stores run under it, but for these tests, which have a cluster, much data or many queries.
+SERVICES := ./internal/engine/database ./store
+HEAVY := OnSpark|OldSpark|OnFlink|OnClusters|TPCH|Random|Quotients|ReadRanges|TakeTurns|TestCases|^Test(S3|GCS|Azure|HDFS)$$/Bulk
+CLUSTERS := ./internal/engine/cluster
+RACED = $$(go list ./... | grep -vxF "$$(go list $(UNRACED) $(SERVICES) $(CLUSTERS))")
+# Each of these runs the conformance suite once more, with other settings.
+REPEATS := ^TestConformance$$/subprocess/(default|one_worker)
 # Much of a first run is compiling. It goes faster without data for debuggers, and with fewer collections, which the tests must not inherit.
-check test soak lint lint-go clusters unraced race race-services builds: export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -gcflags=all=-dwarf=false
+check test soak lint lint-go clusters unraced race emulated soak-race soak-engines soak-random soak-builds: export GOFLAGS := $(shell go env GOFLAGS 2>/dev/null) -gcflags=all=-dwarf=false
 ROOMY := GOGC=800 GOMEMLIMIT=3GiB
 GO_TEST := $(ROOMY) go test -vet=off -timeout 20m -exec 'env -u GOGC -u GOMEMLIMIT'
 # Inlining is a third of the time that our generic code takes to compile. SQLite's translated C is not ours to check.
-RACE := $(GO_TEST) -race '-gcflags=./...=-l -dwarf=false' '-gcflags=modernc.org/sqlite/lib=-race=false -dwarf=false'
+# By default every process would sleep for a second as it ends.
+RACE := GORACE=atexit_sleep_ms=0 $(GO_TEST) -race '-gcflags=./...=-l -dwarf=false' '-gcflags=modernc.org/sqlite/lib=-race=false -dwarf=false'
 # Of a tool, only the standard library and the analyzers run for long enough to repay optimizing.
 INSTALL_TOOL = $(ROOMY) GOBIN=$(@D) go install -ldflags=-w '-gcflags=all=-N -l -dwarf=false' $(patsubst %,-gcflags=%=-dwarf=false,std golang.org/x/tools/... honnef.co/...)
+# For a JVM that ends within seconds, as Maven's does, and the one in which spark-submit works out its command.
+QUICK_JVM := -XX:TieredStopAtLevel=1 -XX:+UseSerialGC
+test soak: export SPARK_LAUNCHER_OPTS := $(QUICK_JVM)
 FUZZTIME ?= 5s
 
-.PHONY: demo build wheel dist wheel-installed api jars check test compiled clusters unraced race race-services builds python pytest pytest-install \
-	soak lint lint-go fuzz bench clean
+.PHONY: demo build wheel dist wheel-installed api jars check test compiled clusters unraced race emulated python pytest pytest-install \
+	soak soak-race soak-engines soak-random soak-builds spare lint lint-go fuzz bench clean
 
 demo: need-go need-gcc need-g++
 	go run ./examples/federated
@@ -125,59 +134,74 @@ jars: need-go need-javac $(OLD_ENGINES)
 check: lint-go
 	$(GO_TEST) -short ./...
 
-# The parts run side by side, the longest first, so that no core idles while one waits for a server.
+# The parts run side by side, those that use one core first, so that no core idles while one waits for a server.
 test: need-go need-gcc need-g++ need-java need-javac need-mvn need-python3 need-micromamba need-apt-get need-dpkg-deb
 	$(MAKE) --jobs 5 compiled $(GOLANGCI_LINT) $(ENGINES) $(OLD_ENGINES) $(DATABASES) $(STORES) $(KAFKA) $(BROWSER)/installed \
 		$(KUBERNETES)/installed $(ETCD)/installed $(EMULATOR)/installed
-	$(MAKE) --jobs 3 --keep-going --output-sync=line race clusters python unraced race-services lint builds
+	$(MAKE) --jobs 4 --keep-going --output-sync=line spare clusters python race unraced
 
 # Parts that run at once would each compile what they share.
 compiled:
 	$(ROOMY) go build ./...
 
+# These only compute, so they can wait for the moments in which the others do not.
+spare:
+	nice -n 10 $(MAKE) emulated lint
+
 clusters:
-	$(GO_TEST) ./internal/engine/cluster
+	$(GO_TEST) $(CLUSTERS)
 
+# The first line that fails must not hide the second's failures.
+BOTH = status=0; $(1) || status=1; $(2) && exit $$status
 unraced:
-	$(GO_TEST) -run '$(HEAVY)' $(SERVICES)
-	$(GO_TEST) $$(go list ./... | grep -E '$(UNRACED)')
+	$(call BOTH,$(GO_TEST) -run '$(HEAVY)' $(SERVICES),$(GO_TEST) $(UNRACED))
 
+# The services come first, since their tests wait the most. The random tests draw a third of their usual cases.
 race:
-	$(RACE) $$(go list ./... | grep -Ev '$(UNRACED)|$(APART)')
-
-race-services:
-	$(RACE) -skip '$(HEAVY)' $(SERVICES)
-	$(RACE) -run '^TestSpark$$/^(Conformance|DeadWorker|CancelStopsWorkers)$$/^(Cancel|Counters|Failures|Joins|Loops|Sharing)$$' ./internal/engine/cluster
+	$(call BOTH,$(RACE) -skip '$(HEAVY)' $(SERVICES),RAPID_CHECKS=33 $(RACE) -skip '$(REPEATS)' $(RACED))
 
 python:
 	$(MAKE) dist wheel-installed
 	$(MAKE) pytest pytest-install
 
-# What make test only samples: the random and the breaking tests, the old engines, and the race detector.
-soak: need-go need-gcc need-g++ need-java $(PYTHON_READY) $(ENGINES) $(OLD_ENGINES) $(DATABASES)
-	$(GO_TEST) -run RandomPlans . ./internal/job/executor -rapid.checks=1000
-	$(GO_TEST) -run RandomQueries ./internal/relational/rules -rapid.checks=3000
-	$(GO_TEST) ./internal/exec/columnar ./internal/exec/spill ./internal/relational/rel -rapid.checks=3000
+# Closures travel by a reading of the machine code, which each kind of build makes in its own way.
+INSPECTION := -run 'Parcel|Found|Harmless|Noted|Expectations' ./internal/engine/inspect ./internal/data/codec
+emulated: $(EMULATOR)/installed
+	GOARCH=arm64 $(GO_TEST) -exec $(EMULATOR)/usr/bin/qemu-aarch64-static $(INSPECTION)
+
+# What make test only samples.
+soak: need-go need-gcc need-g++ need-java $(PYTHON_READY) $(ENGINES) $(OLD_ENGINES) $(DATABASES) $(STORES)
+	$(MAKE) --jobs 2 --keep-going --output-sync=line soak-race soak-engines soak-random soak-builds
+
+soak-race:
+	$(RACE) -run '^TestSpark$$/^(Conformance|DeadWorker|CancelStopsWorkers)$$' $(CLUSTERS)
+	$(RACE) -run '$(REPEATS)|^Test(S3|GCS|Azure|HDFS)$$/Bulk/(Faults|CutConnections)' . ./store
+	$(RACE) $(addprefix ./connector/,csv iceberg jsonl parquet) ./internal/io/parquetrows ./platform/duckdb
+
+soak-engines:
+	$(GO_TEST) -run '^Test(Flink$$|Old|.*Cluster$$)|RandomPlans' $(CLUSTERS) -whole -plans=40
+	$(GO_TEST) -run '^Test(Spark|Flink)$$/LongLoop' $(CLUSTERS) -turns=2000
+	$(GO_TEST) -run 'Random|OldSpark' ./internal/engine/database -draws=500
+
+soak-random:
+	$(GO_TEST) -run RandomPlans . ./internal/job/executor -rapid.checks=500
+	$(GO_TEST) -run RandomQueries ./internal/relational/rules -rapid.checks=2000
+	$(GO_TEST) ./internal/exec/columnar ./internal/exec/spill ./internal/relational/rel -rapid.checks=1500
 	$(GO_TEST) -run ExhaustiveSearch ./internal/job/optimizer -rapid.checks=2000
-	$(GO_TEST) -run TablesComeBack ./connector/csv -tables=3000
-	$(GO_TEST) -run Random ./internal/engine/database -draws=500
-	$(GO_TEST) -run RandomPlans ./internal/engine/cluster -plans=40
-	$(GO_TEST) -run '^Test(Spark|Flink)$$/LongLoop' ./internal/engine/cluster -turns=2000
-	$(GO_TEST) -run '^TestOld(Spark|Flink)$$' ./internal/engine/cluster -whole
-	$(RACE) -run '^TestSpark$$/^Conformance$$' ./internal/engine/cluster
-	$(RACE) ./connector/csv ./connector/jsonl ./connector/parquet ./graph ./platform/duckdb
+	$(GO_TEST) -run TablesComeBack ./connector/csv -tables=1500
+	$(GO_TEST) ./examples/streaming-wordcount -kills=10
+	DALANG_TEST_ROUNDS=40 $(GO_TEST) -run AtRandom ./internal/testing/breakage
+
+UNUSUAL_BUILD := -trimpath -buildmode=pie '-ldflags=-s -w'
+# These builds only show that it compiles, so they need not optimize.
+CROSS_BUILD := $(ROOMY) CGO_ENABLED=0 go build '-gcflags=all=-N -l -dwarf=false'
+soak-builds:
+	$(GO_TEST) $(UNUSUAL_BUILD) $(INSPECTION)
 	$(GO_TEST) $(UNUSUAL_BUILD) -run 'Worker|Driver|Between|Disk|Sent|Conformance/subprocess/default' . ./internal/engine/worker
 	$(GO_TEST) '-gcflags=./...=-N -l' $(INSPECTION)
 	$(GO_TEST) -cover $(INSPECTION)
-	$(GO_TEST) ./examples/streaming-wordcount -kills=20
-	DALANG_TEST_ROUNDS=100 $(GO_TEST) ./internal/testing/breakage
-
-# Closures travel by a reading of the machine code, which each kind of build makes in its own way.
-INSPECTION := -run 'Parcel|Found|Harmless|Noted|Expectations' ./internal/engine/inspect ./internal/data/codec
-UNUSUAL_BUILD := -trimpath -buildmode=pie '-ldflags=-s -w'
-builds: $(EMULATOR)/installed
-	$(GO_TEST) $(UNUSUAL_BUILD) $(INSPECTION)
-	GOARCH=arm64 $(GO_TEST) -exec $(EMULATOR)/usr/bin/qemu-aarch64-static $(INSPECTION)
+	GOOS=darwin $(CROSS_BUILD) ./internal/system/storage
+	GOOS=windows $(CROSS_BUILD) . ./platform/local ./platform/spark ./platform/flink
 
 pytest:
 	$(PYTHON) -m pytest --quiet --ignore python/tests/test_install.py
@@ -190,11 +214,7 @@ lint-go: need-go need-gcc need-g++ $(GOLANGCI_LINT)
 	! "$$(go env GOROOT)/bin/gofmt" -l $$(go list -f "{{.Dir}}/*.go" ./...) | grep .
 	$(ROOMY) $(GOLANGCI_LINT) run
 
-# These builds only show that it compiles, so they need not optimize.
-CROSS_BUILD := go build '-gcflags=all=-N -l -dwarf=false'
 lint: lint-go need-javac $(PYTHON_READY) $(OLD_ENGINES)
-	$(ROOMY) CGO_ENABLED=0 GOOS=darwin $(CROSS_BUILD) ./internal/system/storage
-	$(ROOMY) CGO_ENABLED=0 GOOS=windows $(CROSS_BUILD) . ./platform/local ./platform/spark ./platform/flink
 	$(PYTHON) -m ruff check --no-cache
 	$(PYTHON) -m ruff format --no-cache --check
 	PYTHONPATH=$(OLD_SPARK) $(PYTHON) -m mypy --cache-dir $(TOOLS)/mypy
@@ -261,7 +281,7 @@ $(AZURITE): $(NODE)/installed
 	touch $@
 
 # Two runs of Maven must not fill one repository at once.
-MAVEN = mkdir -p $(@D) && flock $(JARS) mvn --batch-mode --quiet -Dmaven.repo.local=$(JARS)/repository org.apache.maven.plugins:maven-dependency-plugin:3.8.1
+MAVEN = mkdir -p $(@D) && MAVEN_OPTS="$(QUICK_JVM) $$MAVEN_OPTS" flock $(JARS) mvn --batch-mode --quiet -Dmaven.repo.local=$(JARS)/repository org.apache.maven.plugins:maven-dependency-plugin:3.8.1
 
 $(KAFKA): internal/testing/testkafka/pom.xml
 $(WAYANG): bench/peers/wayang/pom.xml

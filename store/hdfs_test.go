@@ -14,8 +14,9 @@ import (
 )
 
 var onHDFS = cases{
-	"CutConnections": testCutConnections, "Umask": testUmask, "KeptPermissions": testKeptPermissions,
-	"ErasureCoding": testErasureCoding,
+	"Umask": testUmask, "KeptPermissions": testKeptPermissions, "ErasureCoding": testErasureCoding,
+
+	"Bulk/CutConnections": testCutConnections,
 }
 
 // shell runs a command of Hadoop's own, whose last argument is a name in the place. It returns the different lines.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -111,22 +112,28 @@ func (p place) behind(more dalang.Config, choose func(*http.Request) teststore.F
 	return p.with(proxy.Address, more), proxy
 }
 
+// Cases under Bulk move much data, which takes five times as long under the race detector. Only make soak has it watch.
 type cases = map[string]func(*testing.T, place)
 
 var forAll = cases{
-	"FoldersAndGlobs": testFoldersAndGlobs, "Pages": testPages, "OddKeys": testOddKeys, "Formats": testFormats, "LargeObjects": testLargeObjects,
-	"ChangeDuringRead": testChangeDuringRead, "Modes": testModes, "OthersOutput": testOthersOutput, "Partitions": testPartitions, "FailedJob": testFailedJob,
-	"LateAttempt": testLateAttempt, "KilledRun": testKilledRun, "ConcurrentWriters": testConcurrentWriters, "Manifest": testManifest,
+	"FoldersAndGlobs": testFoldersAndGlobs, "OddKeys": testOddKeys, "ChangeDuringRead": testChangeDuringRead,
+	"Modes": testModes, "OthersOutput": testOthersOutput, "Partitions": testPartitions, "LateAttempt": testLateAttempt,
+	"KilledRun": testKilledRun, "ConcurrentWriters": testConcurrentWriters, "Manifest": testManifest,
 	"Cancel": testCancel, "Errors": testErrors, "Credentials": testCredentials,
 	"AddedParts": testAddedParts, "AddedDuringOverwrite": testAddedDuringOverwrite,
 	"CopiedOver": testCopiedOver, "RestoredManifest": testRestoredManifest,
+
+	"Bulk/Pages": testPages, "Bulk/Formats": testFormats, "Bulk/LargeObjects": testLargeObjects,
+	"Bulk/FailedJob": testFailedJob,
 }
 
 var overHTTP = cases{
-	"FewColumnsMoveFewBytes": testFewColumnsMoveFewBytes, "ReadsAhead": testReadsAhead,
-	"FewRowsMoveFewBytes": testFewRowsMoveFewBytes,
-	"Faults":              testFaults, "BoundedRetries": testBoundedRetries, "LostCommit": testLostCommit, "CancelDuringStall": testCancelDuringStall,
-	"Unavailable": testUnavailable, "ChangeDuringCommit": testChangeDuringCommit,
+	"ReadsAhead": testReadsAhead, "BoundedRetries": testBoundedRetries, "LostCommit": testLostCommit,
+	"CancelDuringStall": testCancelDuringStall, "Unavailable": testUnavailable,
+	"ChangeDuringCommit": testChangeDuringCommit,
+
+	"Bulk/FewColumnsMoveFewBytes": testFewColumnsMoveFewBytes, "Bulk/FewRowsMoveFewBytes": testFewRowsMoveFewBytes,
+	"Bulk/Faults": testFaults,
 }
 
 func run(t *testing.T, start func() (*teststore.Store, error), more ...cases) {
@@ -142,7 +149,7 @@ func run(t *testing.T, start func() (*teststore.Store, error), more ...cases) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		t.Run(name, func(t *testing.T) {
-			all[name](t, place{t: t, store: store, prefix: name + rand.Text()[:4] + "/"}.with(store.Address, nil))
+			all[name](t, place{t: t, store: store, prefix: path.Base(name) + rand.Text()[:4] + "/"}.with(store.Address, nil))
 		})
 	}
 }

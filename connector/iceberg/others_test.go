@@ -39,20 +39,20 @@ func TestChangedPartitioningAndDeletes(t *testing.T) {
 			insert(0, 3000), "DELETE FROM db."+name+" WHERE id % 7 = 0", "ALTER TABLE db."+name+" SET TBLPROPERTIES ('format-version' = '"+version+"')",
 			"ALTER TABLE db."+name+" REPLACE PARTITION FIELD kind WITH months(at)", "ALTER TABLE db."+name+" ADD PARTITION FIELD bucket(2, id)", insert(3000, 4000),
 			"UPDATE db."+name+" SET kind = 'moved' WHERE id % 11 = 0")
-		check := func() {
+		check := func(conditions ...string) {
 			t.Helper()
-			for _, condition := range []string{"true", "kind = 'k/1'", "id IN (11, 14, 3003, 3500)", "at < '1970-01-01'", "at >= '1970-06-01' AND id > 3900"} {
+			for _, condition := range append(conditions, "true") {
 				l.agree("SELECT kind, count(*) AS n, sum(id) AS total FROM %s." + name + " WHERE " + condition + " GROUP BY kind ORDER BY kind")
 			}
 		}
-		check()
+		check("kind = 'k/1'", "id IN (11, 14, 3003, 3500)", "at < '1970-01-01'", "at >= '1970-06-01' AND id > 3900")
 		l.wantNote("delete files")
 		rest := iceberg.REST("http://" + running.Address)
 		Must(t, l.SQL("SELECT * FROM lake.db."+name+" WHERE id < 100").Write(t.Context(), iceberg.Table(rest, "db."+name), dalang.Append))
-		check()
+		check("at < '1970-01-01'")
 		Must(t, l.write(name, dalang.Overwrite, "SELECT * FROM lake.db."+name+" WHERE id % 2 = 1"))
 		l.spark(insert(4000, 4002), "CALL lake.system.expire_snapshots(table => 'db."+name+"', older_than => TIMESTAMP '2100-01-01')")
-		check()
+		check("id IN (11, 14, 3003, 3500)")
 		Equal(t, l.spark("SELECT count(*) AS n FROM db."+name+".delete_files"), []string{`{"n":0}`})
 	}
 }

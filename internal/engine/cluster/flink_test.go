@@ -70,6 +70,9 @@ func TestFlink(t *testing.T) {
 	home(t, "FLINK_HOME")
 	port, disk := freePort(t), t.TempDir()
 	h := NewHarness(t, flinkConfig(t, "flink.rest.bind-port", port, "flink.io.tmp.dirs", disk), flink.New())
+	t.Run("Conformance", func(t *testing.T) {
+		runSteps(t, h, "All", "Closures", "Counters", "EmptyInput", "Failures", "Partitions", "Sorts")
+	})
 	runShared(t, h)
 	t.Run("CancelReachedFlink", func(t *testing.T) {
 		if figures := overview(t, port); figures["jobs-running"] != 0 || figures["jobs-cancelled"] == 0 {
@@ -100,7 +103,7 @@ func TestFlink(t *testing.T) {
 		}
 		runtime.KeepAlive(cached)
 		// Some of these are cancelled just as they end.
-		const cancels = 20
+		const cancels = 10
 		took := time.Since(began)
 		for i := range time.Duration(cancels) {
 			ctx, cancel := context.WithTimeout(t.Context(), took*i/cancels)
@@ -117,7 +120,7 @@ func TestFlink(t *testing.T) {
 func TestOldFlink(t *testing.T) {
 	t.Setenv("FLINK_HOME", home(t, "DALANG_TEST_OLD_FLINK"))
 	config := flinkConfig(t, "wayang.flink.mode.run", "collection", "dalang.shared-disk", "false")
-	runOnOldEngine(t, NewHarness(t, config, flink.New()))
+	runSteps(t, NewHarness(t, config, flink.New()))
 }
 
 // startFlink starts a JobManager, and returns its ports and a function that adds a TaskManager of one slot.

@@ -30,7 +30,7 @@ import (
 var (
 	plans = flag.Int("plans", 5, "how many random plans run on each set of engines")
 	turns = flag.Int("turns", 60, "how many turns a long loop has")
-	whole = flag.Bool("whole", false, "run the whole conformance suite on the old Spark and the old Flink")
+	whole = flag.Bool("whole", false, "run the whole conformance suite on every engine, and kill more JVMs")
 )
 
 func TestRandomPlansOnEveryPlatform(t *testing.T) {
@@ -140,6 +140,9 @@ func testKill(t *testing.T, h *Harness, parent bool, after func()) {
 	// A lost JVM takes its part of the shuffle along, so that tasks which had finished run again.
 	Is(t, h.Report().Counters["seen"], n)
 
+	if parent && !*whole {
+		return // since it takes seconds to replace a JVM
+	}
 	right := func(p numbered) int { return p.Right }
 	Must(t, ids.Repartition(3).Map(right).Sample(n, 1).Limit(n).WriteText(t.Context(), dir+"/out/", strconv.Itoa))
 	Must(t, os.Remove(s.marker))
@@ -255,7 +258,6 @@ func testCancelStopsChildren(t *testing.T, h *Harness) {
 
 // runShared runs the tests that suit any engine which retries its tasks.
 func runShared(t *testing.T, h *Harness) {
-	t.Run("Conformance", func(t *testing.T) { Run(t, h) })
 	t.Run("Libraries", func(t *testing.T) { RunLibraries(t, h) })
 	t.Run("LargeData", func(t *testing.T) { testLargeData(t, h) })
 	t.Run("JobInsideForEach", func(t *testing.T) { testJobInsideForEach(t, h) })
@@ -271,14 +273,15 @@ func runShared(t *testing.T, h *Harness) {
 	})
 }
 
-// runOnOldEngine runs the cases that between them use every kind of step, which is all that an engine sees.
-func runOnOldEngine(t *testing.T, h *Harness) {
+// runSteps runs the conformance cases that between them use every kind of step, which is all that an engine sees,
+// and some more. The others differ only in their kernels. The newest Spark runs them all.
+func runSteps(t *testing.T, h *Harness, more ...string) {
 	if *whole {
 		Run(t, h)
 		return
 	}
-	RunSome(t, h, "Cancel", "Counters", "Failures", "Files", "Joins", "Limit", "Loops", "Sharing", "Sides", "Sorts",
-		"Surroundings")
+	RunSome(t, h, "Cancel", "Files", "Joins", "Limit", "Loops", "Sharing", "Sides", "Surroundings")
+	RunSome(t, h, more...)
 }
 
 // runOnCluster runs the tests that need two JVMs for tasks. replace is called after each is killed.

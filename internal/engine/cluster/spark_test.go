@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/dalang/dalang"
+	. "github.com/dalang/dalang/internal/testing/conformance"
 	. "github.com/dalang/dalang/internal/testing/harness"
 	"github.com/dalang/dalang/internal/testing/testserver"
 	"github.com/dalang/dalang/platform/flink"
@@ -29,6 +30,7 @@ func TestSpark(t *testing.T) {
 	// The default master must retry tasks, and the JVM must leave nothing.
 	config := sparkConfig(t, "spark.master", "local[2]")
 	h := NewHarness(t, config, spark.New())
+	t.Run("Conformance", func(t *testing.T) { Run(t, h) })
 	runShared(t, h)
 	if own, _ := filepath.Glob(config["dalang.tmp"] + "/dalang-tmp-spark-*/spark-*"); own == nil {
 		t.Error("Spark's temporary files are not in dalang.tmp")
@@ -57,7 +59,7 @@ func TestOldSpark(t *testing.T) {
 	t.Setenv("PATH", home(t, "DALANG_TEST_OLD_SPARK")+"/bin:"+os.Getenv("PATH"))
 	h := NewHarness(t, sparkConfig(t, "dalang.shared-disk", "false", "spark.serializer", "org.apache.spark.serializer.KryoSerializer",
 		"spark.shuffle.spill.numElementsForceSpillThreshold", "1"), spark.New())
-	runOnOldEngine(t, h)
+	runSteps(t, h)
 	Want(t, h.FromSlice([]int{0}).Repeat(40, func(d ints) ints { return d.Map(increment) }), 40)
 }
 
@@ -75,6 +77,7 @@ func TestSparkCluster(t *testing.T) {
 	t.Run("Undescribed", func(t *testing.T) { testUndescribedSpark(t, master) })
 	config := sparkConfig(t, "spark.master", master, "spark.executor.memory", "512m")
 	t.Run("Jobs", func(t *testing.T) { runOnCluster(t, NewHarness(t, config, spark.New()), func() {}) })
+	config["spark.cores.max"] = "1" // for one executor
 	t.Run("KilledDriver", func(t *testing.T) { testKilledDriver(t, "spark", config) })
 }
 

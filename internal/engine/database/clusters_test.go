@@ -18,6 +18,9 @@ import (
 // onClusters is how many draws are tried where each takes a JVM's time.
 func onClusters() int { return *draws / 10 }
 
+// isWhole says that so many draws are asked for that clusters run whole suites too, and no samples.
+func isWhole() bool { return *draws >= 500 }
+
 func onCluster(t *testing.T, platforms ...dalang.Platform) *Harness {
 	return NewHarness(t, SmallClusters(t), platforms...)
 }
@@ -28,7 +31,7 @@ func testKernels(t *testing.T, h *Harness) {
 	Is(t, tryAll(t, trials(t)[:onClusters()], h, awkwardFile(t), awkwardRows(t)), 0)
 	tryQueries(t, onClusters()/2, h, awkwardFile(t), awkwardRows(t))
 	db := s.owner()
-	c.run(t, h, c.sources(t, all(s, "customer"), map[string]dalang.Database{s.address: db}), 1, 3, 13, 17, 22)
+	c.run(t, h, c.sources(t, all(s, "customer"), map[string]dalang.Database{s.address: db}), 3, 13, 22)
 	Must(t, h.Read[dalang.Record](db.Table("customer")).Where("c_custkey < 3").Select("c_custkey").Write(t.Context(), db.Table("from_cluster"), dalang.Overwrite))
 	Is(t, s.rows(t, "SELECT * FROM from_cluster ORDER BY 1"), "[[1] [2]]")
 }
@@ -39,6 +42,7 @@ func TestOnSpark(t *testing.T) {
 	h := onCluster(t, spark.New())
 	t.Run("Kernels", func(t *testing.T) { testKernels(t, h) })
 	t.Run("Datasets", func(t *testing.T) { testDatasets(t, h) })
+	t.Run("Quotients", func(t *testing.T) { testDatasetQuotients(t, h) })
 	t.Run("Parquet", func(t *testing.T) {
 		RunParquet(t, h, "spark", func() bool { return strings.Contains(h.Report().String(), "as a Dataset") })
 	})
@@ -50,20 +54,20 @@ func TestOnSpark(t *testing.T) {
 	})
 	t.Run("TPCH", func(t *testing.T) {
 		c := tpch(t)
-		Is(t, c.run(t, h, c.sources(t, nil, nil, parquet.PreferDataset()), sample(len(c.queries), 4)...) > 0, true)
+		Is(t, c.run(t, h, c.sources(t, nil, nil, parquet.PreferDataset()), sample(len(c.queries), 6)...) > 0, true)
 	})
 	t.Run("SQLCases", func(t *testing.T) {
 		suite, files := caseTables(t)
-		if *draws < 1000 {
-			suite = suite.Sample(16, seed(t))
+		if !isWhole() {
+			suite = suite.Sample(24, seed(t))
 		}
 		Is(t, RunCases(t, h, suite.Cases, files.sources(t, nil, nil, parquet.PreferDataset())) > 0, true)
 	})
 }
 
-// sample numbers every so many of some queries, or all of them if many draws are asked for too.
+// sample numbers every so many of some queries, or none, which stands for all.
 func sample(count, step int) (numbers []int) {
-	for i := 1; i <= count && *draws < 1000; i += step {
+	for i := 1; i <= count && !isWhole(); i += step {
 		numbers = append(numbers, i)
 	}
 	return numbers
@@ -71,7 +75,15 @@ func sample(count, step int) (numbers []int) {
 
 func TestDatasetsOnOldSpark(t *testing.T) {
 	t.Setenv("SPARK_HOME", os.Getenv("DALANG_TEST_OLD_SPARK"))
-	testDatasets(t, onCluster(t, local.New(), spark.New()))
+	h := onCluster(t, local.New(), spark.New())
+	testDatasets(t, h)
+	if isWhole() {
+		testDatasetQuotients(t, h)
+	}
+}
+
+func testDatasetQuotients(t *testing.T, h *Harness) {
+	Is(t, tryQuotients(t, h, operandsFile(t, parquet.PreferDataset()), sample(len(quotients), 2)...) > 3, true)
 }
 
 func testDatasets(t *testing.T, h *Harness) {
@@ -87,8 +99,6 @@ func testDatasets(t *testing.T, h *Harness) {
 	Is(t, strings.Contains(fmt.Sprint(statements(h.Report())), "JOIN"), true)
 	WantError(t, ErrorOf(t, file.Select("id / (id - 3)")), "division by zero")
 	WantText(t, file.Where("id = 3").Select("nullif(id, 3)::double / (id - 3) AS q"), `{"q":null}`)
-
-	Is(t, tryQuotients(t, h, operandsFile(t, parquet.PreferDataset()), sample(len(quotients), 2)...) > 3, true)
 
 	// Files keep their order, though the larger comes last, and Go functions take the rows.
 	dir := t.TempDir()

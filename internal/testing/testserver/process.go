@@ -54,8 +54,9 @@ func (p *Process) Command(program string, args ...string) *exec.Cmd {
 }
 
 // QuickJVM has the options for a JVM that ends too soon to gain from its slower compiler or a concurrent collector.
-// Huge pages spare it most of its page faults.
-const QuickJVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -XX:+UseTransparentHugePages"
+// Huge pages spare it most of its page faults, and to verify the classes would be a seventh of its start.
+const QuickJVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -XX:+UseTransparentHugePages " +
+	"-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
 
 // Java returns the command of a JVM that does not live long.
 func (p *Process) Java(classPath string, args ...string) *exec.Cmd {
