@@ -2,6 +2,7 @@ package inspect_test
 
 import (
 	"fmt"
+	"runtime"
 	"strconv"
 	"testing"
 
@@ -25,6 +26,17 @@ func BenchmarkLargeTable(b *testing.B) {
 		b.Run(fmt.Sprint("snapshot/", size), func(b *testing.B) {
 			for b.Loop() {
 				ship.TakeSnapshot()
+				b.StopTimer()
+				runtime.GC() // which ends a frozen copy
+				b.StartTimer()
+			}
+		})
+		b.Run(fmt.Sprint("unused/", size), func(b *testing.B) {
+			ignores := ship.Callables(func(n int) bool { return n > finalNumber }, false)
+			for b.Loop() {
+				if objection := inspect.Inspect(ignores, snapshot).Objection; objection != nil {
+					b.Fatal(objection)
+				}
 			}
 		})
 		b.Run(fmt.Sprint("variable/", size), func(b *testing.B) {

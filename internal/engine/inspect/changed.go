@@ -52,24 +52,19 @@ func (v *visited) add(p ship.Pointer) (isNew bool) {
 // reachable ranges over the mutable memory that a pointer leads to, but for what has been visited.
 func (in *inspection) reachable(start ship.Pointer, seen *visited) iter.Seq[extent] {
 	return func(yield func(extent) bool) {
-		var pending []extent
-		visit := func(p ship.Pointer) {
+		var frontier ship.Frontier
+		isOwn := func(address uintptr) bool { return in.ownWords[address] }
+		visit := func(p ship.Pointer) (more bool) {
 			isMutable := p.Area == ship.Heap || p.Area == ship.Variables && in.owner(p.Address) > dalang
-			if isMutable && seen.add(p) {
-				pending = append(pending, in.extentAt(p))
+			if !isMutable || !seen.add(p) {
+				return true
 			}
+			e := in.extentAt(p)
+			frontier.AddFrom(e.Object, e.from, e.to, isOwn)
+			return yield(e)
 		}
-		for visit(start); len(pending) > 0; {
-			e := pending[len(pending)-1]
-			pending = pending[:len(pending)-1]
-			if !yield(e) {
-				return
-			}
-			for address := range e.words() {
-				if e.Word(address) != 0 && e.IsPointer(address) && !in.ownWords[address] {
-					visit(e.Follow(address))
-				}
-			}
+		if visit(start) {
+			frontier.All()(visit)
 		}
 	}
 }

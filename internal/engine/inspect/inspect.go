@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"runtime"
@@ -114,7 +115,9 @@ func Inspect(callables []ship.Callable, since *ship.Snapshot) (findings *Finding
 	if in.formats && in.hasDynamicValues {
 		outside.callByName(isFormatter)
 	}
-	return in.findings()
+	findings = in.findings()
+	findings.Objection = cmp.Or(since.Err(), findings.Objection)
+	return findings
 }
 
 // enter interprets a function, or each method of what is in an interface.

@@ -239,11 +239,9 @@ func (r *round) refuseWhatTheDriverChanges() {
 // the worker's own, which matters if the function meets both, or if it is an error that another function may return.
 func (r *round) refuseCopiesOfVariables() {
 	for pointer, t := range r.parcel.Pointees() {
-		if r.Trusts || !atInit.Has(pointer.Object) {
-			continue
-		}
 		reaches := func(s *Shipment) bool { return s.findings.Reaches(pointer) }
-		if t.Implements(reflect.TypeFor[error]()) || slices.ContainsFunc(r.fresh, reaches) {
+		matters := !r.Trusts && (t.Implements(reflect.TypeFor[error]()) || slices.ContainsFunc(r.fresh, reaches))
+		if matters && atInit.Has(pointer.Object) {
 			const text = "it has captured a %v that a package variable holds too, and a copy would not equal that; " +
 				"use the variable itself"
 			r.refuse(r.parcel.OwnerOf(pointer.Address).(*plan.Operator), "", fmt.Errorf(text, t))
