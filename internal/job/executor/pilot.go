@@ -28,8 +28,10 @@ import (
 type pilot struct {
 	chain
 	splits int
-	// rest is the other splits of a base that is no source.
-	rest *step.Stream
+	// A base that is no source has its first splits in opening, and then others. rest is all that the pilot has left.
+	opening *opening
+	others  step.Stream
+	rest    *step.Stream
 	// head is the output so far, on the home platform.
 	head platform.Channel
 	// given counts the rows that went in.
@@ -42,15 +44,19 @@ type pilot struct {
 	setUp time.Duration
 }
 
-// pilotTime is long enough to measure, and too short to notice.
-const pilotTime = 5 * time.Millisecond
+const (
+	// pilotTime is long enough to measure, and too short to notice.
+	pilotTime = 5 * time.Millisecond
+	// longestPilot is little beside the start of a cluster.
+	longestPilot = 250 * time.Millisecond
+)
 
 // hasSeenEnough lets a pilot go on for a small part of the time that the whole chain now seems to take. One slow call
 // among the first few rows would otherwise send a short job to a cluster.
 func (p *pilot) hasSeenEnough(elapsed time.Duration, all plan.Estimate) bool {
-	const part, longest = 200, 250 * time.Millisecond
+	const part = 200
 	whole := elapsed.Seconds() * all.Rows() / float64(max(p.given.Rows.Load(), 1))
-	return elapsed >= longest || elapsed >= pilotTime && elapsed.Seconds() >= whole/part
+	return elapsed >= longestPilot || elapsed >= pilotTime && elapsed.Seconds() >= whole/part
 }
 
 // pilotSources runs the pilots that need nothing but a source, so that they can spare the start of an engine.
@@ -92,6 +98,9 @@ func (j *job) pilotChain(ctx context.Context, last *plan.Operator) error {
 	for _, o := range p.chain {
 		j.meters[o.Index].SetPlatform(j.view.Platform(o))
 		j.pilots[o] = p
+	}
+	if p.opening != nil {
+		p.rest = new(p.opening.before(p.others))
 	}
 	if p.rest == nil {
 		j.pilots[p.base()] = p
@@ -145,7 +154,7 @@ func (j *job) firstPieces(ctx context.Context, p *pilot) (step.Stream, error) {
 	return step.Stream{Type: pieces.Type, Partitions: partitions, Ordered: pieces.Ordered, Open: open}, nil
 }
 
-// firstPartitions returns a partition for each worker, of a base that the driver has.
+// firstPartitions returns a partition for each worker, of a base that the driver has. They end when the time is up.
 func (j *job) firstPartitions(ctx context.Context, p *pilot) (step.Stream, error) {
 	base := p.base()
 	r, err := j.produce(ctx, base, j.root)
@@ -157,15 +166,31 @@ func (j *job) firstPartitions(ctx context.Context, p *pilot) (step.Stream, error
 		return step.Stream{}, err
 	}
 	all, err := j.engine(j.home).Export(ctx, r.scope, c.Channel)
-	// Few partitions may be large ones, unless they are the groups of an exchange.
+	// A base that the program may stop reading need have no end, so it is not stored, and the pilot is not cut short.
+	canCut := j.graph.SurelyDrained()[base.Index] || surelyEnds(base)
+	// Few partitions may be large ones, unless they are those of an exchange.
 	const waves = 3
-	fewAreSmall := base.Profile.Exchanged > 0 && len(base.Inputs) == 1 && guessed(base)
+	fewAreSmall := base.Profile.Exchanged > 0 && len(base.Inputs) == 1 && (guessed(base) || canCut)
 	if err != nil || all.Partitions < waves*j.driver.Workers && !fewAreSmall {
 		return step.Stream{}, err
 	}
 	p.splits = min(j.driver.Workers, all.Partitions)
-	p.rest = new(all.Part(p.splits, all.Partitions))
-	return all.Part(0, p.splits), nil
+	p.others = all.Part(p.splits, all.Partitions)
+	first := all.Part(0, p.splits)
+	if p.splits == 0 || !canCut {
+		p.rest = &p.others
+		return first, nil
+	}
+	p.opening, err = j.storeOpening(ctx, first, j.meters[base.Index])
+	if err != nil {
+		return step.Stream{}, err
+	}
+	return p.opening.head(j.driver.Workers, longestPilot), nil
+}
+
+// surelyEnds reports whether an operator reads an exchange, and has no function that could emit for ever.
+func surelyEnds(o *plan.Operator) bool {
+	return o.Profile.Exchanged > 0 && len(o.Inputs) == 1 && !o.Profile.ProgramPulls && o.Profile.Kind != "MapGroups"
 }
 
 func (j *job) runPilot(ctx context.Context, p *pilot, first step.Stream) error {
@@ -216,9 +241,13 @@ func (j *job) learnFrom(p *pilot) (surprises []string) {
 	if p.rest == nil {
 		j.meters[base.Index].Rows.Add(int64(in))
 	} else if j.measured[base.Index].Rows == nil {
-		low, high := sampled(in, float64(p.splits+p.rest.Partitions)/float64(p.splits))
-		if p.rest.Partitions == 0 {
-			low, high = in, in
+		first := in
+		if p.opening != nil {
+			first = float64(p.opening.rows())
+		}
+		low, high := sampled(first, float64(p.splits+p.others.Partitions)/float64(p.splits))
+		if p.others.Partitions == 0 {
+			low, high = first, first
 		}
 		surprises = j.learnRows(base, plan.Fixed(plan.Between(low, high, measuredConfidence)), surprises)
 	}

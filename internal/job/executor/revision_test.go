@@ -86,6 +86,39 @@ func TestWorkOfAPilotRunIsKept(t *testing.T) {
 	Is(t, h.Operator(t, "Map").Rows, 20_000)
 }
 
+// The first partitions of an exchange have a quarter of its rows, on which these functions would take seconds.
+func TestAPilotRunAfterAnExchangeEndsEarly(t *testing.T) {
+	const n = 20_000
+	h := withVast(t)
+	driver := os.Getpid()
+	slowHere := func(x int) [2]int {
+		if os.Getpid() != driver {
+			return [2]int{x, 0}
+		}
+		time.Sleep(2 * time.Millisecond)
+		return [2]int{x, 1}
+	}
+	numbers := h.FromSlice(Range(n)).On("local")
+	for name, base := range map[string]ints{
+		"groups":  numbers.Distinct().On("local"),
+		"ordered": numbers.SortBy(same).On("local"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			var got []int
+			here := 0
+			for _, pair := range Collect(t, base.Map(slowHere).Named("slow")) {
+				got, here = append(got, pair[0]), here+pair[1]
+			}
+			if name == "groups" {
+				slices.Sort(got)
+			}
+			Equal(t, got, Range(n))
+			h.WantMove(t, "slow", "local", vast)
+			Is(t, here < n/20, true)
+		})
+	}
+}
+
 func TestOneSlowCallAmongTheFirstMovesNothing(t *testing.T) {
 	config := Vast(vast)
 	config[platform.FigureKey(vast, platform.StartMS)] = "20000"
