@@ -498,6 +498,7 @@ class Table(Data[Row]):
             from dalang_worker import tables
 
             self._need_outside_loops()
-            ((_, _, empty),) = self._session._results(self._session._submit([self.into([])], explain=True))
+            job, _ = self._session._submit([self.into([])], explain=True)
+            ((_, _, empty),) = self._session._results(job)
             self._schema = tables.decode(empty).schema
         return self._schema

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from dalang_worker import wire
 
-from . import _plan, _shipping, _state, _telemetry
+from . import _comparing, _plan, _shipping, _state, _telemetry
 from ._data import Data, Output, Table
 from ._engine import Engine, JobError, Private, Server
 from ._plan import Node
@@ -153,7 +153,7 @@ class Session:
 
     def explain(self, *outputs: Output) -> Report:
         """Return the plan that run would use. It runs none of the job's functions."""
-        job = self._submit(outputs, explain=True)
+        job, _ = self._submit(outputs, explain=True)
         list(self._results(job))
         return self._report(job)
 
@@ -192,7 +192,10 @@ class Session:
                 self._caches.discard(name)
                 self._engine.ask("DELETE", f"/v1/caches/{name}")
 
-    def _submit(self, outputs: Sequence[Output], name: str | None = None, **fields: bool) -> str:
+    def _submit(
+        self, outputs: Sequence[Output], name: str | None = None, **fields: bool
+    ) -> tuple[str, _comparing.Judge | None]:
+        """Return the path of a new job, and what answers its samples if it has functions."""
         self._check_open()
         if not all(isinstance(output, Output) and output._session is self for output in outputs):
             raise TypeError("an output is what into or to returns, for data of this session")
@@ -204,14 +207,16 @@ class Session:
                 self._name_cache(outdated)
         operators = _plan.operators(nodes, asked_for)
         python = _shipping.environment()
+        judge = None
         if any(node.runs_python() for node in nodes):
-            python["state"] = _state.of(nodes, python["modules"])
+            python["state"], is_current = _state.of(nodes, python["modules"])
+            judge = _comparing.Judge(nodes, python["classes"].values(), is_current)
             if isinstance(self._engine, Private):
                 python["localState"] = _plan.text_of(pickle.dumps(self._engine.changed_variables()))
-        plan = {**self._fields, **fields, "python": python, "operators": operators}
+        plan = {**self._fields, **fields, "python": python, "operators": operators, "compares": judge is not None}
         plan["name"] = name or plan["name"]
         status = self._engine.ask("POST", "/v1/jobs", json.dumps(plan, allow_nan=False, default=_number).encode())
-        return f"/v1/jobs/{json.loads(status)['id']}"
+        return f"/v1/jobs/{json.loads(status)['id']}", judge
 
     def _frames(
         self, *outputs: Output, name: str | None = None, **fields: bool
@@ -224,8 +229,9 @@ class Session:
         telemetry = _telemetry.start(name or self._fields["name"])
         outcome, job = "failed", None
         try:
-            job = self._last_job = self._submit(outputs, name, **fields)
-            yield from self._results(job)
+            job, judge = self._submit(outputs, name, **fields)
+            self._last_job = job
+            yield from self._results(job, judge)
             outcome = "succeeded"
         except (GeneratorExit, KeyboardInterrupt):
             outcome, job = "cancelled", None
@@ -240,7 +246,9 @@ class Session:
             return json.loads(self._engine.ask("GET", f"{job}/report?format=json")) if job else None
         return None
 
-    def _results(self, job: str) -> Generator[tuple[int, bytes, bytes], None, None]:
+    def _results(
+        self, job: str, judge: _comparing.Judge | None = None
+    ) -> Generator[tuple[int, bytes, bytes], None, None]:
         # The engine cancels a job whose reader has gone, as after Ctrl-C or a break.
         with self._engine.open("GET", f"{job}/results") as response:
             number = 0
@@ -249,6 +257,10 @@ class Session:
                     number = int(frame[1])
                 elif frame[0] == wire.CONFIRM:
                     self._engine.ask("POST", f"{job}/confirm")
+                elif frame[0] == wire.SAMPLE and judge:
+                    verdicts = judge.verdicts(frame[1])
+                    with suppress(JobError):  # the job may have gone on without them, and be forgotten by now
+                        self._engine.ask("POST", f"{job}/verdict?last={json.dumps(not judge.wants_more())}", verdicts)
                 else:
                     yield number, *frame
         status = json.loads(frame[1])

@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from dalang_worker import fingerprints, libraries, wire
+from dalang_worker import fingerprints, libraries, results, source, wire
 from dalang_worker.source import dumps
 
 # A node need not have these installed.
@@ -48,8 +48,8 @@ def _describe(name: str, spec: Any) -> dict[str, Any] | None:
         return None
     if name.partition(".")[0] not in _ALWAYS and os.path.realpath(place).startswith(_installed()):
         return None
-    source = importlib.util.decode_source(Path(place).read_bytes()) if spec.origin else ""
-    return {"source": source, "file": spec.origin, "path": path}
+    text = importlib.util.decode_source(Path(place).read_bytes()) if spec.origin else ""
+    return {"source": text, "file": spec.origin, "path": path}
 
 
 def modules() -> dict[str, dict[str, Any]]:
@@ -90,6 +90,7 @@ def classes_in(pickles: bytes) -> list[Any]:
     for module, name in set(re.findall(f"c({names})\n(.+)\n".encode(), pickles)):
         named = fingerprints.find(module.decode(), name.decode(errors="replace"))
         if isinstance(named, type):
+            results.note_copies(named, source.find_set_up_names)
             with suppress(Exception):  # as in _classes
                 dumps(named, found)
     return found

@@ -10,12 +10,12 @@ import os
 import pickle
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from dalang_worker import caches, fingerprints, identities, options, results, source, streams
+from dalang_worker import caches, connections, fingerprints, identities, options, results, source, streams
 from dalang_worker.fingerprints import Fingerprint
 from dalang_worker.plain import ATOMS, CONTAINERS
 from dalang_worker.state import Sent, SentResults, State, value_at
@@ -27,41 +27,58 @@ from . import _assignments, _patches, _plan, _set_up, _settings, _shipping
 _LARGE = 1 << 20
 
 
-def of(nodes: list[_plan.Node], modules: dict[str, dict[str, Any]]) -> str:
-    """Return the pickled state for a job. modules has those whose source is sent."""
+class Captured(NamedTuple):
+    pickled: str
+    # Tells whether the variables and the settings in it are still the program's.
+    is_current: Callable[[], bool]
+
+
+def of(nodes: list[_plan.Node], modules: dict[str, dict[str, Any]]) -> Captured:
+    """Return the state for a job. modules has those whose source is sent."""
     _note_own(modules)
     reach = Reach()
     reach.follow(found for node in nodes for found in node.found)
     if any(node.fields.get("format") == "object" and node.op == "read" for node in nodes):
         reach.follow(_own_classes())  # the file's elements may have any of them
     found_in_options: list[Any] = []
-    option_values = options.read(found_in_options)
+    option_values, has_same_options = options.read(found_in_options)
     reach.follow(found_in_options)
-    _follow_patches(reach, modules)
+    libraries = _LibrarySearch(reach)
+    _follow_patches(reach, libraries, modules)
     relatives = _relatives(reach)
     cached = _cached(reach)
 
-    variables, earlier = _variables(reach, cached)
+    variables, earlier = _variables(reach, libraries.result(), cached)
     pickles = [pickled for node in nodes for pickled in node.pickles()]
     handlers = _settings.error_handlers(reach, pickles + _searchable(variables))
     found_in_handlers: list[Any] = []
     pickled_handlers = source.dumps(handlers, found_in_handlers)
     if handlers:
         reach.follow(found_in_handlers)
-        variables, earlier = _variables(reach, cached)
+        variables, earlier = _variables(reach, libraries.result(), cached)
 
+    searched = pickles + _searchable(variables)
     state = State(
         own_modules=fingerprints.own_modules,
-        settings=_settings.of(reach, pickles + _searchable(variables), pickled_handlers),
+        settings=_settings.of(reach, searched, pickled_handlers),
         options=option_values,
-        variables=[_assignments.noted_in(sent, modules) for sent in variables],
+        variables=[_assignments.noted_in(sent, modules, reach.codes) for sent in variables],
         names=reach.names | reach.strings,
         present=_present_names(reach),
         set_up_names=_set_up.names_in(reach.codes),
         cached=[_sent_results(function, cached, earlier) for function in cached],
         relatives=relatives,
     )
-    return _plan.text_of(pickle.dumps(state))
+    found = [*reach.variables.values(), *libraries.result().variables.values()]
+    environment = dict(os.environ)
+
+    def is_current() -> bool:
+        has_same_settings = repr(_settings.of(reach, searched, pickled_handlers)) == repr(state.settings)
+        if not has_same_settings or not has_same_options() or os.environ != environment:
+            return False
+        return all(Fingerprint(variable.get()).digest == fingerprint.digest for variable, fingerprint in found)
+
+    return Captured(_plan.text_of(pickle.dumps(state)), is_current)
 
 
 def _note_own(modules: Iterable[str]) -> None:
@@ -116,16 +133,30 @@ def _present_names(reach: Reach) -> dict[tuple[str, str], set[str]]:
     return present
 
 
-def _follow_patches(reach: Reach, modules: dict[str, dict[str, Any]]) -> None:
+def _follow_patches(reach: Reach, libraries: _LibrarySearch, modules: dict[str, dict[str, Any]]) -> None:
     """Treat as the program's own variables those of libraries that it has replaced, and follow what they hold."""
     known = -1
     while known < len(reach.variables):  # a patch may use another
         known = len(reach.variables)
-        libraries = _LibraryReach(reach.names)
-        libraries.follow(reach.border)
-        for variable in _patches.among(libraries, modules):
+        for variable in _patches.among(libraries.result(), modules):
             reach.add(variable)
         reach.follow([])
+
+
+class _LibrarySearch:
+    """Searches the libraries at the border of a reach, and does so again only when that has grown."""
+
+    def __init__(self, reach: Reach) -> None:
+        self._reach = reach
+        self._sizes = 0, 0
+        self._found = _LibraryReach(set())
+
+    def result(self) -> Reach:
+        sizes = len(self._reach.names), len(self._reach.border)
+        if sizes != self._sizes:
+            self._sizes, self._found = sizes, _LibraryReach(self._reach.names)
+            self._found.follow(self._reach.border)
+        return self._found
 
 
 class _LibraryReach(Reach):
@@ -180,13 +211,11 @@ def _is_setting(value: Any) -> bool:
     return True
 
 
-def _variables(reach: Reach, cached: dict[Any, _Cached]) -> tuple[list[Sent], dict[int, Address]]:
+def _variables(reach: Reach, libraries: Reach, cached: dict[Any, _Cached]) -> tuple[list[Sent], dict[int, Address]]:
     """Pickle the variables that a worker has too. An object that is an earlier one's value stays that object.
 
     Return the addresses of those objects too, by their ids.
     """
-    libraries = _LibraryReach(reach.names)
-    libraries.follow(reach.border)
     found = [*reach.variables.values(), *libraries.variables.values()]
     found.sort(key=lambda pair: _sending_order(pair[0].get()))
 
@@ -199,6 +228,7 @@ def _variables(reach: Reach, cached: dict[Any, _Cached]) -> tuple[list[Sent], di
             continue
         sent = _pickled(address, value, fingerprint, _VariablePickler(earlier, cached))
         sent = sent._replace(tokens=identities.tokens_among(fingerprint.instances))
+        sent = sent._replace(databases=connections.states_of(fingerprint.opaque))
         computed = results.lazy_data(fingerprint.instances, set_up_names, with_set_up=False)
         if computed:
             sent = sent._replace(computed=_VariablePickler(earlier, cached).dumps(computed))

@@ -180,7 +180,8 @@ def test_getattr_sends_only_what_it_can_reach(s, module):
         lambda x: getattr(keys, "RATE", 0) * x,
     ):
         data = s.from_iterable([10]).map(function)
-        assert b"hunter2" not in base64.b64decode(_state.of([data._node], _shipping.environment()["modules"]))
+        state = _state.of([data._node], _shipping.environment()["modules"])
+        assert b"hunter2" not in base64.b64decode(state.pickled)
         assert data.collect() == [20]
 
 

@@ -180,7 +180,9 @@ func (s *scheduler) stage(st *step.Step) (_ *node, err error) {
 	n.scope.Defer(removeLines)
 	checks, removeChecks := s.hub.add(n.check)
 	n.scope.Defer(removeChecks)
-	reporter := worker.Handlers{Readings: readings, Lines: lines, Checks: checks}
+	questions, removeQuestions := s.hub.add(answerQuestion)
+	n.scope.Defer(removeQuestions)
+	reporter := worker.Handlers{Readings: readings, Lines: lines, Checks: checks, Questions: questions}
 	post := func(content []byte) []byte {
 		ticket, remove := s.hub.offer(content)
 		n.scope.Defer(remove)
@@ -257,4 +259,18 @@ func (n *node) check(_ context.Context, _ int, in io.Reader, _ io.Writer) error 
 		return err
 	}
 	return n.fragment.Check(payload)
+}
+
+// answerQuestion takes what a task asks of a worker.Adviser.
+func answerQuestion(_ context.Context, _ int, in io.Reader, out io.Writer) error {
+	payload, err := io.ReadAll(in)
+	if err != nil {
+		return err
+	}
+	answer, err := worker.Answer(payload)
+	if err != nil {
+		return err
+	}
+	_, err = out.Write(answer)
+	return err
 }

@@ -108,8 +108,8 @@ func (a Address) Call(ctx context.Context, partition int, body io.Reader, read f
 type Handlers struct {
 	// Readings calls Fragment.Record. Lines calls Fragment.Print, and answers with its result as JSON.
 	Readings, Lines Address
-	// Checks calls Fragment.Check.
-	Checks Address
+	// Checks calls Fragment.Check, and Questions calls Answer.
+	Checks, Questions Address
 }
 
 // Report implements Reporter.
@@ -120,6 +120,15 @@ func (h Handlers) Report(partition int, payload []byte) error {
 // RequestCheck implements Reporter.
 func (h Handlers) RequestCheck(ctx context.Context, payload []byte) error {
 	return h.Checks.Call(ctx, 0, bytes.NewReader(payload), nil)
+}
+
+// Consult implements Reporter.
+func (h Handlers) Consult(ctx context.Context, payload []byte) (answer []byte, _ error) {
+	err := h.Questions.Call(ctx, 0, bytes.NewReader(payload), func(in io.Reader) (err error) {
+		answer, err = io.ReadAll(in)
+		return err
+	})
+	return answer, err
 }
 
 // Print implements Reporter.

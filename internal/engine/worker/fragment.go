@@ -48,6 +48,8 @@ type Reporter interface {
 	Print(ctx context.Context, payload []byte) (more bool, _ error)
 	// RequestCheck takes what it found out about a function to Fragment.Check, and returns the verdict.
 	RequestCheck(ctx context.Context, payload []byte) error
+	// Consult takes a question to Answer.
+	Consult(ctx context.Context, payload []byte) ([]byte, error)
 }
 
 // program is what travels of a Fragment.

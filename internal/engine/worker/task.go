@@ -68,6 +68,7 @@ func (t *task) run(ctx context.Context, split, packed []byte) (err error) {
 		return err
 	}
 	t.reporter = p.reporter
+	ctx = context.WithValue(ctx, reporterKey{}, p.reporter)
 	for range p.meters {
 		t.meters = append(t.meters, &step.Meter{Label: func() string { return "an operator" }})
 	}

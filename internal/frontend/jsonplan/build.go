@@ -32,6 +32,12 @@ type Client interface {
 	AwaitConfirmation(ctx context.Context) error
 }
 
+// A Comparer is a Client that can repeat calls of its Python functions.
+type Comparer interface {
+	// Compare returns its verdict on a worker's sample, or nil if it gives none.
+	Compare(ctx context.Context, sample []byte) []byte
+}
+
 // A building is one plan on its way to a request.
 type building struct {
 	*Builder
@@ -83,8 +89,11 @@ func (b *Builder) Build(ctx context.Context, p *Plan, client Client) (executor.R
 		}
 	}
 	environment := python.NewEnvironment(b.session.Python(), p.Python)
+	comparer, canCompare := client.(Comparer)
 	if b.session.TrustsFunctions() {
 		environment = environment.Trusting()
+	} else if canCompare && p.Frames && p.Compares {
+		environment = environment.Comparing(ctx, func(sample []byte) []byte { return comparer.Compare(ctx, sample) })
 	}
 	x := &building{
 		Builder: b, Plan: p, ctx: ctx, environment: environment, client: client,

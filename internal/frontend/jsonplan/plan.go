@@ -27,7 +27,9 @@ type Plan struct {
 	Explain     bool     `json:"explain"`
 	Preliminary bool     `json:"preliminary"`
 	// Frames asks for results in the form that Python reads, and not as JSON.
-	Frames    bool          `json:"frames"`
+	Frames bool `json:"frames"`
+	// Compares says that the reader of those frames answers each sample among them.
+	Compares  bool          `json:"compares"`
 	Python    python.Client `json:"python"`
 	Operators []Operator    `json:"operators"`
 }

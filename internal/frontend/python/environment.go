@@ -2,6 +2,7 @@ package python
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"embed"
 	"encoding/json"
@@ -10,6 +11,8 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+
+	workers "github.com/dalang/dalang/internal/engine/worker"
 )
 
 // A Client is what a worker needs to know of the process that pickled the functions. All of it is optional.
@@ -46,6 +49,8 @@ type Environment struct {
 	state jobState
 	// trusts turns off the checks of what functions read and change.
 	trusts bool
+	// adviser names what takes samples to the client, if that compares them.
+	adviser string
 }
 
 type jobState struct {
@@ -60,7 +65,17 @@ func NewEnvironment(interpreter string, c Client) Environment {
 	c.State, c.LocalState = "", ""
 	client, _ := json.Marshal(c) // it holds only text
 	digest := sha256.Sum256(append(client, interpreter...))
-	return Environment{interpreter, c.Executable, c.Version, string(client), digest, state, false}
+	return Environment{
+		configured: interpreter, executable: c.Executable, version: c.Version, client: string(client),
+		digest: digest, state: state,
+	}
+}
+
+// Comparing returns e with workers that send samples of their calls to compare, until ctx ends. It returns the verdict,
+// or nil. The module comparing has the form of both.
+func (e Environment) Comparing(ctx context.Context, compare func(sample []byte) []byte) Environment {
+	e.adviser = workers.Advise(ctx, compare)
+	return e
 }
 
 // Trusting returns e with the workers' checks turned off. Its workers are its own, as they may have drifted.

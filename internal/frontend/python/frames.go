@@ -19,6 +19,8 @@ const (
 	OutputFrame, EndFrame = 'O', 'Z'
 	// ConfirmFrame asks a client to say that it has dealt with all before.
 	ConfirmFrame = 'C'
+	// SampleFrame has some calls that a worker has made, for the client to repeat. The worker gets a verdictFrame.
+	SampleFrame, verdictFrame = 'S', 'R'
 )
 
 const headerBytes = 1 + 8
@@ -82,6 +84,8 @@ type Framer struct {
 	rowBytes int
 	group    int64
 	sent     time.Time
+	// sentBytes counts those of all frames so far.
+	sentBytes int
 }
 
 const (
@@ -109,7 +113,8 @@ func (f *Framer) Add(batch codec.Batch) (err error) {
 	if err != nil {
 		return err
 	}
-	return f.flushIf(f.rowBytes >= arrowFrameBytes || time.Since(f.sent) > longestWait)
+	// The first frames double in size, so that a pilot run soon feels how slow their reader is.
+	return f.flushIf(len(f.buf) > f.sentBytes || f.rowBytes >= arrowFrameBytes || time.Since(f.sent) > longestWait)
 }
 
 func (f *Framer) addValue(v Value) {
@@ -139,6 +144,7 @@ func (f *Framer) flushIf(due bool) (err error) {
 	if err == nil {
 		err = f.Send(f.kind, f.buf)
 	}
+	f.sentBytes += len(f.buf)
 	f.kind, f.buf, f.rows, f.rowBytes, f.sent = 0, f.buf[:0], nil, 0, time.Now()
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/dalang/dalang/internal/data/codec"
+	workers "github.com/dalang/dalang/internal/engine/worker"
 	"github.com/dalang/dalang/internal/exec/kernel"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/system/child"
@@ -136,11 +137,24 @@ func (t *task) answer(kind byte, payload []byte) error {
 			return errDone
 		case got == failedFrame:
 			return errors.New(string(content))
+		case got == SampleFrame:
+			err = t.compare(content)
+		default:
+			err = t.receive(content)
 		}
-		if err := t.receive(content); err != nil {
+		if err != nil {
 			return err
 		}
 	}
+}
+
+// compare takes a sample to the client, and its verdict to the worker.
+func (t *task) compare(sample []byte) error {
+	verdict, err := workers.Consult(t.ctx, t.environment.adviser, sample)
+	if err == nil {
+		t.worker.send(verdictFrame, verdict)
+	}
+	return err
 }
 
 func (t *task) begin() error {
@@ -170,7 +184,7 @@ func (t *task) begin() error {
 	}
 	fields := map[string]any{
 		"id": t.program.id, "program": program, "sides": keys, "forget": forget, "memory": t.memory, "place": t.place,
-		"state": nil, "inspects": !t.environment.trusts,
+		"state": nil, "inspects": !t.environment.trusts, "compares": t.environment.adviser != "",
 	}
 	if state := t.environment.state; state.key != w.state {
 		fields["state"], fields["localState"] = state.everywhere, state.local

@@ -47,6 +47,7 @@ type job struct {
 	client  *watchdog
 	// confirmed has room for one word from the reader.
 	confirmed chan struct{}
+	samples   samples
 
 	mu     sync.Mutex
 	status status
@@ -66,7 +67,7 @@ func newJob(name string, frames bool, stall time.Duration, cancel context.Cancel
 	j := &job{
 		id: rand.Text(), frames: frames, cancel: cancel, client: newWatchdog(stall, cancel),
 		confirmed: make(chan struct{}, 1), results: make(chan []byte, resultChunks),
-		room: semaphore.NewWeighted(resultBytes),
+		room: semaphore.NewWeighted(resultBytes), samples: samples{verdicts: make(chan verdict, 1)},
 	}
 	j.status = status{ID: j.id, Name: name, State: queued, Submitted: time.Now().UTC()}
 	return j

@@ -102,6 +102,19 @@ paths:
       responses:
         "202": {$ref: "#/components/responses/Status"}
         "404": {$ref: "#/components/responses/Error"}
+  /v1/jobs/{id}/verdict:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: verdict
+      summary: Answer a frame that has a sample of a Python function's calls
+      parameters:
+        - {name: last, in: query, schema: {type: boolean}, description: Asks for no more samples}
+      requestBody:
+        content: {application/json: {schema: {description: "What the worker gets, in the Python package's own form"}}}
+      responses:
+        "202": {$ref: "#/components/responses/Status"}
+        "400": {$ref: "#/components/responses/Error"}
+        "404": {$ref: "#/components/responses/Error"}
   /v1/caches/{name}:
     delete:
       operationId: forget
@@ -179,6 +192,7 @@ components:
         explain: {type: boolean, description: "Makes only the report, and with frames the columns of each table that is collected"}
         preliminary: {type: boolean, description: "The job only fills a cache for another. A Kafka group moves on when that one commits"}
         frames: {type: boolean, description: Asks for results in the form that the Python package reads}
+        compares: {type: boolean, description: "With frames, asks for samples of the calls of Python functions. The job waits up to 5 seconds for a verdict"}
         python:
           type: object
           description: The process that pickled the functions

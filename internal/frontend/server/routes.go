@@ -83,8 +83,9 @@ func (s *Server) handlers() map[string]http.Handler {
 			j.confirm()
 			return reply(w, http.StatusAccepted, j.current())
 		}),
-		"GET /v1/jobs/{id}/results": s.ofJob(sendResults),
-		"GET /v1/jobs/{id}/report":  s.ofJob(sendReport),
+		"POST /v1/jobs/{id}/verdict": s.ofJob(takeVerdict),
+		"GET /v1/jobs/{id}/results":  s.ofJob(sendResults),
+		"GET /v1/jobs/{id}/report":   s.ofJob(sendReport),
 		"DELETE /v1/caches/{name}": handler(func(w http.ResponseWriter, r *http.Request) error {
 			s.builder.Forget(r.PathValue("name"))
 			w.WriteHeader(http.StatusNoContent)

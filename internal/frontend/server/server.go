@@ -158,6 +158,7 @@ func (s *Server) start(name string, frames bool, plan planner) (*job, error) {
 		j.end(err, context.Cause(ctx))
 		cancel(nil)
 		s.retire(j)
+		j.samples.end()
 		close(j.results)
 	})
 	return j, nil

@@ -10,11 +10,11 @@ from __future__ import annotations
 import functools
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
-from . import fingerprints, libraries, results, settings
+from . import connections, fingerprints, identities, libraries, results, settings
 from .fingerprints import CACHED
 from .results import Results
 
@@ -83,6 +83,16 @@ def clear_all() -> None:
         function.cache_clear()
 
 
+def note_arrivals(elements: Iterable[Any], pickled: bytes) -> Iterable[Any]:
+    """Return some elements, having noted those that the client's cached results may be for."""
+    for function in list(_with_results):
+        look_up = fingerprints.callee_of(function).func
+        if isinstance(look_up, _LookUp) and look_up.may_be_among(pickled):
+            elements = list(elements)
+            look_up.note_arrivals(fingerprints.Fingerprint(elements).instances)
+    return elements
+
+
 def give_lazy_data(instance: Any, attributes: dict[str, Any]) -> str:
     """Give an instance what the client's has computed. If a cached property stays different, return which and why."""
     unsent = {name: value for name, value in attributes.items() if type(value) is results.Unsent}
@@ -139,6 +149,23 @@ class _LookUp:
             )
         return own
 
+    def may_be_among(self, pickled: bytes) -> bool:
+        return any(name.encode() in pickled for name in self._held.argument_classes)
+
+    @functools.cached_property
+    def _expected_digests(self) -> set[bytes]:
+        return {part for key in self._expected if type(key) is tuple for part in key if type(part) is bytes}
+
+    def note_arrivals(self, instances: list[Any]) -> None:
+        for instance in instances:
+            digest = self._digest(instance) if type(instance).__name__ in self._held.argument_classes else None
+            if digest is not None and digest in self._expected_digests:
+                identities.note_copy(instance, digest)
+
+    def _digest_on_arrival(self, value: Any) -> bytes:
+        known = self._expected_digests.intersection(identities.digests_of_copies(value))
+        return min(known) if known else self._digest(value)
+
     def agrees_with(self, key: Any, own: Any) -> bool:
         key = self._as_in_client(key)
         if key in self._sent:
@@ -156,6 +183,8 @@ class _LookUp:
         for expected in self._expected[key]:
             if expected.digest != portable.digest:
                 return expected.obstacle
+            if connections.differ(expected.databases, connections.states_of(portable.opaque)):
+                return connections.OBSTACLE
             for position, attributes in expected.lazy_data.items():
                 obstacle = give_lazy_data(portable.instances[position], attributes)
                 if obstacle:
@@ -170,7 +199,7 @@ class _LookUp:
         for positions in self._held.by_identity:
             if type(key) is tuple and positions[-1] < len(key):
                 known = results.with_tokens(key, positions)
-                known = known or results.with_digests(key, positions, self._digest)
+                known = known or results.with_digests(key, positions, self._digest_on_arrival)
                 if known in self._sent or known in self._expected:
                     return known
         return key

@@ -100,15 +100,18 @@ class Fingerprint:
             self.found: list[Any] = []
             # The instances of the program's classes within it.
             self.instances: list[Any] = []
+            # The objects of libraries within it that cannot be pickled, and so add hardly more than their types.
+            self.opaque: list[Any] = []
             return
         hasher = _Hasher(forgiving).with_value(value)
         self.digest, self.size = hasher.hash.digest(), hasher.size
-        self.found, self.instances = hasher.found, hasher.instances
+        self.found, self.instances, self.opaque = hasher.found, hasher.instances, hasher.opaque
 
 
 class Portable(NamedTuple):
     digest: bytes
     instances: list[Any]
+    opaque: list[Any]
 
 
 def portable(value: object, left_out: set[str]) -> Portable:
@@ -119,9 +122,9 @@ def portable(value: object, left_out: set[str]) -> Portable:
     """
     snapshot = plain.snapshot(value)
     if snapshot:
-        return Portable(snapshot.digest, [])
+        return Portable(snapshot.digest, [], [])
     hasher = _PortableHasher(left_out).with_value(value)
-    return Portable(hasher.hash.digest(), hasher.instances)
+    return Portable(hasher.hash.digest(), hasher.instances, hasher.opaque)
 
 
 class _Hasher:
@@ -132,6 +135,7 @@ class _Hasher:
         self.size = 0
         self.found: list[Any] = []
         self.instances: list[Any] = []
+        self.opaque: list[Any] = []
         self._forgiving = forgiving
 
     def with_value(self, value: Any) -> _Hasher:
@@ -224,6 +228,7 @@ class _Hasher:
             trial.add_whole(value)
         except Exception:
             # What a library keeps beside its connection differs from process to process, and is its own affair.
+            self.opaque.append(value)
             attributes = getattr(value, "__dict__", {})
             return [attributes[name] for name in _DESTINATIONS if name in attributes]
         self.hash.update(trial.hash.digest())

@@ -84,7 +84,8 @@ def fuse(steps: list[Any]) -> Run:
     depth = 3
     for i, step in enumerate(steps):
         names = {letter: f"{letter}{i}" for letter in "fgh"}
-        scope.update(zip(names.values(), step.functions))
+        step.scope, step.names = scope, list(names.values())
+        scope.update(zip(step.names, step.functions))
         if step.kind in _ELEMENTWISE:
             add(depth, _ELEMENTWISE[step.kind].format(**names), step)
             depth += step.kind == "flat_map"

@@ -17,6 +17,8 @@ from .fingerprints import CACHED, has_own_class
 
 # By the objects' ids. An entry goes when its object does, since another may then get the id.
 _tokens: dict[int, bytes] = {}
+# Likewise, the digests that objects had when they were pickled as elements, or were loaded as such.
+_copies: dict[int, set[bytes]] = {}
 
 
 def is_compared_by_identity(value: object) -> bool:
@@ -25,6 +27,10 @@ def is_compared_by_identity(value: object) -> bool:
 
 def token_of(value: object) -> bytes | None:
     return _tokens.get(id(value))
+
+
+def count_tokens() -> int:
+    return len(_tokens)
 
 
 def give_token(value: object, token: bytes | None = None) -> None:
@@ -37,18 +43,31 @@ def give_token(value: object, token: bytes | None = None) -> None:
         _tokens[id(value)] = token
 
 
+def note_copy(value: object, digest: bytes) -> None:
+    """An element has no token, and is known by what it held then. Either side may change it afterwards."""
+    with suppress(TypeError):
+        if id(value) not in _copies:
+            weakref.finalize(value, _copies.pop, id(value), None).atexit = False
+        _copies.setdefault(id(value), set()).add(digest)
+
+
+def digests_of_copies(value: object) -> list[bytes]:
+    return sorted(_copies.get(id(value), ()))
+
+
 def needs_token(value: object) -> bool:
     """Tell whether an instance is an argument in some cache, or may be one by the time that a job starts."""
     kind: Any = type(value)
     if not kind.__weakrefoffset__ or not is_compared_by_identity(value) or isinstance(value, type):
         return False
-    return id(value) in _tokens and has_own_class(value) or _has_cached_method(kind)
+    return id(value) in _tokens and has_own_class(value) or bool(cached_methods(kind))
 
 
 @functools.lru_cache(1024)
-def _has_cached_method(kind: type) -> bool:
+def cached_methods(kind: type) -> list[Any]:
     members = (member for base in kind.__mro__ for member in vars(base).values())
-    return any(type(member.fget if type(member) is property else member) is CACHED for member in members)
+    functions = (member.fget if type(member) is property else member for member in members)
+    return [function for function in functions if type(function) is CACHED]
 
 
 def tokens_among(instances: list[Any]) -> tuple[tuple[int, bytes], ...]:

@@ -11,7 +11,7 @@ import os
 import pickle
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
@@ -23,18 +23,23 @@ from .option_table import OPTIONS
 Values = dict[str, "bytes | str"]
 
 
-def read(found: list[Any]) -> Values:
-    """Return this process's options, and add the code within them to found, as source.Pickler does."""
+def read(found: list[Any]) -> tuple[Values, Callable[[], bool]]:
+    """Return this process's options, and what tells later whether they are still so.
+
+    It adds the code within them to found, as source.Pickler does.
+    """
     values: Values = {}
+    held: dict[str, Any] = {}
     for name, option in OPTIONS.items():
         module = sys.modules.get(option.module)
         if module is None:
             continue
         try:
-            values[name] = source.dumps(option.read(module), found)
+            held[name] = option.read(module)
+            values[name] = source.dumps(held[name], found)
         except Exception as error:
             values[name] = f"it cannot be pickled: {error}"
-    return values
+    return values, lambda: all(_read_here(name) == value for name, value in held.items())
 
 
 # What follows runs in a worker.

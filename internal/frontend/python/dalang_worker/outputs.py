@@ -10,7 +10,7 @@ from array import array
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import wire
+from . import comparing, wire
 from .row import Row
 
 _FRAME_BYTES = 1 << 20
@@ -73,7 +73,7 @@ def frames(elements: Iterator[Any], output: str, schema: str) -> Iterator[tuple[
         parts.append(part := encode(element))
         size += len(part)
         if len(parts) >= most or size >= _FRAME_BYTES or time.monotonic() - began > _FRAME_SECONDS:
-            most = min(2 * most, 8192)
+            most = min(comparing.MOST_CALLS * most, 8192)  # the second frame completes a sample
             yield wire.PARTS, wire.join_parts(parts)
             parts, size, began = [], 0, time.monotonic()
     if parts:

@@ -26,7 +26,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from . import fingerprints, identities
+from . import connections, fingerprints, identities
 from .fingerprints import CACHED
 from .plain import ATOMS
 
@@ -45,6 +45,7 @@ class Expected(NamedTuple):
     obstacle: str
     # What the digest leaves out and can be sent, by the positions of the instances within the result.
     lazy_data: dict[int, dict[str, Any]]
+    databases: connections.States = ()
 
 
 class Unsent(NamedTuple):
@@ -64,6 +65,8 @@ class Results(NamedTuple):
     by_identity: list[tuple[int, ...]]
     # The attributes that digests leave out.
     set_up_names: set[str]
+    # The names of the classes of those arguments.
+    argument_classes: set[str]
     # A worker's look-up among these takes frames of its own, so a recursive function needs a higher limit there.
     least_recursion_limit: int = 0
 
@@ -79,7 +82,7 @@ def of(function: Any, find_set_up_names: Callable[[Any], set[str]]) -> Results:
     """Return a cached function's results. find_set_up_names gives the attributes that its code fills lazily."""
     module, name = function.__module__, getattr(function, "__qualname__", "a cached function")
     least_limit = 3 * sys.getrecursionlimit() if _is_recursive(function) else 0
-    held = Results(f"{module}.{name}".removeprefix("__main__."), [], [], [], set(), least_limit)
+    held = Results(f"{module}.{name}".removeprefix("__main__."), [], [], [], set(), set(), least_limit)
     entries = _entries_that_matter(function)
     obstacles = _obstacles([result for _, result in entries])
     all_positions = [_compared_by_identity(key) for key, _ in entries]
@@ -100,17 +103,31 @@ def of(function: Any, find_set_up_names: Callable[[Any], set[str]]) -> Results:
             doubt = f"a worker cannot tell whether its argument is the same {kind} or only one like it"
             alike = with_digests(key, positions, lambda argument: portable(argument).digest)
             held.expected.append(Expected(alike, portable(result).digest, doubt, {}))
+            for earlier in identities.digests_of_copies(key[positions[0]]):
+                as_copied = (*alike[: positions[0]], earlier, *alike[positions[0] + 1 :])
+                held.expected.append(Expected(as_copied, portable(result).digest, doubt, {}))
             for position in positions:
                 identities.give_token(key[position])
+                held.argument_classes.add(type(key[position]).__name__)
             key = with_tokens(key, positions)
             if key is None:
                 continue
         if obstacle:
-            digest, instances = portable(result)
-            held.expected.append(Expected(key, digest, obstacle, lazy_data(instances, held.set_up_names, True)))
+            digest, instances, opaque = portable(result)
+            lazy = lazy_data(instances, held.set_up_names, True)
+            held.expected.append(Expected(key, digest, obstacle, lazy, connections.states_of(opaque)))
         else:
             held.sent.append((key, result))
     return held
+
+
+def note_copies(kind: type, find_set_up_names: Callable[[Any], set[str]]) -> None:
+    """Note what the objects in a class's caches hold as elements are pickled. They may change before the job."""
+    for method in identities.cached_methods(kind):
+        selves = [key[0] for key in entries_of(method)[0] if _compared_by_identity(key)[:1] == (0,)]
+        set_up_names = find_set_up_names(method) if selves else set()
+        for instance in {id(instance): instance for instance in selves}.values():
+            identities.note_copy(instance, fingerprints.portable(instance, set_up_names).digest)
 
 
 def lazy_data(instances: list[Any], set_up_names: set[str], with_set_up: bool) -> dict[int, dict[str, Any]]:

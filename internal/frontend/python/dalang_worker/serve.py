@@ -17,6 +17,7 @@ from typing import IO, Any
 from . import (
     attempts,
     caches,
+    comparing,
     counters,
     fuse,
     options,
@@ -41,6 +42,9 @@ class Program:
         self.steps = [steps.load(steps.Step(step), step.get("functions", [])) for step in spec.get("steps", [])]
         self.seeds: str = next((step["seeds"] for step in spec.get("steps", []) if "seeds" in step), "")
         self.watch: writes.Watch | None = None
+        self.sampler: comparing.Sampler | None = None
+        for step, given in zip(self.steps, spec.get("steps", [])):
+            step.keys = [text and comparing.key_of(step.call, text) for text in given.get("functions", [])]
         runs: list[list[steps.Step]] = []
         for step in self.steps:
             if step.kind == "filter" and isinstance(step.functions[0], attempts.Attempts):
@@ -59,7 +63,7 @@ class Program:
             self.watch.check()
 
     def run(self, frames: Iterator[tuple[bytes, bytes]], memory: int) -> Iterator[tuple[bytes, bytes]]:
-        batches: Iterable[Iterable[Any]] = (wire.elements(*frame) for frame in frames)
+        batches: Iterable[Iterable[Any]] = (_arrivals(*frame) for frame in frames)
         if self.steps and self.steps[0].kind == "map_batches":
             from . import tables
 
@@ -70,6 +74,11 @@ class Program:
             else:
                 batches = _in_runs(getattr(steps, first.kind)(first, chain.from_iterable(batches)))
         return outputs.frames(chain.from_iterable(batches), self.spec["output"], self.spec.get("schema", ""))
+
+
+def _arrivals(kind: bytes, payload: bytes) -> Iterable[Any]:
+    elements = wire.elements(kind, payload)
+    return elements if kind in (wire.LINES, wire.ARROW) else caches.note_arrivals(elements, payload)
 
 
 def _in_runs(elements: Iterator[Any]) -> Iterator[Iterable[Any]]:
@@ -91,6 +100,10 @@ class Worker:
             if frame[0] == wire.END:
                 return
             yield frame
+
+    def ask(self, sample: bytes) -> bytes:
+        wire.write(self.out, wire.SAMPLE, sample)
+        return wire.read(self.host)[1]
 
     def run(self, task: dict[str, Any]) -> counters.Tally:
         streams.stop()
@@ -125,10 +138,14 @@ class Worker:
             program.watch = writes.Watch(program.steps)
         counters.tally = counters.Tally(program.steps[-1].call if program.steps else 0)
         counters.refusing = not task["place"]
-        for frame in program.run(self.pull(), task["memory"]):
-            program.check()  # now, since the engine may have enough before the task has ended
-            wire.write(self.out, *frame)
-        program.check()
+        program.sampler = program.sampler or comparing.Sampler(program.steps if task["compares"] else [], self.ask)
+        with program.sampler.recording():
+            for frame in program.run(self.pull(), task["memory"]):
+                program.check()  # now, since the engine may have enough before the task has ended
+                program.sampler.check(ends_task=False)
+                wire.write(self.out, *frame)
+            program.check()
+            program.sampler.check(ends_task=True)
         return counters.tally
 
 

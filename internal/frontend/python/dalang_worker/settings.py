@@ -200,6 +200,11 @@ class _Guarded(os._Environ):  # type: ignore[type-arg]
         return dict.fromkeys(names).keys()
 
 
+def is_on_node() -> bool:
+    """Tell whether this is a worker that has another environment than the client."""
+    return isinstance(os.environ, _Guarded)
+
+
 def _is_read_by_function() -> bool:
     # What a module reads while it is imported ends up in its variables, which get the client's values afterwards.
     if not inspects or sys.modules["dalang_worker.boot"].SentSource.depth > 0:

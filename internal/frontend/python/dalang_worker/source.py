@@ -43,7 +43,7 @@ class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return getattr, (os, "environ")
         # A function keeps its file and its lines, so that a traceback can show them on any node.
         if type(value) is CodeType:
-            lines = linecache.getlines(value.co_filename)[value.co_firstlineno - 1 : _last_line(value)]
+            lines = linecache.getlines(value.co_filename)[value.co_firstlineno - 1 : last_line(value)]
             return _load_code, (marshal.dumps(value), lines)
         if type(value) is CACHED and not is_named:
             return self._reduce_cached(value)
@@ -124,8 +124,8 @@ def _load_dispatching_method(default: Any, registry: dict[type, Any]) -> Any:
     return method
 
 
-def _last_line(code: CodeType) -> int:
-    inner = [_last_line(constant) for constant in code.co_consts if type(constant) is CodeType]
+def last_line(code: CodeType) -> int:
+    inner = [last_line(constant) for constant in code.co_consts if type(constant) is CodeType]
     return max([code.co_firstlineno, *inner, *(line or 0 for _, line in dis.findlinestarts(code))])
 
 

@@ -17,7 +17,7 @@ from contextlib import ExitStack, suppress
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from . import caches, fingerprints, identities, libraries, options, results, settings, streams
+from . import caches, connections, fingerprints, identities, libraries, options, results, settings, streams
 from .settings import Unavailable
 from .variables import ABSENT, Address, Variable, is_ordinary, namespace_of, variable_at
 
@@ -39,6 +39,8 @@ class Sent(NamedTuple):
     computed: bytes | None = None
     # The tokens of the instances within it, likewise.
     tokens: tuple[tuple[int, bytes], ...] = ()
+    # What the connections to SQLite within it hold.
+    databases: connections.States = ()
 
 
 class SentResults(NamedTuple):
@@ -74,6 +76,7 @@ _undo = ExitStack()
 _replaced: list[tuple[Address, bytes]] = []
 # The digest that each variable had when it was first compared, before functions set anything up within it.
 _as_imported: dict[Address, bytes | None] = {}
+_databases_as_imported: dict[Address, connections.States] = {}
 # The instances within each variable that has been the same as the client's, by its address and its digest then.
 _instances: dict[tuple[Address, bytes], list[Any]] = {}
 # A class refers only weakly to its subclasses.
@@ -163,7 +166,11 @@ def _differing(variables: list[Sent]) -> list[tuple[Sent, Variable]]:
         # What cannot be sent may have been set up here since, as it would be in the client.
         was_same = sent.pickled is None and imported == sent.digest
         is_same = digest == sent.digest or was_same
-        if sent.may_be_replaced or not is_same:
+        if sent.address not in _databases_as_imported:
+            _databases_as_imported[sent.address] = connections.states_of(fingerprint.opaque)
+        if is_same and connections.differ(sent.databases, _databases_as_imported[sent.address]):
+            differing.append((sent._replace(obstacle=connections.OBSTACLE), variable))
+        elif sent.may_be_replaced or not is_same:
             differing.append((sent, variable))
         elif digest == sent.digest:
             _instances[sent.address, sent.digest] = fingerprint.instances
@@ -182,7 +189,8 @@ def _value_of(sent: Sent, variable: Variable | str) -> Any:
             return value
     raise Unavailable(
         f"a function uses {variable}, which a worker's import may not give as the program has it, and {obstacle}. "
-        f"Make it in a function that has functools.cache, so that each worker makes its own. {settings.SWITCH}"
+        "Make it and set it up in a function that has functools.cache, so that each worker makes its own. "
+        + settings.SWITCH
     )
 
 

@@ -25,6 +25,16 @@ class Step:
         self.call: int = spec.get("call", 0)
         self.tag: int = spec.get("tag", 0)
         self.functions: list[Callable[..., Any]] = []
+        # The key of each function in a sample, or an empty one for the identity.
+        self.keys: list[str] = []
+        # If it is fused: the globals of the loop, and the names that its functions have there.
+        self.scope: dict[str, Any] = {}
+        self.names: list[str] = []
+
+    def replace(self, position: int, function: Callable[..., Any]) -> None:
+        """Change a function, even while the step runs."""
+        self.functions[position] = function
+        self.scope.update(zip(self.names, self.functions))
 
 
 def load(step: Step, pickles: list[str | None]) -> Step:
@@ -61,28 +71,28 @@ def gather(step: Step, elements: Elements) -> Elements:
 
 
 def key(step: Step, elements: Elements) -> Elements:
-    key_of, encode = step.functions[0], keys.encode
+    functions, encode = step.functions, keys.encode
     for element in elements:
-        yield encode(key_of(element)), element
+        yield encode(functions[0](element)), element
 
 
 def sort_key(step: Step, elements: Elements) -> Elements:
-    key_of, encode = step.functions[0], keys.descending if step.tag else keys.encode
+    functions, encode = step.functions, keys.descending if step.tag else keys.encode
     for first in elements:
         # The keys of one sort are alike, so the first stands for all.
-        keys.check_order(found := key_of(first))
+        keys.check_order(found := functions[0](first))
         yield encode(found), first
         for element in elements:
-            yield encode(key_of(element)), element
+            yield encode(functions[0](element)), element
 
 
 def key_for_groups(step: Step, elements: Elements) -> Elements:
     """Keep the key and the input's number beside each element. A second function gives its place in the group."""
-    key_of, *order_of = step.functions
+    functions, has_order = step.functions, len(step.functions) > 1
     for number, element in enumerate(elements):
-        encoded = keys.encode(found := key_of(element))
-        if order_of:
-            place = order_of[0](element)
+        encoded = keys.encode(found := functions[0](element))
+        if has_order:
+            place = functions[1](element)
             if number == 0:
                 keys.check_order(place)
             encoded = struct.pack("<I", len(encoded)) + encoded + keys.encode(place)
@@ -97,18 +107,18 @@ def _groups(numbered: Elements) -> Iterator[tuple[Any, Elements]]:
 
 
 def reduce_groups(step: Step, numbered: Elements) -> Elements:
-    reduce = step.functions[0]
+    functions = step.functions
     for total, others in _groups(numbered):
         for element in others:
-            total = reduce(total, element)
+            total = functions[0](total, element)
         yield total
 
 
 def merge_groups(step: Step, numbered: Elements) -> Elements:
-    merge = step.functions[0]
+    functions = step.functions
     for (found, total), others in _groups(numbered):
         for _, value in others:
-            total = merge(total, value)
+            total = functions[0](total, value)
         yield found, total
 
 

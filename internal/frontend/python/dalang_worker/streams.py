@@ -69,6 +69,12 @@ def load(pickled: bytes, seed: bytes) -> Any:
     return generator
 
 
+def states() -> bytes:
+    """Return what changes whenever a known generator is drawn from."""
+    known = [generator for generator, _ in (*_held, *_of_modules.values(), *_of_broadcasts.values())]
+    return pickle.dumps([*known, *(getattr(module, name) for module, name in global_generators())])
+
+
 def forget() -> None:
     _held.clear()
     _of_broadcasts.clear()

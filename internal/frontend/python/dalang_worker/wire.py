@@ -10,6 +10,7 @@ from typing import IO, Any
 
 LINES, GROUPS, ARROW, PARTS = b"L", b"G", b"A", b"B"
 PULL, END, FAILED, OUTPUT, CONFIRM = b"P", b"Z", b"X", b"O", b"C"
+SAMPLE = b"S"
 
 # The last protocol whose pickles can be joined, as the engine does to make lists and tuples.
 PROTOCOL = 3
