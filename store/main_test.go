@@ -112,7 +112,7 @@ func (p place) behind(more dalang.Config, choose func(*http.Request) teststore.F
 	return p.with(proxy.Address, more), proxy
 }
 
-// Cases under Bulk move much data, which takes five times as long under the race detector. Only make soak has it watch.
+// Cases under Bulk move much data, which is slow under the race detector. So make test runs them without it.
 type cases = map[string]func(*testing.T, place)
 
 var forAll = cases{
