@@ -109,9 +109,9 @@ func regret(t *table) {
 	row := func(what string, value, most float64) {
 		t.add("regret, "+what, "", "", fmt.Sprintf("%.2f", value), value <= most, fmt.Sprint("at most ", most))
 	}
-	row("mean of first runs", geometricMean(firsts), 1.1)
-	row("mean of second runs", geometricMean(seconds), 1.1)
-	row("worst first run", slices.Max(firsts), 1.5)
+	row("mean of first runs", geometricMean(firsts), 1.05)
+	row("mean of second runs", geometricMean(seconds), 1.05)
+	row("worst first run", slices.Max(firsts), 1.3)
 	row("worst second run", slices.Max(seconds), 1.2)
 	t.add("regret, mixed plans twice as fast", "", "", fmt.Sprint(mixedWins, " jobs"), mixedWins >= 3, "at least 3")
 }

@@ -70,13 +70,13 @@ func defaultCosts(db *database) platform.CostModel {
 		Setup:         fmt.Sprintf("DuckDB on %d cores", db.threads),
 		Speed:         float64(db.threads),
 		Memory:        float64(db.memory),
-		Startup:       44 * time.Millisecond,
-		PerHandOver:   1500 * time.Microsecond,
-		RowFactor:     0.64,
+		Startup:       60 * time.Millisecond,
+		PerHandOver:   2400 * time.Microsecond,
+		RowFactor:     0.8,
 		SpillPerMB:    3 * time.Millisecond,
-		StoragePerMB:  530 * time.Microsecond / threads,
-		ExchangePerMB: 1200 * time.Microsecond / threads,
-		TransferPerMB: 2900 * time.Microsecond,
+		StoragePerMB:  250 * time.Microsecond / threads,
+		ExchangePerMB: 2400 * time.Microsecond / threads,
+		TransferPerMB: 4000 * time.Microsecond,
 	}
 }
 

@@ -37,8 +37,8 @@ func (localPlatform) Open(env platform.Env) platform.Engine {
 		Speed:         float64(workers),
 		RowFactor:     platform.KernelRowFactor,
 		ColumnFactor:  platform.KernelColumnFactor,
-		StoragePerMB:  1600 * time.Microsecond / workers,
-		ExchangePerMB: 3900 * time.Microsecond / workers,
+		StoragePerMB:  500 * time.Microsecond / workers,
+		ExchangePerMB: 4300 * time.Microsecond / workers,
 		SpillPerMB:    3 * time.Millisecond,
 	})
 	return engine{platform.Steps{Scheduler: step.Local{Process: env.Driver}}, env.Driver, costs}

@@ -28,8 +28,8 @@ const Slots = "slots"
 // These are the factors of dalang's own kernels, wherever they run. Like each platform's other defaults, they are
 // the medians of three runs of dalang calibrate on the machine of docs/performance.md.
 const (
-	KernelRowFactor    = 2
-	KernelColumnFactor = 0.32
+	KernelRowFactor    = 1.4
+	KernelColumnFactor = 0.54
 )
 
 // FigureKey is the configuration key of a platform's figure.
