@@ -102,7 +102,7 @@ func (j *job) pilotChain(ctx context.Context, last *plan.Operator) error {
 	if p.opening != nil {
 		p.rest = new(p.opening.before(p.others))
 	}
-	if p.rest == nil {
+	if p.startsAtSource() {
 		j.pilots[p.base()] = p
 		p.takers = j.takers(p.last())
 		j.learn(p.base(), func(m *optimizer.Measured) { m.Sampled = true })
@@ -238,7 +238,7 @@ func sampled(rows, scale float64) (low, high float64) {
 // learnFrom sets what the pilot has measured, and returns the surprises.
 func (j *job) learnFrom(p *pilot) (surprises []string) {
 	base, in := p.base(), float64(p.given.Rows.Load())
-	if p.rest == nil {
+	if p.startsAtSource() {
 		j.meters[base.Index].Rows.Add(int64(in))
 	} else if j.measured[base.Index].Rows == nil {
 		first := in
