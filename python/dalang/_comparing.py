@@ -32,6 +32,8 @@ class Judge:
         self._functions = {node.serial: node.fields.get("functions", []) for node in nodes if not node.broadcasts}
         self._classes, self._is_current = classes, is_current
         self._agreed: collections.Counter[str] = collections.Counter()
+        # The functions that have differed, or have stopped a sandbox and would do so again.
+        self._given_up: set[str] = set()
         self._seconds = 0.0
         self._has_doubted = False
 
@@ -44,23 +46,29 @@ class Judge:
         calls: dict[str, list[Call]] | str = pickle.loads(sample)
         if isinstance(calls, str):
             raise JobError(calls)
-        enough = _ENOUGH_CALLS if self._seconds < _SECONDS_FOR_MORE_CALLS else 1
-        waiting = [key for key in calls if self._agreed[key] < enough and self._pickle_of(key)]
+        waiting = collections.deque(filter(self._wants_calls_of, calls))
         verdicts: list[Verdict] = []
         while waiting and self._seconds < _SECONDS_FOR_A_JOB:
-            ended = dict(self._run(lambda: self._first_differences(waiting, calls)))  # noqa: B023
-            # If there is a next function, it has stopped the sandbox, and would do so again.
-            for key in waiting[: len(ended) + 1]:
-                position = ended.get(key)
-                self._agreed[key] += len(calls[key]) if key in ended and position is None else _ENOUGH_CALLS
-                if position is not None:
+            # One sandbox takes the functions in turn, until one of them stops it.
+            positions = self._run(lambda: self._first_differences(waiting, calls))
+            for position in positions:
+                key = waiting.popleft()
+                if position is None:
+                    self._agreed[key] += len(calls[key])
+                else:
+                    self._given_up.add(key)
                     verdicts += self._verdict(key, calls[key][: position + 1])
-            waiting = waiting[len(ended) + 1 :]
+            if waiting:
+                self._given_up.add(waiting.popleft())
         # Another thread, or the body of a loop over the results, may have changed a variable since the job started.
         if verdicts and not self._is_current():
             verdicts.clear()
         self._has_doubted |= bool(verdicts)
         return json.dumps(verdicts).encode()
+
+    def _wants_calls_of(self, key: str) -> bool:
+        enough = _ENOUGH_CALLS if self._seconds < _SECONDS_FOR_MORE_CALLS else 1
+        return key not in self._given_up and self._agreed[key] < enough and self._pickle_of(key) is not None
 
     def _pickle_of(self, key: str) -> str | None:
         call = int(key.split()[0])
@@ -79,13 +87,13 @@ class Judge:
         self._seconds += outcome.processor_seconds
         return outcome.messages
 
-    def _first_differences(self, keys: list[str], calls: dict[str, list[Call]]) -> Iterator[tuple[str, int | None]]:
+    def _first_differences(self, keys: Iterable[str], calls: dict[str, list[Call]]) -> Iterator[int | None]:
         """Yield for each function the position of the first call that has another result here, if any."""
         from dalang_worker import replay
 
         for key in keys:
             function = self._function(key)
-            yield key, next((i for i, call in enumerate(calls[key]) if replay.differs(function, call)), None)
+            yield next((i for i, call in enumerate(calls[key]) if replay.differs(function, call)), None)
 
     def _verdict(self, key: str, calls: list[Call]) -> list[Verdict]:
         """Look closely at the last call, in a new sandbox, where the function has set nothing up yet."""

@@ -1,13 +1,20 @@
 """Some calls are made again in the program. Another result fails the job, and nothing else shows that they were."""
 
+import collections
+import dataclasses
 import datetime
+import decimal
 import functools
+import hashlib
 import logging
 import multiprocessing
+import operator
 import os
+import pickle
 import random
 import socket
 import sqlite3
+import sys
 import threading
 import time
 import uuid
@@ -17,7 +24,7 @@ from conftest import answer, output_of
 
 import dalang
 from dalang import JobError, _shipping
-from dalang_worker import likeness, sandbox
+from dalang_worker import likeness, sandbox, snapshots
 
 LIBRARY = """
     _settings = {"rate": 1}
@@ -28,6 +35,7 @@ LIBRARY = """
     def scale(x):
         return x * _settings["rate"]
 """
+UNITS = {"rate": 1}
 DIFFERS = r"in a worker, but .* in the program.*dalang.worker.inspect=false"
 
 
@@ -333,6 +341,148 @@ def test_functions_that_are_meant_to_vary_pass(s, module):
         assert len(words.map(function).collect()) == 40
 
 
+def test_functions_that_rest_on_the_salt_of_hashes_pass(s, module):
+    made = module("""
+        class Tags(set):
+            pass
+
+        class Frozen(frozenset):
+            def __iter__(self):
+                return super().__iter__()
+    """)
+    functions = [
+        lambda x: ",".join(made.Tags(x.split())),
+        lambda x: ",".join(made.Frozen(x.split())),
+        lambda x: ",".join(type("Late", (set,), {})(x.split())),
+        lambda x: hashlib.md5(pickle.dumps(set(x.split()))).hexdigest(),
+        lambda x: x.__hash__(),
+        # Only another salt shows these.
+        lambda x: operator.methodcaller("__hash__")(x.upper()),
+        lambda x: [*map(operator.methodcaller("__hash__"), [x.upper()])],
+    ]
+    # A string of one letter has its hash already.
+    for text in ("the quick brown fox jumps over lazy dogs", "a b c d e f g h"):
+        for function in functions:
+            assert len(s.from_iterable([text]).map(function).collect()) == 1
+
+
+@pytest.mark.parametrize("look_up", [lambda table, name: table[name], lambda table, name: table.get(name)])
+def test_a_look_up_by_a_string_is_compared(s, library, look_up):
+    library.configure(3)
+    with pytest.raises(JobError, match="gives 1 for 'RATE' in a worker, but 3 in the program"):
+        answer(s, lambda name: library.scale(look_up(UNITS, name.lower())), "RATE")
+
+
+@pytest.mark.parametrize("count", [0, 3, 32, 40])
+def test_an_iterator_is_used_as_a_loop_uses_it(s, module, count):
+    made = module("""
+        class Bare:
+            def __init__(self, count):
+                self.count, self.given = count, 0
+
+            def __next__(self):
+                self.given += 1
+                if self.given == self.count + 1:  # and it would go on after that
+                    raise StopIteration
+                assert self.given <= self.count
+                return self.given
+
+        class Rewinding(Bare):
+            def __iter__(self):
+                self.given = 0
+                return self
+
+        class Box:
+            def __init__(self, count):
+                self.count = count
+
+            def __iter__(self):
+                return Bare(self.count)
+    """)
+    data, expected = s.from_iterable([count]), list(range(1, count + 1))
+    for kind in (made.Rewinding, made.Box):
+        assert data.flat_map(kind).collect() == expected
+        assert data.map_partitions(lambda counts, kind=kind: kind(sum(counts))).collect() == expected
+
+
+@pytest.mark.parametrize("hook", ["__getstate__", "__reduce__", "__reduce_ex__", "__getnewargs__"])
+def test_recording_leaves_an_element_as_it_is(s, module, hook):
+    made = module(f"""
+        class Response:
+            def __init__(self, text):
+                self.unread = [text]
+
+            def {hook}(self, *_):
+                self.unread.clear()
+                return ()
+    """)
+    responses = s.from_iterable(["hello"]).map(lambda text: {"nested": [made.Response(text)]})
+    assert responses.map(lambda found: found["nested"][0].unread).collect() == [["hello"]]
+
+
+@dataclasses.dataclass
+class Sale:
+    amount: decimal.Decimal
+
+
+Point = collections.namedtuple("Point", "x y")
+
+
+def test_common_values_are_recorded():
+    import numpy
+    import pandas
+    import pyarrow
+
+    from dalang_worker import row
+
+    frame = pandas.DataFrame({"n": [1], "name": ["tea"], "at": [pandas.Timestamp(0, tz="UTC")]})
+    values = [Sale(decimal.Decimal(1)), Point(1, 2j), collections.Counter("aab"), collections.defaultdict(list)]
+    values += [datetime.datetime.now(datetime.timezone.utc), uuid.uuid4(), range(3), row.make(("a",), (1,))]
+    values += [numpy.arange(3), numpy.float32(1), frame, frame["n"], pyarrow.record_batch({"n": [1]})]
+    for value in values:
+        assert not likeness.differ(pickle.loads(snapshots.take(value)), value)
+
+
+def test_the_sandbox_runs_no_handler_of_a_fork(script):
+    source = """
+        import ctypes, os, threading, numpy
+        from dalang_worker import sandbox
+
+        ran = []
+        os.register_at_fork(before=lambda: ran.append("Python"), after_in_child=lambda: os._exit(0))
+        in_c = ctypes.CFUNCTYPE(None)(lambda: ran.append("C"))
+        getattr(ctypes.CDLL(None), "__register_atfork")(in_c, in_c, None, None)
+        print(sandbox.run(lambda: [1], 1).messages, ran)
+
+        def multiply():
+            while not done.is_set():
+                numpy.ones((300, 300)) @ numpy.ones((300, 300))
+
+        done = threading.Event()
+        threading.Thread(target=multiply).start()
+        print(any([sandbox.run(lambda: [1], 1).messages for _ in range(10)]))
+        done.set()
+    """
+    assert output_of(script(source)) == "[1] []\nTrue\n"
+
+
+@pytest.mark.skipif(sys.version_info < (3, 10), reason="it looks for signals between any two instructions")
+def test_a_signal_is_handled_only_in_the_program(script):
+    source = """
+        import ctypes, itertools, operator, os, signal
+        from dalang_worker import sandbox
+
+        def just_after_a_signal(function, arguments):
+            sent = map(ctypes.PyDLL(None)["raise"], [int(signal.SIGUSR1)])
+            return itertools.starmap(function, itertools.compress(arguments, map(operator.not_, sent)))
+
+        sandbox.starmap = just_after_a_signal
+        signal.signal(signal.SIGUSR1, lambda *_: os.write(1, b"handled"))
+        sandbox.run(lambda: [1], 1)
+    """
+    assert output_of(script(source)) == "handled"
+
+
 def test_a_change_while_the_job_runs_is_no_difference(s, shop):
     results = []
     for result in s.from_iterable(range(1, 30)).map(shop.rated):
@@ -368,6 +518,7 @@ def test_what_counts_as_another_result():
         ({"a": 1, "b": 2}, {"b": 2, "a": 1}),
         (object(), object()),
         ("<Shop object at 0x7f10>", "<Shop object at 0x7f20>"),
+        ("<SHOP OBJECT AT 0X7F10>", "<SHOP OBJECT AT 0X7F20>"),
     ]
     unlike = [
         (1, 1.0),

@@ -8,6 +8,7 @@ state and can have no effect. If a result is steadily another one there, the wor
     A                B B B     A A A            the client has something that the worker lacks, so the job fails
     A                B B B     B B B            the clock has moved on, or the first call has changed something
     A                B A C                      the function is random
+    A                B B B     A A A, C D E     the last are under other salts, so the function rests on hashes
 
 A sample is the pickle of a dict of lists of Call, by each function's key. The answer is a list of Verdict, in JSON.
 A worker that confirms one sends the pickle of the error's text in the same way.
@@ -15,23 +16,21 @@ A worker that confirms one sends the pickle of the error's text in the same way.
 
 from __future__ import annotations
 
-import io
 import json
 import pickle
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain, islice
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
-from . import fingerprints, settings
+from . import settings, snapshots
 from .attempts import Failure
 from .steps import Step
 
 MOST_CALLS = 32
 # A function that takes an iterator may gather many elements before it gives one.
 _MOST_FED = 1000
-_MOST_BYTES = 1 << 20
 
 # The kinds of step whose first function returns an iterable, and those of them that also pass it an iterator.
 _FEEDING = ("map_partitions", "map_groups")
@@ -63,31 +62,6 @@ def key_of(call: int, pickled_function: str) -> str:
     return f"{call} {zlib.crc32(pickled_function.encode())}"
 
 
-def small_pickle(value: Any, most_bytes: int = _MOST_BYTES) -> bytes:
-    """Raise for a larger value, before all of it has been read."""
-    out = _BoundedFile()
-    out.most_bytes = most_bytes
-    _Pickler(out, pickle.HIGHEST_PROTOCOL).dump(value)
-    return out.getvalue()
-
-
-class _BoundedFile(io.BytesIO):
-    most_bytes = 0
-
-    def write(self, data: Any) -> int:
-        if self.tell() + memoryview(data).nbytes > self.most_bytes:
-            raise OverflowError
-        return super().write(data.raw() if isinstance(data, pickle.PickleBuffer) else data)
-
-
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        # To look up one of the script's classes, as pickle does, would load it again in a worker.
-        if isinstance(value, type) and value.__module__ == "__main__":
-            return fingerprints.find, ("__main__", value.__qualname__)
-        return NotImplemented
-
-
 class _Recorder:
     """Takes the place of one of a step's functions, until it has seen enough calls."""
 
@@ -95,7 +69,7 @@ class _Recorder:
         self.step, self.key, self.function = step, key, step.functions[position]
         self.calls: list[Call] = []
         self._is_full = False
-        self._position, self._room = position, _MOST_BYTES
+        self._position, self._room = position, snapshots.MOST_BYTES
         self._gives_many = position == 0 and step.kind in _GIVING_MANY
         self._is_fed = position == 0 and step.kind in _FEEDING
         # How often it has been sent, and what had been recorded then.
@@ -114,31 +88,37 @@ class _Recorder:
             return self.function(*arguments)
         call = Call(pickled, self._gives_many, self._is_fed)
         if self._is_fed:
-            arguments = *arguments[:-1], chain(self._record_fed(call, arguments[-1]), arguments[-1])
+            arguments = *arguments[:-1], chain.from_iterable(self._record_fed(call, arguments[-1]))
         given = self.function(*arguments)
         self.calls.append(call)
         if len(self.calls) == MOST_CALLS:
             self._stop()
         if self._gives_many:
-            results = iter(given)
-            return chain(self._record_results(call, results), results)
-        call.has_ended = not isinstance(given, Failure) and self._add(given, call.results)
+            return chain.from_iterable(self._record_results(call, iter(given)))
+        call.has_ended = type(given) is not Failure and self._add(given, call.results)
         return given
 
-    def _record_fed(self, call: Call, elements: Iterator[Any]) -> Iterator[Any]:
+    def _record_fed(self, call: Call, elements: Iterator[Any]) -> Iterator[Iterable[Any]]:
         call.was_fed_all = yield from self._record(elements, call.fed, _MOST_FED)
 
-    def _record_results(self, call: Call, results: Iterator[Any]) -> Iterator[Any]:
+    def _record_results(self, call: Call, results: Iterator[Any]) -> Iterator[Iterable[Any]]:
         call.has_ended = yield from self._record(results, call.results, MOST_CALLS)
 
-    def _record(self, values: Iterator[Any], into: Any, most: int) -> Any:
-        """Pass on the first values and add their pickles to a list. Return whether those were all."""
-        for value in islice(values, most):
-            is_recorded = self._add(value, into)
-            yield value
-            if not is_recorded:
-                return False
-        return len(into) < most
+    def _record(self, values: Iterator[Any], into: Any, most: int) -> Generator[Iterable[Any], None, bool]:
+        """Yield the values in runs, and add the pickles of the first to a list. Return whether those were all.
+
+        The iterator sees only next, and none after its end, as in a for loop. Its __iter__ may rewind it or be missing.
+        """
+        is_recording = True
+        while is_recording and len(into) < most:
+            try:
+                value = next(values)
+            except StopIteration:
+                return True
+            is_recording = self._add(value, into)
+            yield (value,)
+        yield map(next, repeat(values))
+        return False
 
     def _add(self, value: Any, into: list[bytes]) -> bool:
         pickled = self._pickle(value)
@@ -148,7 +128,7 @@ class _Recorder:
 
     def _pickle(self, value: Any) -> bytes | None:
         with suppress(Exception):
-            pickled = small_pickle(value, self._room)
+            pickled = snapshots.take(value, self._room)
             self._room -= len(pickled)
             return pickled
         self._stop()
@@ -203,13 +183,19 @@ def _objection(recorder: _Recorder, position: int, in_client: str) -> str:
         return ""
     call = recorder.calls[position]
 
-    def repeat() -> Iterator[tuple[str, str]]:
+    def look_again() -> Iterator[tuple[str, str]]:
         given = pickle.loads(call.arguments) if call.fed is None else [pickle.loads(element) for element in call.fed]
         described = replay.describe(given[0] if call.fed is None and len(given) == 1 else given)
         for result in replay.steady_result(recorder.function, [call], agrees=True):
             yield described, result
 
-    for given, result in sandbox.run(repeat, replay.MOST_SECONDS).messages:
+    def try_salts() -> Iterator[bool]:
+        yield replay.varies_with_salt(recorder.function, call)
+
+    for given, result in sandbox.run(look_again, replay.MOST_SECONDS).messages:
+        # Some libraries abort under another salt, as Arrow does, which says nothing about the function.
+        if any(sandbox.run(try_salts, (1 + replay.SALTS) * replay.MOST_SECONDS).messages):
+            return ""
         return (
             f"{recorder.step.label} gives {result} for {given} in a worker, but {in_client} in the program. It "
             "depends on something that is not sent to workers, such as a statement run on a connection, a library's "

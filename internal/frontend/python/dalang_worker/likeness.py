@@ -21,7 +21,7 @@ from .fingerprints import has_own_class
 _VALUES = (type(None), int, bytes, bytearray, range, enum.Enum, uuid.UUID, fractions.Fraction)
 _TIMES = (datetime.date, datetime.time, datetime.timedelta)
 # The default repr of an object has its address.
-_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+", re.IGNORECASE)
 
 
 def differ(one: Any, other: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import pickle
 import reprlib
 import time
@@ -9,15 +10,17 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from . import likeness, variation
+from . import likeness, snapshots, variation
 from .attempts import Failure
-from .comparing import Call, small_pickle
+from .comparing import Call
 
 Function = Callable[..., Any]
 
 # The processor time of one sandbox.
 MOST_SECONDS = 0.04
 _FEWEST_REPEATS, _MOST_REPEATS = 3, 16
+# Two members of a set keep their order under so many salts once in 30,000 times.
+SALTS = 16
 
 
 class _NotRecorded(BaseException):
@@ -54,6 +57,29 @@ def steady_result(function: Function, calls: list[Call], agrees: bool, variants:
     yield describe(results if calls[-1].gives_many else results[0])
 
 
+def varies_with_salt(function: Function, call: Call) -> bool:
+    """Tell whether a call's result rests on the salt of hashes, by whatever way. This spoils the sandbox.
+
+    Under a new salt, a new string is not found in an older dict. That may change the result too, but in the same way
+    for every salt. So these results are compared with each other, and not with the recorded one.
+    """
+
+    def salted(salt: int, *arguments: Any) -> Any:
+        with variation.other_salt(salt):
+            given = function(*arguments)
+            return list(islice(given, len(call.results) + 1)) if call.gives_many else given
+
+    def results_under(salt: int) -> _Results:
+        try:
+            return _prepare(functools.partial(salted, salt), call)()
+        except (Exception, SystemExit):
+            return [], True
+
+    _prepare(function, call)()  # what it imports or sets up needs the true salt
+    first = results_under(0)
+    return any(_differ(first, results_under(salt)) for salt in range(1, SALTS))
+
+
 def describe(value: Any) -> str:
     brief = reprlib.Repr()
     brief.maxstring = brief.maxother = 80
@@ -87,7 +113,7 @@ def _prepare(function: Function, call: Call) -> Callable[[], _Results]:
                 raise RuntimeError(given.error)  # noqa: TRY004 - the function has raised, and catch has caught it
             for result in islice(given if call.gives_many else [given], len(call.results) + 1):
                 # The recorded one has been through a pickle too, and a function may go on to change this.
-                results.append(pickle.loads(small_pickle(result)))
+                results.append(pickle.loads(snapshots.take(result)))
         except _NotRecorded:
             return results, False
         return results, len(results) <= len(call.results) or not call.gives_many

@@ -4,10 +4,15 @@ The fork has all of the process's state, also what lies inside libraries, and wh
 The kernel's seccomp filter ends it at the first system call that is not known to be harmless, before that call is made.
 Unlike an audit hook, this holds for C too. Calls that tell of the process or the machine, such as getpid, uname and
 getrandom, are not on the list either. Nor is any that waits, so a limit on processor time bounds the fork.
+
+The fork is the bare system call. os.fork would run the handlers that libraries have registered, and OpenBLAS's waits
+for ever if another thread is multiplying. So the process notices nothing, but the fork may find a lock that another
+thread held. It is then ended like any that waits.
 """
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]
 import ctypes
 import errno
 import fcntl
@@ -22,9 +27,9 @@ import struct
 import sys
 import threading
 import time
-import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import starmap
 from typing import Any, NamedTuple
 
 # The numbers of system calls on x86-64 and on ARM64, which lacks the older ones.
@@ -32,6 +37,7 @@ _NUMBERS = {
     "access": (21, None),
     "brk": (12, 214),
     "clock_gettime": (228, 113),
+    "clone": (56, 220),
     "close": (3, 57),
     "exit_group": (231, 94),
     "faccessat": (269, 48),
@@ -74,6 +80,8 @@ _ALLOW, _TRAP, _ERRNO = 0x7FFF0000, 0x30000, 0x50000
 
 # A machine may be so busy that the fork hardly gets to run.
 _PATIENCE_SECONDS = 3
+# How often a silent fork is looked at.
+_POLL_MILLISECONDS = 20
 # One fork must not inherit the pipe of another.
 _forking = threading.Lock()
 
@@ -93,13 +101,13 @@ def run(work: Callable[[], Iterable[Any]], most_seconds: float) -> Outcome:
         receiving, sending = os.pipe()
         try:
             child = _fork(lambda: _work_in_fork(work, sending, most_seconds))
-        except (OSError, RuntimeError):  # there is no memory for it, or the interpreter allows none
+        except OSError:  # there is no memory for it, or no more processes are allowed
             os.close(receiving)
             return Outcome([], 0)
         finally:
             os.close(sending)
     try:
-        received = _read_to_end(receiving)
+        received = _read_to_end(receiving, child)
     finally:
         os.close(receiving)
         seconds = _end(child)
@@ -107,32 +115,49 @@ def run(work: Callable[[], Iterable[Any]], most_seconds: float) -> Outcome:
 
 
 def _fork(in_child: Callable[[], None]) -> int:
-    parent = os.getpid()
+    parent, every_signal = os.getpid(), signal.valid_signals()
+    column, _ = _MACHINES[os.uname().machine]
+    clone = [ctypes.c_long(word or 0) for word in (_NUMBERS["clone"][column], signal.SIGCHLD, 0, 0, 0, 0)]
+    syscall = ctypes.PyDLL(None).syscall  # it keeps the interpreter's lock
+    child = -1
     try:
-        if sys.version_info >= (3, 12):
-            # It warns that a fork may wait for another thread's lock. This one ends when it would wait.
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                child = os.fork()
-        else:
-            child = os.fork()
+        # The fork inherits a signal that Python has noted and not yet handled, and must end sooner than run the
+        # handler. Since 3.10 Python looks for signals after a call, but not after unpacking. pthread_sigmask then
+        # calls any handler that is due, and the trace function ends the fork at its first line.
+        (child,) = starmap(syscall, [clone])
         if child == 0:
+            sys.settrace(lambda *_: os._exit(0))
+            _signal.pthread_sigmask(signal.SIG_BLOCK, every_signal)
+            sys.settrace(None)
             in_child()
-        return child
     finally:
-        if os.getpid() != parent:
+        if child == 0 or os.getpid() != parent:  # an old C library caches the parent's id
             os._exit(0)
+    if child < 0:
+        raise OSError("the system has refused a fork")
+    return int(child)
 
 
-def _read_to_end(descriptor: int) -> bytes:
+def _read_to_end(descriptor: int, child: int) -> bytes:
     poll = select.poll()
     poll.register(descriptor, select.POLLIN)
-    received = b""
-    while poll.poll(1000 * _PATIENCE_SECONDS):
-        more = os.read(descriptor, 1 << 16)
-        if not more:
+    received, deadline = b"", time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        if poll.poll(_POLL_MILLISECONDS):
+            more = os.read(descriptor, 1 << 16)
+            if not more:
+                break
+            received += more
+        elif _is_asleep(child):
             break
-        received += more
     return received
+
+
+def _is_asleep(child: int) -> bool:
+    """Until its filter is installed, a fork can wait for a lock. No thread is there to release it."""
+    with suppress(OSError), open(f"/proc/{child}/stat", "rb") as stat:
+        return stat.read().rpartition(b") ")[2].startswith(b"S")
+    return False
 
 
 def _end(child: int) -> float:
@@ -162,7 +187,6 @@ _replaced: list[Any] = []
 
 def _work_in_fork(work: Callable[[], Iterable[Any]], sending: int, most_seconds: float) -> None:
     gc.disable()  # a collection would copy every page
-    sys.settrace(None)
     sys.setprofile(None)
     sys.dont_write_bytecode = True
     libc = ctypes.CDLL(None)
