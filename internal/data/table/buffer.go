@@ -67,7 +67,7 @@ func (c *bufferColumn) append(a *Arena, v Vector) {
 	case Slice[string]:
 		c.appendTexts(values)
 	case *Lists:
-		c.appendLists(a, values.Flatten(a))
+		c.appendLists(values.arenaForCopies(a), values.Flatten(a))
 	case *Structs:
 		c.form = structValues
 		c.parts.Append(a, values.Rows, values.Fields)

@@ -30,6 +30,35 @@ const firstKey, lastKey = 0x00, 0xff
 
 // Of returns a key for each row. They are valid until the next call.
 func (k *Keys) Of(vectors []Vector, rows int) []string {
+	if slices.ContainsFunc(vectors, Vector.repeatsElements) {
+		return k.ofRepeats(vectors, rows)
+	}
+	return k.encode(vectors, rows)
+}
+
+// ofRepeats encodes a row only once, however often a join has repeated it. It tells repeats by their spans.
+func (k *Keys) ofRepeats(vectors []Vector, rows int) []string {
+	shallow := make([]Vector, len(vectors))
+	for i, v := range vectors {
+		shallow[i] = v.withSpansAsNumbers()
+	}
+	var firsts []int32
+	numbers, places := map[string]int32{}, make([]int32, rows)
+	for row, identity := range new(Keys).encode(shallow, rows) {
+		if _, isRepeat := numbers[identity]; !isRepeat {
+			numbers[identity] = int32(len(firsts))
+			firsts = append(firsts, int32(row))
+		}
+		places[row] = numbers[identity]
+	}
+	distinct := make([]Vector, len(vectors))
+	for i, v := range vectors {
+		distinct[i] = v.Take(firsts)
+	}
+	return Gather(nil, k.encode(distinct, len(firsts)), places)
+}
+
+func (k *Keys) encode(vectors []Vector, rows int) []string {
 	columns, buf := make([]typedColumn, len(vectors)), k.buf[:0]
 	for i, v := range vectors {
 		columns[i] = typedColumnOf(v)

@@ -75,6 +75,50 @@ func (v Vector) Field(i int) Vector {
 	return field.TakeOrNull(rows)
 }
 
+// repeats reports whether the lists are longer together than their elements, so that a copy of each may be very large.
+func (l *Lists) repeats() bool {
+	total := 0
+	for _, span := range l.Spans {
+		total += span.Len()
+	}
+	return total > l.Elements.Len()
+}
+
+// repeatsElements reports whether a flat vector has lists that repeat, perhaps as fields.
+func (v Vector) repeatsElements() bool {
+	switch values := v.Values.(type) {
+	case *Lists:
+		return values.repeats()
+	case *Structs:
+		return slices.ContainsFunc(values.Fields, Vector.repeatsElements)
+	}
+	return false
+}
+
+// withSpansAsNumbers puts for each list of a flat vector a number that only the same span has.
+func (v Vector) withSpansAsNumbers() Vector {
+	switch values := v.Values.(type) {
+	case *Lists:
+		numbers := make([]int64, len(values.Spans))
+		for row, span := range values.Spans {
+			numbers[row] = int64(span.From)<<32 | int64(span.To)
+		}
+		return VectorOf(numbers, v.Nulls)
+	case *Structs:
+		return Vector{Values: values.each(values.Rows, Vector.withSpansAsNumbers), Nulls: v.Nulls}
+	}
+	return v
+}
+
+// arenaForCopies returns none for lists that repeat. A batch of those is copied in many pieces, and an arena would
+// keep them all.
+func (l *Lists) arenaForCopies(a *Arena) *Arena {
+	if l.repeats() {
+		return nil
+	}
+	return a
+}
+
 // Flatten returns the same lists with just their own elements, in their order. So the spans follow each other from 0.
 func (l *Lists) Flatten(a *Arena) *Lists {
 	spans := a.Make[Span](len(l.Spans))
@@ -91,6 +135,7 @@ func (l *Lists) Flatten(a *Arena) *Lists {
 	if areInOrder {
 		return &Lists{Spans: spans, Elements: l.Elements.Slice(int(first), int(first+total))}
 	}
+	a = l.arenaForCopies(a)
 	positions := a.Make[int32](int(total))[:0]
 	for _, span := range l.Spans {
 		for position := span.From; position < span.To; position++ {
@@ -214,7 +259,9 @@ func (l *Lists) append(more Values) Values {
 }
 
 func (l *Lists) addAll(more *Lists) {
-	more = more.Flatten(nil)
+	if !more.repeats() {
+		more = more.Flatten(nil)
+	}
 	for _, span := range more.Spans {
 		l.Spans = append(l.Spans, Span{span.From + int32(l.used), span.To + int32(l.used)})
 	}

@@ -173,6 +173,34 @@ func TestARepeatedListIsGatheredOnce(t *testing.T) {
 	}
 }
 
+func TestARepeatedListIsCopiedOnce(t *testing.T) {
+	const length, rows = 100_000, 1000
+	lists := ListVector([]Span{{0, length}, {0, 1}}, NewVector(Of(Int), length), nil)
+	lists = lists.Take(slices.Repeat([]int32{0, 1}, rows/2))
+	for name, v := range map[string]Vector{"list": lists, "struct": StructVector(rows, []Vector{lists}, nil)} {
+		var encoder Keys
+		keys := encoder.Of([]Vector{v}, rows)
+		if len(encoder.buf) > 3*length || keys[0] != keys[2] || keys[1] != keys[3] || keys[0] <= keys[1] {
+			t.Errorf("%s: the keys take %d bytes, or compare wrongly", name, len(encoder.buf))
+		}
+	}
+
+	var both Vector
+	both.Append(lists)
+	both.Append(lists)
+	if held := both.Lists().Elements.Len(); held > 2*length || both.Bytes() != 2*lists.Bytes() {
+		t.Errorf("two such vectors hold %d elements, for %d bytes", held, both.Bytes())
+	}
+
+	var a Arena
+	for row := 0; row < 100; row += 10 {
+		new(Buffer).Append(&a, 10, []Vector{lists.Slice(row, row+10)})
+	}
+	if kept := len(a.words.memory); kept > length {
+		t.Errorf("the arena keeps %d words of the pieces", kept)
+	}
+}
+
 func TestConvertingNestedValues(t *testing.T) {
 	texts, numbers := ListOf(Of(Text)), ListOf(Of(Int))
 	v := VectorOfValues(texts, []any{"1"}, []any{}, []any{"2", "x"})
