@@ -95,6 +95,7 @@ var benchmarks = []struct {
 	{"tpch-10", tpchAtTen},
 	{"h2o", groupsAndJoins},
 	{"sums", oneQuery("sums")},
+	{"windows", oneQuery("windows")},
 	{"range-join", oneQuery("range-join")},
 	{"past-budget", pastBudget},
 	{"csv-to-parquet", toParquet("csv")},

@@ -70,7 +70,7 @@ func joined(join string) string {
 		"SELECT s.id1, s.id3, s.id5, s.v1, t.v2, t.name FROM sales AS s "+join)
 }
 
-// operatorSuites has the queries of each. Windows, medians and correlations of H2O's are left out, as dalang lacks them.
+// operatorSuites has the queries of each. H2O's medians and correlations are left out, as dalang lacks them.
 var operatorSuites = map[string][]string{
 	"h2o": {
 		grouped("id1", "sum(v1) AS a", "a"),
@@ -87,6 +87,14 @@ var operatorSuites = map[string][]string{
 		joined("JOIN millions AS t ON s.id3 = t.id3"),
 	},
 	"sums": {"SELECT sum(id4) AS a, sum(id5) AS b, sum(id6) AS c, sum(v2) AS d FROM facts"},
+	"windows": {
+		summed("id6 v3", "SELECT id6, v3 FROM facts QUALIFY row_number() OVER (PARTITION BY id6 ORDER BY v3 DESC) <= 2"),
+		summed("a", "SELECT rank() OVER (PARTITION BY id4 ORDER BY v3) AS a FROM facts"),
+		summed("a", "SELECT sum(v1) OVER (PARTITION BY id6 ORDER BY v3) AS a FROM facts"),
+		summed("a", "SELECT v3 - lag(v3) OVER (PARTITION BY id3 ORDER BY v3) AS a FROM facts"),
+		summed("a", "SELECT avg(v3) OVER (ORDER BY v3 ROWS 100 PRECEDING) AS a FROM facts"),
+		summed("a", "SELECT max(v2) OVER (PARTITION BY id4 ORDER BY v3 RANGE 1 PRECEDING) AS a FROM facts"),
+	},
 	"range-join": {
 		summed("moment id", "SELECT moment, id FROM moments JOIN periods ON moment >= first AND moment <= last"),
 	},

@@ -1,20 +1,16 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"flag"
-	"log"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/dalang/dalang/internal/testing/oracle"
-	"github.com/dalang/dalang/platform/local"
 )
 
-// openTPCDS takes what bench/tpcds.py has written, and leaves out the queries that dalang refuses.
+// openTPCDS takes what bench/tpcds.py has written.
 func openTPCDS() suite {
 	files := oracle.Files{Dir: dataPath("tpcds-1")}
 	var queries []string
@@ -25,16 +21,7 @@ func openTPCDS() suite {
 	o := must(oracle.Open())
 	check(o.Save(files))
 
-	all, s := newSuite(o, files, queries, flag.Args()[2:]), newSession(nil, local.New())
-	all.numbers = slices.DeleteFunc(all.numbers, func(number int) bool {
-		query := queries[number-1]
-		_, err := s.SQL(query, files.Views(s, query)...).Explain(context.Background())
-		if err != nil && *explain {
-			log.Printf("%d is refused: %v", number, err)
-		}
-		return err != nil
-	})
-	return all
+	return newSuite(o, files, queries, flag.Args()[2:])
 }
 
 func tpcds(run runner) func() string {

@@ -47,6 +47,7 @@ const (
 // A Planner gathers what the operator that groups the rows must compute. The binder of a query has one.
 type Planner interface {
 	// Accumulate returns a column that has the primitive's result, over distinct arguments if the call says DISTINCT.
+	// For a call with OVER, each row has its own.
 	Accumulate(Primitive) *Expr
 	// Precompute returns a column that has a value of each row, for an expression too dear to be repeated.
 	Precompute(e *Expr, name string) *Expr

@@ -26,6 +26,8 @@ type Function struct {
 	Bind func(Site) (*Expr, error)
 	// Aggregate is set for a function of a group of rows, which has neither Signatures nor Bind.
 	Aggregate *Aggregate
+	// Window is set for a function that takes OVER and is no aggregate. It has neither of those either.
+	Window *Window
 
 	// builtin is the position in Builtins, counted from 1, or else 0.
 	builtin int

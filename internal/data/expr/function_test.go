@@ -20,8 +20,9 @@ func TestBuiltinsAreComplete(t *testing.T) {
 		}
 		isScalar := f.Signatures != nil || f.Bind != nil
 		isAggregate := f.Aggregate != nil && f.Aggregate.Params != nil && f.Aggregate.Bind != nil
-		if isScalar == isAggregate {
-			t.Errorf("%s must have either a signature or Bind, or else a whole Aggregate", f.Name)
+		isWindow := f.Window != nil && f.Window.Bind != nil
+		if table.IntOf(isScalar)+table.IntOf(isAggregate)+table.IntOf(isWindow) != 1 {
+			t.Errorf("%s must have either a signature or Bind, or else a whole Aggregate or Window", f.Name)
 		}
 		for _, s := range f.Signatures {
 			name := f.Name + parenthesized(s.Params)

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -26,6 +27,7 @@ FROM 'orders.csv'
 These are the functions of [SQL](sql.md), which has the conditions. A scalar function gives NULL if any argument is NULL,
 unless its line says otherwise. A bigint is also taken for a decimal or a double, a decimal for a double, and a date for
 a timestamp. An [aggregate](#aggregates) passes over NULLs, gives NULL if there is nothing else, and takes DISTINCT and FILTER.
+A [window function](#window-functions) needs [OVER](sql.md#windows), which an aggregate may have too.
 
 Every function runs on every platform, with the same result. "As SQL" names the engines that can compute it within their
 own statement, for at least some arguments. Otherwise dalang computes it beside them. SQLite calls dalang for all.
@@ -53,7 +55,7 @@ func reference() string {
 	page.WriteString(strings.ReplaceAll(introduction, "~~~", "```"))
 	for _, s := range subjects() {
 		header := "| call | gives | takes | as SQL |\n|---|---|---|---|\n"
-		if s.functions[0].Aggregate != nil {
+		if s.functions[0].Aggregate != nil || s.functions[0].Window != nil {
 			header = "| call | gives | takes |\n|---|---|---|\n"
 		}
 		fmt.Fprintf(&page, "\n## %s\n\n%s", s.title, header)
@@ -64,6 +66,9 @@ func reference() string {
 			cells := []string{usage(f), f.Doc, parameters(f), engines(f)}
 			if f.Aggregate != nil {
 				cells = []string{usage(f), f.Doc, strings.Join(f.Aggregate.Params, " and ")}
+			}
+			if f.Window != nil {
+				cells = []string{usage(f), f.Doc, cmp.Or(strings.Join(f.Window.Params, " and "), "nothing")}
 			}
 			cells = mapped(cells, strings.NewReplacer("|", `\|`).Replace)
 			fmt.Fprintf(&page, "| %s |\n", strings.Join(cells, " | "))

@@ -9,7 +9,7 @@ import (
 	"github.com/dalang/dalang/internal/data/table"
 )
 
-// A Registry is a set of functions, scalar ones and aggregates. It never changes.
+// A Registry is a set of functions, of all kinds. It never changes.
 type Registry struct {
 	functions []*Function
 	// byName has each function under its name and its aliases.
@@ -33,6 +33,7 @@ func subjects() []subject {
 		{"Hashes", hashFunctions()},
 		{"Dates and times", timeFunctions()},
 		{"Aggregates", aggregateFunctions()},
+		{"Window functions", windowFunctions()},
 	}
 }
 

@@ -108,17 +108,23 @@ type moment struct{ Count, Mean, Squares float64 }
 
 type moments struct{ cells[moment] }
 
-// combine is the parallel variance of Chan, Golub and LeVeque. The mean moves toward the other's by the other's share
+// with is the parallel variance of Chan, Golub and LeVeque. The mean moves toward the other's by the other's share
 // of the count. The squares add up, with a term for the gap between the means. For one value it is Welford's update.
-func (m *moments) combine(id int32, other moment) {
-	own := &m.values[id]
-	count := own.Count + other.Count
-	gap := other.Mean - own.Mean
-	*own = moment{
-		Count:   count,
-		Mean:    own.Mean + gap*(other.Count/count),
-		Squares: own.Squares + other.Squares + gap*(own.Count*other.Count/count)*gap,
+func (m moment) with(other moment) moment {
+	if other.Count == 0 {
+		return m
 	}
+	count := m.Count + other.Count
+	gap := other.Mean - m.Mean
+	return moment{
+		Count:   count,
+		Mean:    m.Mean + gap*(other.Count/count),
+		Squares: m.Squares + other.Squares + gap*(m.Count*other.Count/count)*gap,
+	}
+}
+
+func (m *moments) combine(id int32, other moment) {
+	m.values[id] = m.values[id].with(other)
 	m.empty[id] = false
 }
 

@@ -218,13 +218,18 @@ func (s *exactSums) state(a *table.Arena, from, to int) table.Vector {
 }
 
 func (s *exactSums) result(a *table.Arena, from, to int) (table.Vector, error) {
-	sums := s.state(a, from, to).Shortened(a)
+	return checkedSums(a, s.state(a, from, to), s.kind)
+}
+
+// checkedSums gives totals as integers or decimals, or fails if one does not fit.
+func checkedSums(a *table.Arena, sums table.Vector, kind table.Kind) (table.Vector, error) {
+	sums = sums.Shortened(a)
 	words, areWords := sums.Integers()
 	isTooLong := func(sum table.Wide) bool { return !sum.Fits(table.MaxPrecision) }
 	switch {
-	case s.kind == table.Int && areWords:
+	case kind == table.Int && areWords:
 		return table.VectorOf(words, sums.Nulls), nil
-	case s.kind == table.Int:
+	case kind == table.Int:
 		return sums, expr.ErrIntOverflow
 	case !areWords && slices.ContainsFunc(sums.As[table.Wide](), isTooLong):
 		return sums, expr.ErrDigitsOverflow

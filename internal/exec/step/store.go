@@ -2,6 +2,7 @@ package step
 
 import (
 	"context"
+	"slices"
 
 	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/exec/spill"
@@ -133,6 +134,13 @@ func (s *Store) regroup(ends []int) *Store {
 		}
 		start = end
 	}
+	return &view
+}
+
+// ByBlock returns a view of a sealed store in which each block is a partition, in their order.
+func (s *Store) ByBlock() *Store {
+	view := *s
+	view.partitions = slices.Collect(slices.Chunk(slices.Concat(s.partitions...), 1))
 	return &view
 }
 

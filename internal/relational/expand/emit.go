@@ -69,6 +69,8 @@ func (e *emitter) emitByType(n rel.Node, wanted []*expr.Expr) emitted {
 		return e.emitSort(n, wanted)
 	case *rel.Limit:
 		return e.emitLimit(n, wanted)
+	case *rel.Window:
+		return e.emitWindow(n, wanted)
 	case *rel.Replicate:
 		return e.emitReplicate(n, wanted)
 	}
@@ -77,12 +79,16 @@ func (e *emitter) emitByType(n rel.Node, wanted []*expr.Expr) emitted {
 
 // emitTable gives exactly a table's columns, in their order.
 func (e *emitter) emitTable(t rel.Table) emitted {
-	in := e.emit(t.Node, t.Columns)
-	if slices.EqualFunc(in.columns, t.Columns, (*expr.Expr).Equal) {
+	return e.arranged(t.Node, e.emit(t.Node, t.Columns), t.Columns)
+}
+
+// arranged picks some of the columns that a node's operator gives, unless it gives just those.
+func (e *emitter) arranged(n rel.Node, in emitted, columns []*expr.Expr) emitted {
+	if slices.EqualFunc(in.columns, columns, (*expr.Expr).Equal) {
 		return in
 	}
-	op := columnar.Project{Info: e.info(t.Node, describe(t.Columns), t.Columns), Exprs: in.place(t.Columns...)}
-	return e.unnamedOperator(t.Node, op, t.Columns, in)
+	op := columnar.Project{Info: e.info(n, describe(columns), columns), Exprs: in.place(columns...)}
+	return e.unnamedOperator(n, op, columns, in)
 }
 
 // emitInputs gives each input of a node the columns that the node needs of it.

@@ -60,6 +60,9 @@ func (s ColumnSet) Touches(e *expr.Expr) bool {
 	return e.Any(func(part *expr.Expr) bool { return part.IsColumn() && s.Has(part) })
 }
 
+// Supplies reports whether e uses some of the columns, and no others.
+func (s ColumnSet) Supplies(e *expr.Expr) bool { return s.Covers(e) && s.Touches(e) }
+
 // Pick returns those of some columns that are in the set, in their order.
 func (s ColumnSet) Pick(columns []*expr.Expr) []*expr.Expr {
 	return at(columns, s.indexesIn(columns))

@@ -14,7 +14,8 @@ import (
 //
 // The domain is the distinct values of the outer columns that the subquery uses. It is joined in where the subquery
 // stops depending on those, and its columns then stand in for them. They are carried up to the top: an aggregate also
-// groups by them, and a limit counts for each. The outer query is joined with the result on those columns.
+// groups by them, a window partitions by them, and a limit counts for each. The outer query is joined with the result
+// on those columns.
 type decorrelator struct {
 	*Builder
 	correlated []*expr.Expr
@@ -42,6 +43,8 @@ func (d decorrelator) decorrelate(n Node) (Table, error) {
 		return d.decorrelateAggregate(n)
 	case *Limit:
 		return d.decorrelateLimit(n)
+	case *Window:
+		return d.decorrelateWindow(n)
 	case *Filter, *Compute, *Sort, *Replicate:
 		return d.decorrelateInput(n)
 	case *Scan, *Elements, *Values, *Ref:
@@ -75,6 +78,16 @@ func (d decorrelator) decorrelateLimit(n *Limit) (Table, error) {
 	limit.Input = d.Sort(limit.Input, keys, directions)
 	limit.Per = slices.Concat(t.Columns, limit.Per)
 	return Table{Node: &limit, Columns: t.Columns}, nil
+}
+
+func (d decorrelator) decorrelateWindow(n *Window) (Table, error) {
+	t, err := d.decorrelateInput(n)
+	if err != nil {
+		return Table{}, err
+	}
+	window := *t.Node.(*Window)
+	window.Partition = slices.Concat(t.Columns, window.Partition)
+	return Table{Node: &window, Columns: t.Columns}, nil
 }
 
 func (d decorrelator) decorrelateAggregate(n *Aggregate) (Table, error) {

@@ -29,6 +29,12 @@ func (f *foreignCheck) check(n Node) Node {
 		for _, r := range n.Results {
 			f.checkCall(r.Call)
 		}
+	case *Window:
+		f.matched(n.Partition)
+		f.ordered(n.Order)
+		for _, r := range n.Results {
+			f.checkCall(columnar.Call{Function: r.Call.Function, Args: r.Call.Args})
+		}
 	case *Filter, *Compute, *Join, *Union, *Replicate, *Scan, *Elements, *Values, *Ref:
 		// These compare only within their expressions.
 	}

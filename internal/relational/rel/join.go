@@ -70,13 +70,12 @@ func IsEquality(e *expr.Expr) bool { return e.Op == "=" || e.Op == expr.OpSame }
 // Keys finds the equalities that have one side from each input.
 func (j *Join) Keys() (keys JoinKeys) {
 	left, right := SetOf(j.Left.Columns()), SetOf(j.Right.Columns())
-	isFrom := func(side ColumnSet, e *expr.Expr) bool { return side.Covers(e) && side.Touches(e) }
 	var residual []*expr.Expr
 	for _, c := range j.Conditions {
 		switch {
-		case IsEquality(c.Expr) && isFrom(left, c.Args[0]) && isFrom(right, c.Args[1]):
+		case IsEquality(c.Expr) && left.Supplies(c.Args[0]) && right.Supplies(c.Args[1]):
 			keys.Add(c.Args[0], c.Args[1], c.Op)
-		case IsEquality(c.Expr) && isFrom(left, c.Args[1]) && isFrom(right, c.Args[0]):
+		case IsEquality(c.Expr) && left.Supplies(c.Args[1]) && right.Supplies(c.Args[0]):
 			keys.Add(c.Args[1], c.Args[0], c.Op)
 		default:
 			residual = append(residual, c.Expr)

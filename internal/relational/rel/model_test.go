@@ -96,7 +96,7 @@ func (m model) rows(n rel.Node, outer row) (rows []row) {
 		for _, left := range m.rows(n.Left, outer) {
 			rows = append(rows, joinRow(n, left, right)...)
 		}
-	case *rel.Scan, *rel.Elements, *rel.Replicate:
+	case *rel.Scan, *rel.Elements, *rel.Replicate, *rel.Window:
 		panic(fmt.Sprintf("the model has no %T", n))
 	}
 	return rows

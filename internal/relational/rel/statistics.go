@@ -231,7 +231,7 @@ func (e *Estimator) ofDefined(n Node, position int) statistics {
 		}
 	case *Union:
 		return e.ofUnion(n, position)
-	case *Join, *Filter, *Sort, *Limit, *Replicate:
+	case *Join, *Filter, *Sort, *Limit, *Replicate, *Window:
 	}
 	return unknown(n, rows)
 }
@@ -275,7 +275,7 @@ func (e *Estimator) ofPassed(n Node, id expr.ID) *statistics {
 		}
 	case *Join:
 		return e.joined(n, id)
-	case *Compute, *Sort, *Limit, *Replicate:
+	case *Compute, *Sort, *Limit, *Replicate, *Window:
 		if s := e.trace(n.Inputs()[0], id); s != nil {
 			return new(*s)
 		}

@@ -36,20 +36,12 @@ func (b *Builder) Partial(whole []Result) (partial []Result) {
 func (b *Builder) Merge(second *Aggregate, whole []Result, partials []*expr.Expr) Node {
 	var corrections Definitions
 	for i, result := range whole {
-		partial, merged := partials[i], result
-		merged.Call.Args, merged.Call.Type = []*expr.Expr{partial}, partial.Type
-		isCount := result.Call.Function == columnar.Count
-		if isCount {
-			merged.Call.Function = columnar.Sum
-		}
-		// The sum of no counts is NULL, where the count is 0. And a sum may have been widened.
-		if isCount && len(second.Keys) == 0 || !partial.Type.Equal(result.Column.Type) {
+		partial := partials[i]
+		merged := Result{result.Column, mergingCall(result.Call, partial)}
+		mayBeNull := result.Call.Function == columnar.Count && len(second.Keys) == 0
+		if mayBeNull || !partial.Type.Equal(result.Column.Type) {
 			merged.Column = b.NewColumn(result.Column.Name, partial.Type)
-			value := expr.Must(expr.Cast(merged.Column, result.Column.Type))
-			if isCount {
-				value = expr.Must(expr.Coalesce(value, expr.Constant(int64(0))))
-			}
-			corrections = append(corrections, Definition{result.Column, value})
+			corrections = append(corrections, Definition{result.Column, finalValue(result.Call, merged.Column)})
 		}
 		second.Results = append(second.Results, merged)
 	}
@@ -57,4 +49,22 @@ func (b *Builder) Merge(second *Aggregate, whole []Result, partials []*expr.Expr
 		return second
 	}
 	return &Compute{Base: Like(second), Input: second, Definitions: corrections}
+}
+
+// mergingCall gives a partial result of a call from those of fewer rows.
+func mergingCall(c columnar.Call, partial *expr.Expr) columnar.Call {
+	c.Args, c.Type = []*expr.Expr{partial}, partial.Type
+	if c.Function == columnar.Count {
+		c.Function = columnar.Sum
+	}
+	return c
+}
+
+// finalValue corrects a merged result. The sum of no counts is NULL, where the count is 0. A sum may have been widened.
+func finalValue(c columnar.Call, merged *expr.Expr) *expr.Expr {
+	value := expr.Must(expr.Cast(merged, c.Type))
+	if c.Function == columnar.Count {
+		return expr.Must(expr.Coalesce(value, expr.Constant(int64(0))))
+	}
+	return value
 }

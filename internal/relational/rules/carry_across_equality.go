@@ -68,7 +68,7 @@ func (f *facts) gather(n rel.Node) {
 			f.note(n.Conditions)
 			f.gather(n.Right)
 		}
-	case *rel.Compute, *rel.Sort, *rel.Limit, *rel.Replicate, *rel.Aggregate:
+	case *rel.Compute, *rel.Sort, *rel.Limit, *rel.Replicate, *rel.Aggregate, *rel.Window:
 		f.gather(n.Inputs()[0])
 	case *rel.Union, *rel.Scan, *rel.Elements, *rel.Values, *rel.Ref:
 	}

@@ -54,7 +54,8 @@ func runsOnlyOnce(n rel.Node) bool {
 		return slices.ContainsFunc(n.Conditions, isHinted)
 	case *rel.Compute, *rel.Join:
 		return false
-	case *rel.Aggregate, *rel.Union, *rel.Sort, *rel.Limit, *rel.Replicate, *rel.Elements, *rel.Values, *rel.Ref:
+	case *rel.Aggregate, *rel.Union, *rel.Sort, *rel.Limit, *rel.Replicate, *rel.Window:
+	case *rel.Elements, *rel.Values, *rel.Ref:
 	}
 	return true
 }

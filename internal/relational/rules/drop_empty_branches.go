@@ -40,7 +40,7 @@ func isEmpty(n rel.Node) bool {
 		return n.Kind != columnar.Full && isEmpty(n.Left) || n.Kind == columnar.Inner && isEmpty(n.Right)
 	case *rel.Aggregate:
 		return len(n.Keys) > 0 && isEmpty(n.Input)
-	case *rel.Compute, *rel.Sort, *rel.Limit, *rel.Replicate:
+	case *rel.Compute, *rel.Sort, *rel.Limit, *rel.Replicate, *rel.Window:
 		return isEmpty(n.Inputs()[0])
 	case *rel.Union, *rel.Scan, *rel.Elements, *rel.Values, *rel.Ref:
 	}

@@ -128,6 +128,8 @@ func outline(n rel.Node, indent string) string {
 		details = fmt.Sprint(calls, " by ", n.Keys.Values())
 	case *rel.Sort:
 		details += fmt.Sprint(", top ", n.Top)
+	case *rel.Window:
+		details = fmt.Sprint(n.Defined(), " by ", n.Partition, " in order of ", n.Order, ", top ", n.Top)
 	case *rel.Compute, *rel.Union, *rel.Limit, *rel.Replicate, *rel.Elements, *rel.Values:
 	}
 	text := strings.TrimRight(indent+kind+" "+details, " ") + "\n"

@@ -26,6 +26,7 @@ var phases = []phase{
 		preaggregateJoin,
 		computeCommonOnce,
 		keepTopRows,
+		keepTopOfGroups,
 	}},
 	{bottomUp, []rule{groupOnlyMatches, joinOnlyMatches}},
 }
@@ -37,6 +38,7 @@ var pushDown = []rule{
 	pushFilterThroughCompute,
 	pushFilterThroughSort,
 	pushFilterThroughAggregate,
+	pushFilterThroughWindow,
 	pushFilterThroughUnion,
 	simplifyOuterJoin,
 	pushFilterThroughJoin,

@@ -8,9 +8,9 @@ import (
 	"github.com/dalang/dalang/internal/relational/rel"
 )
 
-// aggregateOf returns what a term calls, or nil if that is no aggregate.
+// aggregateOf returns what a term calls, or nil if that is no aggregate or has OVER.
 func (s *scope) aggregateOf(t *term) *expr.Aggregate {
-	if t.kind != callTerm {
+	if t.kind != callTerm || t.over != nil {
 		return nil
 	}
 	function := s.Functions.Lookup(t.text)
@@ -33,22 +33,21 @@ type callPlanner struct {
 // standIn is the ID of a call's result until the aggregate has its columns.
 func standIn(call int) expr.ID { return expr.ID(-1 - call) }
 
-// start turns to a call of an aggregate, and binds its parts.
-func (p *callPlanner) start(t *term, aggregate *expr.Aggregate) *expr.Aggregation {
-	p.term = t
-	args := t.check(aggregate.CheckArgs(t.text, p.bindAll(t.args)))
+// aggregation binds the parts of a call of an aggregate.
+func (s *scope) aggregation(t *term, aggregate *expr.Aggregate, planner expr.Planner) *expr.Aggregation {
+	args := t.check(aggregate.CheckArgs(t.text, s.valuesOf(t.args)))
 	if args[0].Untyped {
 		args[0] = expr.Constant(args[0].Value)
 	}
 	if t.filter != nil {
 		// Aggregates pass over NULL, so a FILTER need only make that of the other rows.
-		passes := p.condition(t.filter)
+		passes := s.condition(t.filter)
 		args[0] = t.check(expr.Case([]*expr.Expr{passes}, []*expr.Expr{args[0], expr.Constant(nil)}))
 	}
-	call := &expr.Aggregation{Planner: p, Name: t.text, Args: args, Distinct: t.distinct}
+	call := &expr.Aggregation{Planner: planner, Name: t.text, Args: args, Distinct: t.distinct}
 	if aggregate.Ordered {
 		for _, o := range t.order {
-			call.Keys = append(call.Keys, p.bind(o.term))
+			call.Keys = append(call.Keys, s.value(o.term))
 			call.Directions = append(call.Directions, o.direction)
 		}
 	}
@@ -71,9 +70,9 @@ func (p *callPlanner) Accumulate(c expr.Primitive) *expr.Expr {
 	return expr.Column(standIn(len(p.calls)-1), p.term.text, c.Type)
 }
 
-// Precompute adds a column to the rows that are to be grouped.
-func (p *callPlanner) Precompute(e *expr.Expr, name string) *expr.Expr {
-	computed := p.Compute(p.node, []*expr.Expr{e}, []string{name})
-	p.node = computed.Node
+// Precompute adds a column to the rows that an aggregate is to be computed from.
+func (s *scope) Precompute(e *expr.Expr, name string) *expr.Expr {
+	computed := s.Compute(s.node, []*expr.Expr{e}, []string{name})
+	s.node = computed.Node
 	return computed.Columns[0]
 }

@@ -9,7 +9,8 @@
 //
 //	FROM and joins      from.go, which gives a scope of names (scope.go)
 //	WHERE, subqueries   subquery.go, which makes a join of each
-//	GROUP BY            group.go, with the aggregates in aggregates.go
+//	GROUP BY            group.go, with the keys in group_keys.go and the aggregates in aggregates.go
+//	windows             window.go, with the frames in window_frame.go
 //	the select list     select.go, with ORDER BY, DISTINCT and LIMIT
 //	each expression     term.go, which looks functions up in a registry of package expr
 //

@@ -123,6 +123,10 @@ func (b *binder) join(src *source, outer *scope) *scope {
 		}
 	}
 	s := &scope{binder: b, columns: slices.Concat(left.columns, right.columns), outer: outer, clause: "ON"}
+	if src.asOf {
+		s.joinAsOf(src, left, right)
+		return s
+	}
 	conditions, merged, names := s.using(src, left, right)
 	if src.on != nil && src.join != "inner" {
 		conditions = append(conditions, s.condition(src.on))
@@ -150,6 +154,19 @@ func (b *binder) join(src *source, outer *scope) *scope {
 	s.clause = ""
 	s.found = nil
 	return s
+}
+
+// joinAsOf gives the scope of a join new columns, since the rows of both sides pass through a union.
+func (s *scope) joinAsOf(src *source, left, right *scope) {
+	if src.on == nil || src.join != "inner" && src.join != "left" || src.right.lateral {
+		src.fail("an ASOF JOIN is inner or LEFT, has ON, and is not LATERAL")
+	}
+	joined := src.on.check(s.AsOf(left.node, right.node, s.condition(src.on), src.join == "left"))
+	renewed := rel.Pair(slices.Concat(left.node.Columns(), right.node.Columns()), joined.Columns)
+	for i, c := range s.columns {
+		s.columns[i].Expr = rel.Named(renewed.Apply(c.Expr), c.Name)
+	}
+	s.node, s.clause, s.found = joined.Node, "", nil
 }
 
 // using returns the conditions of USING or NATURAL, and the columns that stand for each pair.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dalang/dalang/internal/data/expr"
+	"github.com/dalang/dalang/internal/relational/rel"
 )
 
 // A grouping says what may be used of rows that have been grouped.
@@ -12,21 +13,25 @@ type grouping struct {
 	keys, keyColumns []*expr.Expr
 	keyIndex         expr.Index
 	results          map[*term]*expr.Expr
+	// With several sets of keys, lacking has a column for each key, which is 1 where a set lacks it.
+	// constantKeys then has the column of each item of the select list that is a constant and a key.
+	lacking      []*expr.Expr
+	constantKeys map[*term]*expr.Expr
 	// sizes has what expr.Mean needs beside a sum that is divided by a count.
 	sizes map[*term]*expr.Expr
 	// mentions has a place for each column that is not a key, and may only be part of one.
 	mentions map[expr.ID]place
 }
 
-// mention notes the use of a column from before the grouping. One that stands alone must be a key.
-func (g *grouping) mention(c *expr.Expr, at place, alone bool) {
-	if g.keyIndex.Find(c) != nil {
-		return
+// mention notes the use of a column from before the grouping. One that stands alone must be a key, which it returns.
+func (g *grouping) mention(c *expr.Expr, at place, alone bool) *expr.Expr {
+	if g.keyIndex.Find(c) == nil {
+		g.mentions[c.ID] = at
 	}
-	g.mentions[c.ID] = at
 	if alone {
-		g.regroup(c) // which fails
+		return g.regroup(c)
 	}
+	return c
 }
 
 // regroup writes e with the columns of the keys. It goes from the top down, so with GROUP BY a + b, (a + b) * 2 is
@@ -34,7 +39,10 @@ func (g *grouping) mention(c *expr.Expr, at place, alone bool) {
 func (g *grouping) regroup(e *expr.Expr) *expr.Expr {
 	return e.Replace(func(part *expr.Expr) *expr.Expr {
 		keys := g.keyIndex.Find(part)
-		if keys != nil && !part.IsColumn() && !part.IsConstant() {
+		if keys != nil && part.IsColumn() {
+			return rel.Named(g.keyColumns[keys[0]], part.Name)
+		}
+		if keys != nil && !part.IsConstant() {
 			return g.keyColumns[keys[0]]
 		}
 		at, loose := g.mentions[part.ID]
@@ -49,7 +57,7 @@ func (g *grouping) regroup(e *expr.Expr) *expr.Expr {
 // one operator computes them. When those clauses are bound, each aggregate is only looked up among the results.
 func (s *scope) group(q *query, outputs []output) {
 	sel := q.selection
-	search := aggregateSearch{scope: s, seen: map[*term]bool{}, averaged: map[*term]bool{}}
+	search := s.newSearch()
 	search.found = slices.Clone(s.adopted)
 	for _, o := range outputs {
 		search.visit(o.term)
@@ -57,37 +65,34 @@ func (s *scope) group(q *query, outputs []output) {
 	for _, o := range q.order {
 		search.visit(o.term)
 	}
-	search.visit(sel.having)
-	if search.found == nil && sel.groups == nil && sel.having == nil {
+	for _, named := range sel.windows {
+		search.visit(named.terms()...)
+	}
+	search.visit(sel.having, sel.qualify)
+	if search.found == nil && sel.groups == nil && !sel.groupsByAll && sel.having == nil {
 		return
 	}
 	g := &grouping{results: map[*term]*expr.Expr{}, sizes: map[*term]*expr.Expr{}, mentions: map[expr.ID]place{}}
 	s.clause = "GROUP BY"
-	for _, t := range sel.groups {
-		o := output{term: t}
-		// Unlike in ORDER BY, a column of FROM comes before one of the select list.
-		found := refersTo(t, outputs)
-		if len(found) > 0 && (t.kind != nameTerm || find(t.place, t.text, s.visible("")) == nil) {
-			o = outputs[found[0]]
-		}
-		key := s.bindOutput(o)
-		if g.keyIndex.Find(key) == nil {
-			g.keyIndex.Add(key)
-			g.keys = append(g.keys, key)
-		}
-	}
+	sets, constants := s.bindKeys(g, sel, outputs)
 	s.clause = "another aggregate"
 	planner := &callPlanner{scope: s}
 	for _, t := range search.found {
 		aggregate := s.aggregateOf(t)
-		call := planner.start(t, aggregate)
+		planner.term = t
+		call := s.aggregation(t, aggregate, planner)
 		g.results[t] = t.check(aggregate.Bind(call))
 		if search.averaged[t] {
 			g.sizes[t] = call.SumOfSizes(call.Args[0])
 		}
 	}
 	var results []*expr.Expr
-	s.node, g.keyColumns, results = s.Aggregate(s.node, g.keys, planner.calls)
+	if len(sets) > 1 {
+		results = s.groupBySets(g, sets, constants, planner.calls)
+		s.checkSize(q.place)
+	} else {
+		s.node, g.keyColumns, results = s.Aggregate(s.node, g.keys, planner.calls)
+	}
 	actual := map[expr.ID]*expr.Expr{}
 	for i, result := range results {
 		actual[standIn(i)] = result
@@ -106,7 +111,9 @@ func (s *scope) group(q *query, outputs []output) {
 
 // isMean reports whether a term is a sum over a count, which is computed as an average is.
 func isMean(t *term) bool {
-	isCallOf := func(arg *term, name string) bool { return arg.kind == callTerm && arg.text == name }
+	isCallOf := func(arg *term, name string) bool {
+		return arg.kind == callTerm && arg.text == name && arg.over == nil
+	}
 	return t.text == "/" && len(t.args) == 2 && isCallOf(t.args[0], "sum") && isCallOf(t.args[1], "count")
 }
 
@@ -121,9 +128,21 @@ type aggregateSearch struct {
 	found []*term
 	// averaged has the sums that are divided by a count.
 	averaged map[*term]bool
+	// metWindow says that there was a call with OVER.
+	metWindow bool
 }
 
-func (a *aggregateSearch) visit(t *term) {
+func (s *scope) newSearch() *aggregateSearch {
+	return &aggregateSearch{scope: s, seen: map[*term]bool{}, averaged: map[*term]bool{}}
+}
+
+func (a *aggregateSearch) visit(terms ...*term) {
+	for _, t := range terms {
+		a.visitTerm(t)
+	}
+}
+
+func (a *aggregateSearch) visitTerm(t *term) {
 	if t == nil || a.seen[t] {
 		return
 	}
@@ -137,7 +156,6 @@ func (a *aggregateSearch) visit(t *term) {
 	if isMean(t) {
 		a.averaged[t.args[0]] = true
 	}
-	for _, arg := range t.args {
-		a.visit(arg)
-	}
+	a.metWindow = a.metWindow || t.over != nil
+	a.visit(t.parts()...)
 }

@@ -30,6 +30,7 @@ func (s *scope) bindAdopting(bind func()) {
 		}()
 		s.node = ungrouped
 		s.grouping = nil
+		s.windows = nil
 		s.clause = ""
 		s.adopts = true
 		bind()
@@ -95,13 +96,9 @@ func namesIn(call *term) (names []*term, hasSubquery bool) {
 		if t.kind == nameTerm {
 			names = append(names, t)
 		}
-		for _, arg := range t.args {
-			visit(arg)
+		for _, part := range t.parts() {
+			visit(part)
 		}
-		for _, key := range t.order {
-			visit(key.term)
-		}
-		visit(t.filter)
 	}
 	visit(call)
 	return names, hasSubquery

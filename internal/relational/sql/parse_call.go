@@ -6,17 +6,33 @@ import (
 
 func (p *parser) call() *term {
 	name := p.take()
-	t := p.enclosed(func() *term { return p.arguments(name) })
+	t := p.enclosed(func() *term { return p.nullTreatment(p.arguments(name)) })
+	p.nullTreatment(t)
 	if p.accept("filter", "(") {
 		defer p.enter()()
 		p.expect("where")
 		t.filter = p.term()
 		p.expect(")")
 	}
-	if p.at("over") || p.at("within") && p.ahead(1).key == "group" {
+	if p.at("within") && p.ahead(1).key == "group" {
 		p.unexpected("")
 	}
+	if p.accept("over") {
+		t.over = p.over()
+	}
+	if t.kind != callTerm && (t.over != nil || t.filter != nil || t.nulls != "") {
+		name.fail("%s takes no FILTER, OVER or IGNORE NULLS", name.text)
+	}
 	return t
+}
+
+// nullTreatment reads any IGNORE NULLS of a call. The standard has that after the parenthesis, and DuckDB before.
+func (p *parser) nullTreatment(call *term) *term {
+	if p.at("ignore", "respect") && p.ahead(1).key == "nulls" {
+		call.nulls = p.take().key
+		p.take()
+	}
+	return call
 }
 
 // arguments reads those of a call. A few functions have a syntax of their own for them.

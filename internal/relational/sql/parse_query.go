@@ -15,7 +15,7 @@ func (p *parser) statement() *query {
 // atQuery reports whether a query starts here, and not after some parentheses.
 func (p *parser) atQuery(ahead int) bool {
 	switch p.ahead(ahead).key {
-	case "select", "with":
+	case "select", "with", "from":
 		return true
 	case "values":
 		return p.ahead(ahead+1).key == "("
@@ -137,12 +137,13 @@ func (p *parser) operations(words []string, operand func() *query) *query {
 	for p.at(words...) {
 		word := p.take()
 		all := p.acceptAny("distinct", "all") == "all"
-		if word.key != "union" || q.operation != word.key || q.all != all {
+		byName := word.key == "union" && p.accept("by", "name")
+		if word.key != "union" || q.operation != word.key || q.all != all || q.byName != byName {
 			chained++
 			if chained > maxNesting {
 				word.fail("more than %d set operations follow each other, which is the limit", maxNesting)
 			}
-			q = &query{place: word.place, operation: word.key, all: all, operands: []*query{q}}
+			q = &query{place: word.place, operation: word.key, all: all, byName: byName, operands: []*query{q}}
 		}
 		q.operands = append(q.operands, operand())
 	}
@@ -157,14 +158,44 @@ func (p *parser) operand() *query {
 	case p.accept("values"):
 		q.rows = p.list(func() []*term { return p.enclosedList(p.term) })
 	default:
-		p.expect("select")
 		q.selection = p.selection()
 	}
 	return q
 }
 
+// selection reads a SELECT. As in DuckDB its FROM may come first, and then needs no select list.
 func (p *parser) selection() *selection {
 	s := &selection{}
+	if p.at("from") {
+		s.items = []item{{term: &term{place: p.take().place, kind: starTerm}}}
+		s.from = p.from()
+	}
+	if s.from == nil || p.at("select") {
+		p.selectList(s)
+	}
+	if s.from == nil && p.accept("from") {
+		s.from = p.from()
+	}
+	if p.accept("where") {
+		s.where = p.term()
+	}
+	if p.accept("group", "by") {
+		p.groupBy(s)
+	}
+	if p.accept("having") {
+		s.having = p.term()
+	}
+	if p.accept("window") {
+		s.windows = p.list(p.namedWindow)
+	}
+	if p.accept("qualify") {
+		s.qualify = p.term()
+	}
+	return s
+}
+
+func (p *parser) selectList(s *selection) {
+	p.expect("select")
 	if p.accept("distinct", "on") {
 		s.distinctOn = p.enclosedList(p.term)
 	} else {
@@ -174,37 +205,17 @@ func (p *parser) selection() *selection {
 		p.peek().fail("TOP is not supported; use LIMIT")
 	}
 	s.items = p.list(p.item)
-	if p.accept("from") {
-		s.from = p.from()
-	}
-	if p.accept("where") {
-		s.where = p.term()
-	}
-	if p.accept("group", "by") {
-		s.groups = p.list(p.groupKey)
-	}
-	if p.accept("having") {
-		s.having = p.term()
-	}
-	return s
-}
-
-func (p *parser) groupKey() *term {
-	switch {
-	case p.at("all"), p.at("rollup", "cube") && p.ahead(1).key == "(":
-		p.peek().refuse("GROUP BY " + strings.ToUpper(p.peek().text))
-	case p.at("grouping") && p.ahead(1).key == "sets":
-		p.peek().refuse("GROUP BY GROUPING SETS")
-	}
-	return p.term()
 }
 
 func (p *parser) item() item {
 	start := p.peek()
 	if p.accept("*") {
-		return item{term: &term{place: start.place, kind: starTerm}}
+		return p.star(&term{place: start.place, kind: starTerm})
 	}
 	it := item{term: p.term()}
+	if it.kind == starTerm && p.at("exclude", "replace") {
+		return p.star(it.term)
+	}
 	it.written = start.source[start.offset:p.ahead(-1).end]
 	if p.accept("as") {
 		it.alias = p.label().text
@@ -212,6 +223,29 @@ func (p *parser) item() item {
 		it.alias = p.take().text
 	}
 	return it
+}
+
+// star reads what may follow one.
+func (p *parser) star(t *term) item {
+	it := item{term: t}
+	if p.accept("exclude") {
+		it.excluded = p.oneOrEnclosed(p.columnName)
+	}
+	if p.accept("replace") {
+		it.replaced = p.oneOrEnclosed(func() item {
+			value := p.term()
+			p.expect("as")
+			return item{term: value, alias: p.label().text}
+		})
+	}
+	return it
+}
+
+func (p *parser) oneOrEnclosed[T any](one func() T) []T {
+	if p.at("(") {
+		return p.enclosedList(one)
+	}
+	return []T{one()}
 }
 
 func (p *parser) ordering() ordering {
@@ -241,8 +275,9 @@ func (p *parser) from() *source {
 
 func (p *parser) joins(tables *int) *source {
 	s := p.source(tables)
-	for p.at("join", "inner", "left", "right", "full", "cross", "natural") {
+	for p.at("join", "inner", "left", "right", "full", "cross", "natural") || p.atAsOf() {
 		s = &source{place: p.peek().place, join: "inner", left: s}
+		s.asOf = p.accept("asof")
 		s.natural = p.accept("natural")
 		kind := p.acceptAny("cross", "inner", "left", "right", "full")
 		if kind == "left" || kind == "right" || kind == "full" {
@@ -261,6 +296,10 @@ func (p *parser) joins(tables *int) *source {
 		}
 	}
 	return s
+}
+
+func (p *parser) atAsOf() bool {
+	return p.at("asof") && slices.Contains([]string{"join", "inner", "left", "right", "full"}, p.ahead(1).key)
 }
 
 func (p *parser) source(tables *int) *source {
@@ -291,7 +330,7 @@ func (p *parser) source(tables *int) *source {
 		}
 	}
 	hasAs := p.accept("as")
-	if hasAs || p.atName() && !p.at("pivot", "unpivot") {
+	if hasAs || p.atName() && !p.at("pivot", "unpivot") && !p.atAsOf() {
 		s.alias = p.alias()
 	}
 	return s

@@ -15,6 +15,8 @@ const (
 	maxDepth = 1000
 	// maxJoined bounds the tables of one FROM.
 	maxJoined = 64
+	// maxGroupingSets bounds those that one GROUP BY comes to.
+	maxGroupingSets = 256
 )
 
 // reserved words are names only in double quotes.
@@ -25,9 +27,6 @@ var reserved = strings.Fields(`all and any array as asc between both case cast c
 
 // unsupported names what a word starts, where the grammar has no use for it.
 var unsupported = map[string]string{
-	"over":        "a window function (OVER)",
-	"window":      "WINDOW",
-	"qualify":     "QUALIFY",
 	"into":        "SELECT INTO",
 	"for":         "FOR UPDATE",
 	"collate":     "COLLATE",
@@ -40,7 +39,6 @@ var unsupported = map[string]string{
 	"within":      "WITHIN GROUP",
 	"&":           "the bit operator &",
 	"|":           "the bit operator |",
-	"exclude":     "* EXCLUDE",
 	"pivot":       "PIVOT",
 	"unpivot":     "UNPIVOT",
 }

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -107,9 +108,13 @@ func (b *binder) setOperation(q *query, outer *scope) rel.Table {
 		tables[i] = b.query(operand, outer)
 		columns[i] = slices.Clone(tables[i].Columns)
 	}
+	names := tables[0].Schema().Names()
+	if q.byName {
+		names = alignByName(columns, q.operands)
+	}
 	unifyColumns(columns, func(i int) place { return q.operands[i].place })
 	for i, t := range tables {
-		tables[i] = b.Compute(t.Node, columns[i], t.Schema().Names())
+		tables[i] = b.Compute(t.Node, columns[i], names)
 	}
 	b.checkSize(q.place)
 	if q.operation != "union" {
@@ -119,6 +124,33 @@ func (b *binder) setOperation(q *query, outer *scope) rel.Table {
 		return b.Union(tables...)
 	}
 	return b.Distinct(b.Union(tables...))
+}
+
+// alignByName gives each operand a column for every name that any has, which is NULL where it lacks that.
+func alignByName(columns [][]*expr.Expr, operands []*query) (names []string) {
+	for i, own := range columns {
+		aligned := make([]*expr.Expr, len(names))
+		for _, c := range own {
+			found := table.Match(c.Name, names)
+			switch {
+			case len(found) == 0:
+				names = append(names, c.Name)
+				aligned = append(aligned, c)
+			case aligned[found[0]] != nil:
+				operands[i].fail("UNION BY NAME cannot tell the two columns %q apart", c.Name)
+			default:
+				aligned[found[0]] = c
+			}
+		}
+		columns[i] = aligned
+	}
+	for i, own := range columns {
+		columns[i] = append(own, make([]*expr.Expr, len(names)-len(own))...)
+		for position, c := range columns[i] {
+			columns[i][position] = cmp.Or(c, expr.Constant(nil))
+		}
+	}
+	return names
 }
 
 // constantExpr binds a term that can use no column.

@@ -28,6 +28,10 @@ type scope struct {
 	clause string
 	// grouping is set once the rows have been grouped.
 	grouping *grouping
+	// windows is set while a window function may stand in what is bound.
+	windows *windowCalls
+	// aliases has the items of the select list that a name may stand for if no column has it.
+	aliases []item
 	// adopts says that subqueries may now have aggregates of this scope, and adopted lists those that were found.
 	adopts  bool
 	adopted []*term
@@ -144,7 +148,7 @@ func (s *scope) resolve(t *term) *expr.Expr {
 	for level := s; level != nil; level = level.outer {
 		if c := level.lookUp(t); c != nil {
 			if level.grouping != nil {
-				level.grouping.mention(c, t.place, level != s)
+				return level.grouping.mention(c, t.place, level != s)
 			}
 			return c
 		}
@@ -155,6 +159,9 @@ func (s *scope) resolve(t *term) *expr.Expr {
 			break // this table hides any outer one of its name
 		}
 	}
+	if aliased := s.aliased(t); aliased != nil {
+		return aliased
+	}
 	if t.qualifier != "" && names == nil {
 		s.noTable(t, tables)
 	}
@@ -163,6 +170,34 @@ func (s *scope) resolve(t *term) *expr.Expr {
 	}
 	t.fail("%w", table.NoSuch("column", t.text, names))
 	return nil
+}
+
+// isAlias reports whether a name that has been bound stands for an item of the select list.
+func (s *scope) isAlias(name *term) bool {
+	return s == nil || s.lookUp(name) == nil && s.outer.isAlias(name)
+}
+
+// aliased binds once more the item of the select list that has a name, or returns nil. That knows only earlier ones.
+func (s *scope) aliased(name *term) *expr.Expr {
+	var names []string
+	for _, it := range s.aliases {
+		names = append(names, it.alias)
+	}
+	found := table.Match(name.text, names)
+	if name.qualifier != "" || len(found) == 0 {
+		return nil
+	}
+	if len(found) > 1 {
+		name.fail("%q could be either of two columns of the select list", name.text)
+	}
+	all := s.aliases
+	defer func() { s.aliases = all }()
+	s.aliases = all[:found[0]]
+	value := s.bind(all[found[0]].term)
+	if value.IsVolatile() {
+		name.fail("%q may differ each time that it is computed, so only an outer query can use it", name.text)
+	}
+	return value
 }
 
 func (s *scope) noTable(t *term, tables []string) {

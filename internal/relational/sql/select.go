@@ -35,15 +35,45 @@ func (s *scope) outputs(items []item) (outputs []output) {
 			outputs = append(outputs, output{term: it.term, name: name, aliased: it.alias != ""})
 			continue
 		}
-		columns := s.visible(it.qualifier)
-		if len(columns) == 0 && it.qualifier != "" {
-			s.noTable(it.term, s.tableNames())
-		} else if len(columns) == 0 {
-			it.fail("* stands for no columns here")
+		outputs = append(outputs, s.expandStar(it)...)
+	}
+	if len(outputs) == 0 {
+		items[0].fail("EXCLUDE leaves no column")
+	}
+	return outputs
+}
+
+func (s *scope) expandStar(star item) (outputs []output) {
+	columns := s.visible(star.qualifier)
+	if len(columns) == 0 && star.qualifier != "" {
+		s.noTable(star.term, s.tableNames())
+	} else if len(columns) == 0 {
+		star.fail("* stands for no columns here")
+	}
+	// named finds all the columns of a name, in whichever table, unless that is given too.
+	named := func(at place, qualifier, name string) []int {
+		found := slices.DeleteFunc(table.Match(name, namesOf(columns)), func(i int) bool {
+			return qualifier != "" && table.Match(qualifier, []string{columns[i].table}) == nil
+		})
+		if len(found) == 0 {
+			at.fail("%w", table.NoSuch("column", name, namesOf(columns)))
 		}
-		for _, c := range columns {
-			outputs = append(outputs, output{term: it.term, column: c.Expr, name: c.Name})
+		return found
+	}
+	for _, name := range star.excluded {
+		for _, i := range slices.Backward(named(name.place, name.qualifier, name.text)) {
+			columns = slices.Delete(columns, i, i+1)
 		}
+	}
+	for _, c := range columns {
+		outputs = append(outputs, output{term: star.term, column: c.Expr, name: c.Name})
+	}
+	for _, replacement := range star.replaced {
+		found := named(replacement.place, "", replacement.alias)
+		if len(found) > 1 {
+			replacement.fail("%q could be either of two columns", replacement.alias)
+		}
+		outputs[found[0]] = output{term: replacement.term, name: columns[found[0]].Name, aliased: true}
 	}
 	return outputs
 }
@@ -64,13 +94,15 @@ func (it item) name() string {
 }
 
 func (s *scope) bindOutput(o output) *expr.Expr {
-	if o.column == nil {
-		return s.value(o.term)
+	switch {
+	case s.grouping != nil && o.column != nil:
+		return s.grouping.mention(o.column, o.place, true)
+	case o.column != nil:
+		return o.column
+	case s.grouping != nil && s.grouping.constantKeys[o.term] != nil:
+		return s.grouping.constantKeys[o.term]
 	}
-	if s.grouping != nil {
-		s.grouping.mention(o.column, o.place, true)
-	}
-	return o.column
+	return s.value(o.term)
 }
 
 // refersTo returns the outputs that a term of ORDER BY or GROUP BY names, by number or by name.
@@ -97,6 +129,7 @@ func refersTo(t *term, outputs []output) []int {
 
 // selectFrom binds all the clauses after FROM.
 func (b *binder) selectFrom(s *scope, q *query) (t rel.Table) {
+	s.aliases = slices.DeleteFunc(slices.Clone(q.selection.items), func(it item) bool { return it.alias == "" })
 	s.filter(q.selection.where, "WHERE")
 	s.bindAdopting(func() { t = b.selectList(s, q) })
 	return t
@@ -108,13 +141,16 @@ func (b *binder) selectFrom(s *scope, q *query) (t rel.Table) {
 //	  Sort                     ORDER BY
 //	    Distinct               or for DISTINCT ON, a Sort and a Limit of one row for each key
 //	      Project              the select list, and then the keys that it lacks
-//	        Filter             HAVING
-//	          Aggregate
+//	        Filter             QUALIFY
+//	          Window           one for each way to arrange the rows
+//	            Filter         HAVING
+//	              Aggregate
 func (b *binder) selectList(s *scope, q *query) rel.Table {
 	sel := q.selection
 	outputs := s.outputs(sel.items)
 	s.group(q, outputs)
 	s.filter(sel.having, "")
+	s.windows = &windowCalls{named: resolveWindows(sel.windows)}
 	list := projection{scope: s, outputs: outputs, distinct: sel.distinct}
 	for _, o := range outputs {
 		list.addOutput(o)
@@ -127,6 +163,11 @@ func (b *binder) selectList(s *scope, q *query) rel.Table {
 	}
 	for _, t := range sel.distinctOn {
 		per = append(per, list.position(t))
+	}
+	if sel.qualify != nil {
+		// No part of it may drop a row before all the windows have been computed.
+		condition := s.condition(sel.qualify)
+		s.node = s.Filter(s.node, condition)
 	}
 	t := b.Compute(s.node, list.exprs, list.names)
 	pick := func(positions []int) (columns []*expr.Expr) {
@@ -170,7 +211,7 @@ func (p *projection) add(e *expr.Expr, name string) {
 
 func (p *projection) addOutput(o output) {
 	e := p.scope.bindOutput(o)
-	if o.column == nil && o.kind == nameTerm && o.name == o.text && !o.aliased {
+	if o.column == nil && o.kind == nameTerm && o.name == o.text && !o.aliased && !p.scope.isAlias(o.term) {
 		o.name = e.Name // as its table spells it
 	}
 	p.add(e, o.name)

@@ -1,6 +1,11 @@
 package sql
 
-import "github.com/dalang/dalang/internal/data/table"
+import (
+	"slices"
+
+	"github.com/dalang/dalang/internal/data/table"
+	"github.com/dalang/dalang/internal/exec/columnar"
+)
 
 // A query is a SELECT, a VALUES, a set operation, or another query in parentheses.
 type query struct {
@@ -12,6 +17,7 @@ type query struct {
 	// operation is "union", "intersect" or "except", or with a single operand empty.
 	operation string
 	all       bool
+	byName    bool
 	operands  []*query
 
 	order         []ordering
@@ -36,8 +42,12 @@ type selection struct {
 	items      []item
 	from       *source
 	where      *term
-	groups     []*term
-	having     *term
+	// groups has the sets of keys that GROUP BY comes to. Most often that is one. groupsByAll is GROUP BY ALL.
+	groups      [][]*term
+	groupsByAll bool
+	having      *term
+	windows     []namedWindow
+	qualify     *term
 }
 
 // An item is one entry of a select list.
@@ -45,6 +55,48 @@ type item struct {
 	*term
 	alias   string
 	written string
+	// These are the EXCLUDE and the REPLACE of a star.
+	excluded []*term
+	replaced []item
+}
+
+type namedWindow struct {
+	name token
+	*window
+}
+
+// A window is what follows OVER.
+type window struct {
+	place
+	// base, if it has a text, names the window that this one goes on from. isReference says that this is just that name.
+	base        token
+	isReference bool
+	partition   []*term
+	order       []ordering
+	frame       *frame
+}
+
+// terms lists those that may use the columns of the query.
+func (w *window) terms() []*term {
+	terms := slices.Clone(w.partition)
+	for _, key := range w.order {
+		terms = append(terms, key.term)
+	}
+	return terms
+}
+
+type frame struct {
+	place
+	// unit is "rows", "range" or "groups".
+	unit       string
+	start, end frameBound
+	exclusion  columnar.Exclusion
+}
+
+type frameBound struct {
+	// side is -1 for PRECEDING, 0 for CURRENT ROW and 1 for FOLLOWING. Unless it is 0, a nil offset is UNBOUNDED.
+	side   int64
+	offset *term
 }
 
 type ordering struct {
@@ -71,6 +123,7 @@ type source struct {
 	on          *term
 	using       []token
 	natural     bool
+	asOf        bool
 }
 
 type termKind int
@@ -110,4 +163,20 @@ type term struct {
 	distinct bool
 	order    []ordering
 	filter   *term
+
+	over *window
+	// nulls is "ignore", "respect" or empty.
+	nulls string
+}
+
+// parts lists the terms within one, but for those of its subquery or of a window that it names. Some may be nil.
+func (t *term) parts() []*term {
+	parts := append(slices.Clone(t.args), t.filter)
+	for _, key := range t.order {
+		parts = append(parts, key.term)
+	}
+	if t.over != nil {
+		parts = append(parts, t.over.terms()...)
+	}
+	return parts
 }

@@ -19,6 +19,13 @@ func (s *scope) value(t *term) *expr.Expr {
 
 func (s *scope) condition(t *term) *expr.Expr { return t.check(expr.Condition(s.value(t))) }
 
+func (s *scope) valuesOf(terms []*term) (values []*expr.Expr) {
+	for _, t := range terms {
+		values = append(values, s.value(t))
+	}
+	return values
+}
+
 func (s *scope) bindAll(terms []*term) []*expr.Expr {
 	exprs := make([]*expr.Expr, len(terms))
 	for i, t := range terms {
@@ -65,7 +72,8 @@ func (s *scope) bindTerm(t *term) *expr.Expr {
 	case intervalTerm:
 		t.fail("an interval can only be added to a date or timestamp, or subtracted from one")
 	case rowTerm:
-		t.fail("a row value is supported only in WHERE (a, b) IN (SELECT …); for NOT IN, use NOT EXISTS")
+		t.fail("a row value can only be compared with others, or stand in WHERE (a, b) IN (SELECT …); " +
+			"for NOT IN, use NOT EXISTS")
 	}
 	t.fail("* can only stand for columns of the select list")
 	return nil
@@ -118,10 +126,18 @@ func Functions() []string { return expr.Builtins().Names() }
 func (s *scope) call(t *term) *expr.Expr {
 	function := s.Functions.Lookup(t.text)
 	switch {
+	case t.text == "grouping" && t.over == nil:
+		return s.lackingKeys(t)
 	case function == nil && slices.Contains(unsupportedFunctions, t.text):
 		t.refuse("the function " + t.text)
 	case function == nil:
 		t.fail("%w", table.NoSuch("function", t.text, s.Functions.Names()))
+	case t.nulls != "" && (function.Window == nil || !function.Window.Picks):
+		t.fail("%s takes no %s NULLS", t.text, strings.ToUpper(t.nulls))
+	case t.over != nil:
+		return s.windowCall(t, function)
+	case function.Window != nil:
+		t.fail("%s needs OVER, as in %[1]s(…) OVER (PARTITION BY … ORDER BY …)", t.text)
 	case function.Aggregate != nil:
 		return s.aggregateResult(t)
 	case t.distinct || t.filter != nil || t.order != nil:
@@ -148,6 +164,9 @@ func isEpochOfDifference(t *term) bool {
 func (s *scope) operator(t *term) *expr.Expr {
 	if shifted := s.shift(t); shifted != nil {
 		return shifted
+	}
+	if isRowComparison(t) {
+		return s.bind(compareRows(t.place, t.text, t.args[0], t.args[1]))
 	}
 	args := s.bindAll(t.args)
 	condition := func(i int) *expr.Expr { return t.args[i].check(expr.Condition(args[i])) }
@@ -189,6 +208,9 @@ func (s *scope) operator(t *term) *expr.Expr {
 
 // anyOfList takes a Go slice among the values as its elements.
 func (s *scope) anyOfList(t *term) *expr.Expr {
+	if t.args[0].kind == rowTerm {
+		return s.bind(anyOfRows(t))
+	}
 	value := s.bind(t.args[0])
 	var list []*expr.Expr
 	for _, arg := range t.args[1:] {
