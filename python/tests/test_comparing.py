@@ -23,8 +23,8 @@ import pytest
 from conftest import answer, output_of
 
 import dalang
-from dalang import JobError, _shipping
-from dalang_worker import likeness, sandbox, snapshots
+from dalang import JobError, _comparing, _shipping
+from dalang_worker import likeness, replay, sandbox, snapshots
 
 LIBRARY = """
     _settings = {"rate": 1}
@@ -37,6 +37,14 @@ LIBRARY = """
 """
 UNITS = {"rate": 1}
 DIFFERS = r"in a worker, but .* in the program.*dalang.worker.inspect=false"
+
+
+@pytest.fixture(autouse=True)
+def unhurried(monkeypatch):
+    """On a busy machine, a fork of the tests' large process can take all the time that a job has for comparing."""
+    monkeypatch.setattr(_comparing, "_SECONDS_FOR_A_JOB", 10)
+    monkeypatch.setattr(_comparing, "_SECONDS_FOR_MORE_CALLS", 5)
+    monkeypatch.setattr(replay, "MOST_SECONDS", 0.5)
 
 
 @pytest.fixture
