@@ -26,11 +26,20 @@ var shapes = []string{
 	"SELECT id FROM a WHERE {not} EXISTS (SELECT 1 FROM b WHERE b.k = a.k AND b.v {compare} a.v)",
 	"SELECT id, (SELECT max(v) FROM b WHERE b.k = a.k) AS high FROM a",
 	"SELECT id FROM a WHERE v {compare} (SELECT min(v) FROM b)",
+	"SELECT id, rank() OVER w AS r, min(v) OVER w AS low, sum(id) OVER w AS ids FROM a " +
+		"WINDOW w AS (ORDER BY k {direction} {groups} {exclude})",
+	"SELECT id, lag(v) OVER w AS before, last_value(v) OVER w AS latest, count(v) OVER w AS n FROM a " +
+		"WINDOW w AS (PARTITION BY k ORDER BY v {direction}, id {rows} {exclude})",
+	"SELECT id FROM (SELECT id, dense_rank() OVER (PARTITION BY k ORDER BY v {direction}) AS r FROM a) t WHERE r < 3",
+	"SELECT k, v, grouping(k, v) AS level, count(*) AS n, sum(id) AS ids FROM a GROUP BY {sets} (k, v)",
 }
 
 var choices = [][]string{
 	{"{join}", "JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"}, {"{compare}", "<", ">=", "<>"}, {"{not}", "", "NOT"},
 	{"{direction}", "", "DESC", "NULLS FIRST", "DESC NULLS LAST"}, {"{set}", "UNION", "UNION ALL", "INTERSECT", "EXCEPT"},
+	{"{groups}", "RANGE UNBOUNDED PRECEDING", "GROUPS 2 PRECEDING", "GROUPS BETWEEN 1 FOLLOWING AND 3 FOLLOWING"},
+	{"{rows}", "ROWS 1 PRECEDING", "ROWS BETWEEN 2 PRECEDING AND UNBOUNDED FOLLOWING", "RANGE CURRENT ROW"},
+	{"{exclude}", "", "EXCLUDE CURRENT ROW", "EXCLUDE GROUP", "EXCLUDE TIES"}, {"{sets}", "ROLLUP", "CUBE", "GROUPING SETS"},
 }
 
 // randomQuery is made of expressions that fail for no row. It returns dalang's text and PostgreSQL's.

@@ -44,6 +44,11 @@ var forms = map[string][]string{
 		"SELECT count(x.a) AS a, min(x.b) AS b, count(*) AS c FROM (SELECT * FROM db.many UNION ALL ({Q})) x",
 		"SELECT 1 AS a, count(*) AS b, 2 AS c FROM (SELECT * FROM db.many UNION ALL ({Q})) x WHERE {P} GROUP BY 1",
 		"SELECT DISTINCT * FROM {T} x",
+		"SELECT x.a, count(*) OVER (PARTITION BY x.a ORDER BY x.b) AS b, max({V}) OVER () AS c FROM {T} x",
+		"SELECT * FROM {T} x QUALIFY {P} AND rank() OVER (PARTITION BY x.a, x.c ORDER BY x.b) <= 2 AND x.a > 0",
+		"SELECT x.a, x.b, count(x.c) + grouping(x.a) AS c FROM {T} x GROUP BY CUBE (x.a, x.b)",
+		"SELECT x.a, y.b, y.c FROM {T} x ASOF LEFT JOIN (SELECT a, b, max(c) AS c FROM {T} x GROUP BY a, b) y " +
+			"ON x.a = y.a AND x.b >= y.b WHERE {p}",
 		"SELECT * FROM {T} x ORDER BY x.c, x.b DESC, x.a",
 		"SELECT * FROM {T} x ORDER BY x.c, x.b DESC, x.a LIMIT 4 OFFSET 1",
 		"({Q}) UNION ALL ({Q})",
