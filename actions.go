@@ -59,7 +59,7 @@ func (d Data[T]) Into(dst *[]T) Output { return called("Into").collect(d.ref, ds
 
 // Explain returns the plan that Collect would use, as Session.Explain does.
 func (d Data[T]) Explain(ctx context.Context) (*Report, error) {
-	return d.ref.session.Explain(ctx, called("Explain").collect(d.ref, new([]T)))
+	return d.session.Explain(ctx, called("Explain").collect(d.ref, new([]T)))
 }
 
 // ForEach runs the job and calls f with each element as it arrives, on the

@@ -31,16 +31,16 @@ type Failure[T any] struct {
 // Retry follows TryMap or MapContext, and has its function called again when it returns an error.
 // The task waits in between. A panic is not retried.
 func (d Data[T]) Retry(policy RetryPolicy) Data[T] {
-	op, isRetriable := d.ref.op().(kernel.Retriable)
+	op, isRetriable := d.op().(kernel.Retriable)
 	c := called("Retry").
 		need(isRetriable, "it must follow TryMap or MapContext").
 		need(policy.Attempts >= 1, "Attempts is %d, but must be at least 1", policy.Attempts).
 		need(policy.Wait >= 0 && policy.MaxWait >= 0, "Wait and MaxWait must not be negative")
-	checked := c.after(d.ref.session, d.ref)
+	checked := c.after(d.session, d.ref)
 	if checked.err() != nil {
 		return Data[T]{checked}
 	}
-	return Data[T]{d.ref.replaced(op.WithRetries(kernel.RetryPolicy(policy)), codec.Of[T]())}
+	return Data[T]{d.replaced(op.WithRetries(kernel.RetryPolicy(policy)), codec.Of[T]())}
 }
 
 // Catch follows TryMap or MapContext, and any Retry or hint for it. An element for which the
@@ -51,14 +51,14 @@ func (d Data[T]) Retry(policy RetryPolicy) Data[T] {
 //
 // Give both results to one Session.Run, so that the function runs once.
 func (d Data[T]) Catch[In any]() (results Data[T], failures Data[Failure[In]]) {
-	_, mayFail := d.ref.op().(kernel.Retriable)
-	op, takesIn := d.ref.op().(kernel.Catchable[In, T])
+	_, mayFail := d.op().(kernel.Retriable)
+	op, takesIn := d.op().(kernel.Catchable[In, T])
 	c := called("Catch").
 		need(mayFail, "it must follow TryMap or MapContext").
 		need(takesIn, "the function does not take %v", reflect.TypeFor[In]())
-	outcomes := c.after(d.ref.session, d.ref)
+	outcomes := c.after(d.session, d.ref)
 	if outcomes.err() == nil {
-		outcomes = d.ref.replaced(op.Catching(), codec.Of[kernel.Outcome[In, T]]())
+		outcomes = d.replaced(op.Catching(), codec.Of[kernel.Outcome[In, T]]())
 	}
 	results = c.makes[T](kernel.Results[In, T]{}, outcomes)
 	failures = c.makes[Failure[In]](kernel.Failures[In, T, Failure[In]]{}, outcomes)

@@ -34,8 +34,8 @@ var lastBroadcast atomic.Uint64
 // the memory of each process. build may keep or change its argument. It runs
 // once per process and job, and again when d changes in a loop.
 func (d Data[T]) Broadcast[V any](build func([]T) V) Side[V] {
-	input := called("Broadcast").functions(build != nil).after(d.ref.session, d.ref)
-	input = input.at(d.ref.node())
+	input := called("Broadcast").functions(build != nil).after(d.session, d.ref)
+	input = input.at(d.node())
 	return Side[V]{kernel.Built[T, V]{ID: lastBroadcast.Add(1), F: build}, []ref{input}}
 }
 

@@ -67,14 +67,14 @@ func (d Data[T]) Where(condition string, args ...any) Data[T] {
 // WithSQL follows Filter, and gives the user's word that a SQL condition is the
 // same test. The optimizer may then use either, and push the condition to a source.
 func (d Data[T]) WithSQL(condition string, args ...any) Data[T] {
-	c, filter := called("WithSQL").tabular(codec.Of[T]()), d.ref.node()
-	if d.ref.err() != nil || filter == nil {
-		return Data[T]{c.after(d.ref.session, d.ref)}
+	c, filter := called("WithSQL").tabular(codec.Of[T]()), d.node()
+	if d.err() != nil || filter == nil {
+		return Data[T]{c.after(d.session, d.ref)}
 	}
 	op, err := sql.Where(condition, args, filter.Op)
 	_, isFilter := filter.Op.(kernel.Filter[T])
 	c = c.need(isFilter, "it must follow Filter, and not %s", filter.Op.Profile().Kind).need(err == nil, "%w", err)
-	r := c.after(d.ref.session, d.ref)
+	r := c.after(d.session, d.ref)
 	if r.err() == nil {
 		node := plan.NewNode(op, filter.Type, filter.Site, filter.Inputs...)
 		node.Hints = filter.Hints
@@ -101,8 +101,8 @@ func (d Data[T]) As[U any]() Data[U] {
 
 // View returns d as a table that Session.SQL can read.
 func (d Data[T]) View(name string) View {
-	r := called("View").tabular(codec.Of[T]()).need(name != "", "the name is empty").after(d.ref.session, d.ref)
-	return View{name, r.at(d.ref.node())}
+	r := called("View").tabular(codec.Of[T]()).need(name != "", "the name is empty").after(d.session, d.ref)
+	return View{name, r.at(d.node())}
 }
 
 // SQL returns the result of a SELECT, as PostgreSQL means it. args are Views,

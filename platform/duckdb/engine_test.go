@@ -39,7 +39,8 @@ func saved[T any](t *testing.T, h *Harness, d dalang.Data[T], url string, option
 func TestTables(t *testing.T) { RunTables(t, NewHarness(t, nil, local.New(), duckdb.New()), "duckdb") }
 
 func TestTakesHeavyWorkAndLeavesTheRest(t *testing.T) {
-	h := NewHarness(t, nil, local.New(), duckdb.New())
+	slowKernels := dalang.Config{"dalang.local.costs.column-factor": "10"}
+	h := NewHarness(t, slowKernels, local.New(), duckdb.New())
 	all := saved(t, h, numbers(h, 400_000), t.TempDir()+"/n.parquet")
 	const withExp = "SELECT exp(0 * count(*)) AS e, count(*) FROM t a JOIN t b ON a.n = b.n + 1"
 	WantText(t, h.SQL(withExp, all.View("t")), `{"e":1.0,"count":399999}`)

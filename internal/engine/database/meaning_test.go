@@ -76,10 +76,10 @@ func TestTheSignOfZeroSurvives(t *testing.T) {
 		numbers[id] = number{id, math.Copysign(0, float64(id%2)-0.5)}
 	}
 	each(t, func(t *testing.T, s system) {
-		Must(t, beside(t).FromSlice(numbers).Select("id").Write(t.Context(), s.owner().Table("ids"), dalang.Create))
+		Must(t, beside(t).FromSlice(numbers).Select("id").Write(t.Context(), s.owner().Table("ids_of_zeros"), dalang.Create))
 		isMariaDB := s.kind == "mysql" && strings.Contains(s.rows(t, "SELECT version()"), "MariaDB")
 		for name, h := range s.placements(t) {
-			given, stored := h.FromSlice(numbers), h.Read[dalang.Record](s.reader().Table("ids"))
+			given, stored := h.FromSlice(numbers), h.Read[dalang.Record](s.reader().Table("ids_of_zeros"))
 			t.Run(name, func(t *testing.T) {
 				WantText(t, h.SQL(counted, given.Select("k").View("signed"), stored.View("wanted")), want...)
 				if isMariaDB {

@@ -141,7 +141,7 @@ func (g *groups) full(footprint int64) (bool, error) {
 		bytes += int64(a.bytes())
 	}
 	fits, err := g.reserved.Resize(g.task.Context, footprint*bytes)
-	return !(fits && g.keys.HasRoom()) && g.keys.Rows > 1, err
+	return (!fits || !g.keys.HasRoom()) && g.keys.Rows > 1, err
 }
 
 // drainStates empties the table into buckets, or without any into plain batches.

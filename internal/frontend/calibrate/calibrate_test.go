@@ -22,7 +22,10 @@ func TestMain(m *testing.M) {
 func TestFitFindsTheFiguresBehindTheTimes(t *testing.T) {
 	c := &Calibrator{
 		config: dalang.Config{"wayang.spark.stretch": "7", "wayang.flink.init.ms": "9"}, files: files{t.TempDir()},
-		local: Figures{platform.Speed: 2, platform.RowFactor: 2, platform.StorageMSPerMB: 1, platform.ExchangeMSPerMB: 3},
+		local: Figures{
+			platform.Speed: 2, platform.RowFactor: 2, platform.ColumnFactor: 0.5,
+			platform.StorageMSPerMB: 1, platform.ExchangeMSPerMB: 3,
+		},
 	}
 	s := dalang.New()
 	defer s.Close()

@@ -72,7 +72,8 @@ func TestKeptStringsDoNotPinTheFile(t *testing.T) {
 	}
 	path := WriteFile(t, t.TempDir()+"/in.txt", text.String())
 	text.Reset()
-	h := Configured(t, "dalang.parallelism", "1", "dalang.testing.split-bytes", "1GiB")
+	// A small budget keeps the collector's ballast small, which counts as live.
+	h := Configured(t, "dalang.parallelism", "1", "dalang.testing.split-bytes", "1GiB", "dalang.memory", "64MiB")
 	before := liveHeap()
 	check := func(when string) {
 		if grown := liveHeap() - before; grown > 8<<20 {

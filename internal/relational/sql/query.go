@@ -108,12 +108,16 @@ func (b *binder) setOperation(q *query, outer *scope) rel.Table {
 		tables[i] = b.query(operand, outer)
 		columns[i] = slices.Clone(tables[i].Columns)
 	}
-	names := tables[0].Schema().Names()
+	var aligned []string
 	if q.byName {
-		names = alignByName(columns, q.operands)
+		aligned = alignByName(columns, q.operands)
 	}
 	unifyColumns(columns, func(i int) place { return q.operands[i].place })
 	for i, t := range tables {
+		names := aligned
+		if !q.byName {
+			names = t.Schema().Names()
+		}
 		tables[i] = b.Compute(t.Node, columns[i], names)
 	}
 	b.checkSize(q.place)
