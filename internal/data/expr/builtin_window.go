@@ -13,7 +13,8 @@ type Window struct {
 	// Params describes each argument. All but the first Required may be left out.
 	Params   []string
 	Required int
-	// Picks says that it gives the value of another row, and so takes IGNORE NULLS. Framed says that it heeds the frame.
+	// Picks says that it gives the value of another row, and so takes IGNORE NULLS.
+	// Framed says that it heeds the frame.
 	Picks, Framed bool
 	// Bind is given a number of arguments that CheckArgs allows. Its primitives have the names below.
 	Bind func(p Planner, args []*Expr) (*Expr, error)

@@ -108,7 +108,7 @@ func (w Window) layOut() (stored []*expr.Expr, p windowPlayer) {
 		return expr.Column(expr.ID(positions[0]), "", e.Type)
 	}
 	for _, c := range w.Calls {
-		if c.Function == Count && len(c.Args) > 0 {
+		if c.Function == JoinTexts || c.Function == Count && len(c.Args) > 0 {
 			c.Counted = c.Args[0]
 		}
 		p.calls = append(p.calls, c.Map(store))
@@ -212,6 +212,8 @@ func (p windowPlayer) newFunction(recorded *tape, call int) windowFunction {
 	switch c.Function {
 	case Count:
 		return frameCounts(frames, newTally)
+	case JoinTexts:
+		return joinedTexts(recorded, c, frames, newTally)
 	case expr.FirstValue, expr.LastValue, expr.NthValue:
 		return valueInFrame(recorded, c, frames, newTally)
 	}

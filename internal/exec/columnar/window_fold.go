@@ -7,15 +7,16 @@ import (
 )
 
 // An aggregate of a frame is not found by adding up its rows anew, which is quadratic. Nor are the rows that leave it
-// subtracted: a minimum cannot be, and a float would keep their rounding. Instead the states of runs of rows are kept in
-// segment trees, and a frame is combined from a logarithm of those. There is a tree of the rows of each of the two pages
-// in which the frame starts and ends, and one with a leaf for each whole page. So memory does not grow with the frame.
+// subtracted: a minimum cannot be, and a float would keep their rounding. Instead the states of runs of rows are kept
+// in segment trees, and a frame is combined from a logarithm of those. There is a tree of the rows of each of the two
+// pages in which the frame starts and ends, and one with a leaf for each whole page. So memory does not grow with the
+// frame.
 //
 // The commonest frames only ever grow, and then the state of the last one is just extended.
 
 // A monoid is an aggregate whose states can be combined in any grouping, though not in any order.
 type monoid[S any] struct {
-	// leaves sets the state of each single row of a page, given the first one's position. The zero value is that of none.
+	// leaves sets the state of each row of a page, given the first one's position. The zero value is that of none.
 	leaves  func(a *table.Arena, v table.Vector, first int64, states []S)
 	combine func(earlier, later S) S
 	// own, if set, makes a state independent of its page.

@@ -178,8 +178,8 @@ func (c *cursor[T]) turnTo(position int64) {
 	c.first, c.values = c.reader.starts[page], c.decode(&c.arena, c.reader.values(&c.arena, page))
 }
 
-// A seeker searches a column that ascends. It walks from where its last search ended, since the next one mostly ends
-// close by. So all its searches together cost about one pass.
+// A seeker searches a column that ascends. It gallops from where its last search ended, since the next one mostly ends
+// close by: its strides double until one passes the target, and then halve.
 type seeker[T cmp.Ordered] struct {
 	*cursor[T]
 	// passesEqual says that it looks for a value above the target. Otherwise an equal one will do.
@@ -194,15 +194,25 @@ func (s *seeker[T]) seek(within span, target T) int64 {
 		value := s.at(position)
 		return value < target || s.passesEqual && value == target
 	}
-	position := min(max(s.position, within.from), within.to)
-	for target < s.target && position > within.from && !isBefore(position-1) {
-		position--
+	// The answer is at least low, and at most high.
+	low := min(max(s.position, within.from), within.to)
+	high := low
+	for stride := int64(1); target < s.target && low > within.from && !isBefore(low-1); stride *= 2 {
+		low, high = max(low-stride, within.from), low-1
 	}
-	for position < within.to && isBefore(position) {
-		position++
+	wentBack := high < min(s.position, within.to)
+	for stride := int64(1); !wentBack && high < within.to && isBefore(high); stride *= 2 {
+		low, high = high+1, min(high+stride, within.to)
 	}
-	s.position, s.target = position, target
-	return position
+	for low < high {
+		if middle := low + (high-low)/2; isBefore(middle) {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	s.position, s.target = low, target
+	return low
 }
 
 // nowhere is the position of a row that does not exist.

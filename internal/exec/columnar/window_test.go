@@ -183,3 +183,16 @@ func TestAPartitionLargerThanMemory(t *testing.T) {
 	}
 	wantRowsInAnyOrder(t, got, want)
 }
+
+func TestTheGreatestOfLongTextsThatStartAlike(t *testing.T) {
+	input := scatteredRows(60, 60)
+	for _, r := range input {
+		r[text] = strings.Repeat("a", 5000) + r[text].(string)
+	}
+	frame := columnar.Frame{Start: columnar.FrameBound{Offset: -9}}
+	calls := []columnar.WindowCall{framed(columnar.Max, text, frame), framed(columnar.Min, text, frame)}
+	keys, directions := []int{amount}, make([]table.Direction, 1)
+	op := windowOf(nil, keys, directions, calls...)
+	got, _ := setup{workers: 1, batchSize: 2, memory: 64 << 10, folder: t.TempDir()}.collect(t, op, op.Output, input)
+	wantRowsInAnyOrder(t, got, modelWindow(input, nil, orderOf(keys, directions), calls))
+}

@@ -57,7 +57,7 @@ func (g *grouping) regroup(e *expr.Expr) *expr.Expr {
 // one operator computes them. When those clauses are bound, each aggregate is only looked up among the results.
 func (s *scope) group(q *query, outputs []output) {
 	sel := q.selection
-	search := s.newSearch()
+	search := aggregateSearch{scope: s, seen: map[*term]bool{}, averaged: map[*term]bool{}}
 	search.found = slices.Clone(s.adopted)
 	for _, o := range outputs {
 		search.visit(o.term)
@@ -69,7 +69,8 @@ func (s *scope) group(q *query, outputs []output) {
 		search.visit(named.terms()...)
 	}
 	search.visit(sel.having, sel.qualify)
-	if search.found == nil && sel.groups == nil && !sel.groupsByAll && sel.having == nil {
+	hasKeys := sel.groups != nil || sel.groupsByAll && s.keysOfAll(outputs) != nil
+	if search.found == nil && !hasKeys && sel.having == nil {
 		return
 	}
 	g := &grouping{results: map[*term]*expr.Expr{}, sizes: map[*term]*expr.Expr{}, mentions: map[expr.ID]place{}}
@@ -128,12 +129,6 @@ type aggregateSearch struct {
 	found []*term
 	// averaged has the sums that are divided by a count.
 	averaged map[*term]bool
-	// metWindow says that there was a call with OVER.
-	metWindow bool
-}
-
-func (s *scope) newSearch() *aggregateSearch {
-	return &aggregateSearch{scope: s, seen: map[*term]bool{}, averaged: map[*term]bool{}}
 }
 
 func (a *aggregateSearch) visit(terms ...*term) {
@@ -156,6 +151,5 @@ func (a *aggregateSearch) visitTerm(t *term) {
 	if isMean(t) {
 		a.averaged[t.args[0]] = true
 	}
-	a.metWindow = a.metWindow || t.over != nil
 	a.visit(t.parts()...)
 }

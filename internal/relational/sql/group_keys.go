@@ -11,7 +11,9 @@ import (
 // of each item of the select list that is a constant and a key.
 func (s *scope) bindKeys(g *grouping, sel *selection, outputs []output) (sets [][]int, constants map[*term]int) {
 	if sel.groupsByAll {
-		s.keysOfAll(g, outputs)
+		for _, o := range s.keysOfAll(outputs) {
+			g.addKey(s.bindOutput(o))
+		}
 		return nil, nil
 	}
 	positions, constants := map[*term]int{}, map[*term]int{}
@@ -54,16 +56,38 @@ func (g *grouping) addKey(key *expr.Expr) (position int) {
 }
 
 // keysOfAll is for GROUP BY ALL. As in DuckDB, it takes each output that uses a column, and no aggregate or window.
-func (s *scope) keysOfAll(g *grouping, outputs []output) {
+func (s *scope) keysOfAll(outputs []output) (keys []output) {
 	for _, o := range outputs {
-		search := s.newSearch()
-		search.visit(o.term)
-		if search.found != nil || search.metWindow {
-			continue
+		u := usage{seen: map[*term]bool{nil: true}}
+		s.noteUsage(o.term, &u)
+		if o.column != nil || u.hasColumn && !u.hasGroupsOrWindows {
+			keys = append(keys, o)
 		}
-		if key := s.bindOutput(o); !key.IsConstant() {
-			g.addKey(key)
-		}
+	}
+	return keys
+}
+
+// A usage is what a term has in it, outside subqueries.
+type usage struct {
+	hasColumn, hasGroupsOrWindows bool
+	seen                          map[*term]bool
+}
+
+func (s *scope) noteUsage(t *term, u *usage) {
+	if u.seen[t] {
+		return
+	}
+	u.seen[t] = true
+	switch {
+	case t.over != nil || s.aggregateOf(t) != nil:
+		u.hasGroupsOrWindows = true
+	case t.kind == nameTerm && s.lookUp(t) != nil:
+		u.hasColumn = true
+	case t.kind == nameTerm && s.isAlias(t) && s.aliasPosition(t) >= 0:
+		s.noteUsage(s.aliases[s.aliasPosition(t)].term, u)
+	}
+	for _, part := range t.parts() {
+		s.noteUsage(part, u)
 	}
 }
 
@@ -77,12 +101,13 @@ func (s *scope) groupBySets(g *grouping, sets [][]int, constants map[*term]int, 
 	return groups.Results
 }
 
-// lackingKeys binds grouping(a, b), which has a bit for each key, the last one lowest. It is 1 if the row's set lacks it.
+// lackingKeys binds grouping(a, b), which has a bit for each key, the last one lowest. It is 1 if the row's set lacks
+// that key.
 func (s *scope) lackingKeys(t *term) *expr.Expr {
 	const mostKeys = 31
 	g := s.grouping
 	if g == nil || len(t.args) == 0 || len(t.args) > mostKeys || t.distinct || t.filter != nil || t.order != nil {
-		t.fail("grouping takes from 1 to %d keys of its query's GROUP BY, and stands where an aggregate could", mostKeys)
+		t.fail("grouping stands after GROUP BY, and takes from 1 to %d of its own query's keys", mostKeys)
 	}
 	bits := expr.Constant(int64(0))
 	for i, arg := range t.args {

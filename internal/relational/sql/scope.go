@@ -177,23 +177,35 @@ func (s *scope) isAlias(name *term) bool {
 	return s == nil || s.lookUp(name) == nil && s.outer.isAlias(name)
 }
 
-// aliased binds once more the item of the select list that has a name, or returns nil. That knows only earlier ones.
-func (s *scope) aliased(name *term) *expr.Expr {
+// aliasPosition returns that of a name among the aliases, or -1.
+func (s *scope) aliasPosition(name *term) int {
 	var names []string
 	for _, it := range s.aliases {
 		names = append(names, it.alias)
 	}
 	found := table.Match(name.text, names)
 	if name.qualifier != "" || len(found) == 0 {
-		return nil
+		return -1
 	}
 	if len(found) > 1 {
 		name.fail("%q could be either of two columns of the select list", name.text)
 	}
-	all := s.aliases
+	return found[0]
+}
+
+// aliased binds once more the item of the select list that has a name, or returns nil. That knows only earlier ones.
+func (s *scope) aliased(name *term) *expr.Expr {
+	all, position := s.aliases, s.aliasPosition(name)
+	if position < 0 {
+		return nil
+	}
+	item := all[position].term
+	if s.grouping != nil && s.grouping.constantKeys[item] != nil {
+		return s.grouping.constantKeys[item]
+	}
 	defer func() { s.aliases = all }()
-	s.aliases = all[:found[0]]
-	value := s.bind(all[found[0]].term)
+	s.aliases = all[:position]
+	value := s.bind(item)
 	if value.IsVolatile() {
 		name.fail("%q may differ each time that it is computed, so only an outer query can use it", name.text)
 	}

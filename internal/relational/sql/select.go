@@ -56,7 +56,8 @@ func (s *scope) expandStar(star item) (outputs []output) {
 			return qualifier != "" && table.Match(qualifier, []string{columns[i].table}) == nil
 		})
 		if len(found) == 0 {
-			at.fail("%w", table.NoSuch("column", name, namesOf(columns)))
+			written := strings.TrimPrefix(qualifier+"."+name, ".")
+			at.fail("%w", table.NoSuch("column", written, namesOf(columns)))
 		}
 		return found
 	}

@@ -68,7 +68,8 @@ type namedWindow struct {
 // A window is what follows OVER.
 type window struct {
 	place
-	// base, if it has a text, names the window that this one goes on from. isReference says that this is just that name.
+	// base, if it has a text, names the window that this one goes on from.
+	// isReference says that this is just that name.
 	base        token
 	isReference bool
 	partition   []*term
