@@ -47,6 +47,12 @@ func RunRevisions(t *testing.T, h *Harness, vast string) {
 		h.WantMove(t, "slow", "local", vast, "first split")
 		Is(t, h.Report().Counters["seen"], n)
 	})
+	t.Run("a function after a join with rows that are still coming", func(t *testing.T) {
+		same := func(x int) int { return x }
+		coming := h.FromSlice(Range(n)).Map(Slow).On(vast)
+		joined := coming.LeftJoin(h.FromSlice([]int{1}), same, same).On("local")
+		Want(t, joined.Map(func(p dalang.Pair[int, *int]) int { return p.Left }).Distinct().Count(), n)
+	})
 	t.Run("between turns", func(t *testing.T) {
 		Want(t, h.FromSlice(Range(100)).Repeat(8, func(d dalang.Data[int]) dalang.Data[int] {
 			return d.Map(func(x int) int { Slow(x / 2); return x + 100 }).Named("slow")
