@@ -158,7 +158,7 @@ func (j *job) firstPieces(ctx context.Context, p *pilot) (step.Stream, error) {
 func (j *job) firstPartitions(ctx context.Context, p *pilot) (step.Stream, error) {
 	base := p.base()
 	r, err := j.produce(ctx, base, j.root)
-	if err != nil || r.holder != j.home || !j.worthPiloting(p.chain) {
+	if err != nil || r.holder != j.home || !j.worthPiloting(p.chain) || j.streamsFromCluster(base) {
 		return step.Stream{}, err
 	}
 	c, err := j.copyOn(ctx, base, r, j.home, len(base.Consumers) > 1)
@@ -186,6 +186,19 @@ func (j *job) firstPartitions(ctx context.Context, p *pilot) (step.Stream, error
 		return step.Stream{}, err
 	}
 	return p.opening.head(j.driver.Workers, longestPilot), nil
+}
+
+// streamsFromCluster reports whether rows may come to an operator straight from a cluster. They must then be read in
+// one go, since the cluster's job is cancelled when its readers leave.
+func (j *job) streamsFromCluster(last *plan.Operator) bool {
+	streams := map[*plan.Operator]bool{}
+	doesStream := func(o *plan.Operator) bool { return streams[o] }
+	for _, o := range j.graph.Operators[:last.Index+1] {
+		_, isRemote := j.engine(j.view.Platform(o)).(platform.Remote)
+		isStored := o.Profile.Exchanged > 0 && len(o.Inputs) == 1
+		streams[o] = isRemote || !isStored && slices.ContainsFunc(o.Inputs, doesStream)
+	}
+	return streams[last]
 }
 
 // surelyEnds reports whether an operator reads an exchange, and has no function that could emit for ever.
