@@ -200,7 +200,7 @@ func (x *keyIndex) widen(rows int, lanes [][]int64) {
 	}
 	x.placeLanes()
 	if x.count > 0 {
-		x.packed = resized(table.Grow[uint64](nil, cap(oldPacked)/oldWidth*x.width), x.count*x.width)
+		x.packed = resized(table.Grow[uint64](nil, cap(oldPacked)), x.count*x.width)
 		defer table.Free(oldPacked)
 	}
 	for i, l := range x.lanes {
