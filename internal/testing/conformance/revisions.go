@@ -49,7 +49,7 @@ func RunRevisions(t *testing.T, h *Harness, vast string) {
 	})
 	t.Run("a function after a join with rows that are still coming", func(t *testing.T) {
 		same := func(x int) int { return x }
-		coming := h.FromSlice(Range(n)).Map(Slow).On(vast)
+		coming := h.FromSlice(Range(n)).Repartition(16).On(vast).Map(Slow).On(vast)
 		joined := coming.LeftJoin(h.FromSlice([]int{1}), same, same).On("local")
 		Want(t, joined.Map(func(p dalang.Pair[int, *int]) int { return p.Left }).Distinct().Count(), n)
 	})
