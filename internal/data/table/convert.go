@@ -3,24 +3,26 @@ package table
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 )
 
 // Convertible reports whether some values of one type can become the other.
 func Convertible(from, to Type) bool {
 	a, b := from.Kind, to.Kind
+	either := func(one, other Kind) bool { return a == one && b == other || a == other && b == one }
 	switch {
 	case a.IsNested() && b.IsNested():
 		return (a == List) == (b == List)
-	case a == Null || b == Text:
+	case a == Null || a == Text || b == Text || a == JSON || b == JSON:
 		return true
-	case a == Text:
-		return !b.IsNested()
+	case a.IsMoment():
+		return b.IsMoment() || b == Time && a != Date
 	}
-	boolAndInt := a == Bool && b == Int || a == Int && b == Bool
-	return a == b || a.IsNumber() && b.IsNumber() || a.IsTime() && b.IsTime() || boolAndInt
+	return a == b || a.IsNumber() && b.IsNumber() || either(Bool, Int) || either(Time, Interval) || either(UUID, Bytes)
 }
 
 // Widens reports whether converting never fails.
@@ -29,12 +31,15 @@ func Widens(from, to Type) bool {
 	case a == Null || from.Equal(to):
 		return true
 	case b == Text:
-		return a != Bytes
+		return a != Bytes && to.Enum == nil
 	case b == Numeric && (a == Int || a == Numeric):
 		from = from.AsNumeric()
 		return to.Scale >= from.Scale && to.Precision-to.Scale >= from.Precision-from.Scale
+	case a == b && (b == Time || b == Interval):
+		return to.Unit == time.Nanosecond && b == Time || to.Unit == 0 && b == Interval
 	default:
-		return to.Bits == 0 && (a == b && !a.IsNested() || a.IsNumber() && b == Float || a.IsTime() && b.IsTime())
+		isAlike := a == b && !a.IsNested() || a.IsNumber() && b == Float || a.IsMoment() && b.IsMoment()
+		return to.Bits == 0 && !to.Canonical && isAlike
 	}
 }
 
@@ -55,42 +60,97 @@ func convert[A, B any](v Vector, f func(A) (B, bool)) (_ Vector, failed int) {
 	return VectorOf(converted, v.Nulls), -1
 }
 
-// Convert changes the type of a vector. It rounds as CAST does, unless it must be exact.
+// Convert changes the type of a vector, in UTC. It rounds as CAST does, unless it must be exact.
 func Convert(v Vector, from, to Type, exact bool) (Vector, error) {
-	converted, failed := conversion{from, to, exact}.apply(v)
-	if failed < 0 {
-		return converted, nil
+	return conversion{from: from, to: to, exact: exact}.run(v)
+}
+
+// Cast is CAST in a time zone.
+func Cast(v Vector, from, to Type, zone *Zone) (Vector, error) {
+	return conversion{from: from, to: to, zone: zone}.run(v)
+}
+
+// TryCast is Cast with NULL for each value that fails. A run of rows that has such a value is cut into shorter ones.
+func TryCast(v Vector, from, to Type, zone *Zone) Vector {
+	const runs = 16
+	converted, failed := conversion{from: from, to: to, zone: zone}.apply(v)
+	switch {
+	case failed < 0:
+		return converted
+	case v.Len() == 1:
+		return NullVector(to, 1)
 	}
-	value := Format(v, from, failed)
-	if from.Kind == Text {
-		return Vector{}, fmt.Errorf("%s is not a valid %v", Quote(value), to)
+	var all Vector
+	for start, length := 0, (v.Len()+runs-1)/runs; start < v.Len(); start += length {
+		all.Append(TryCast(v.Slice(start, min(start+length, v.Len())), from, to, zone))
 	}
-	return Vector{}, fmt.Errorf("%s does not fit in %v%s", strings.Trim(Quote(value), `"`), to, to.Advice())
+	return all
 }
 
 type conversion struct {
 	from, to Type
 	exact    bool
+	zone     *Zone
+}
+
+// between is the same conversion for the parts of nested values.
+func (c conversion) between(from, to Type) conversion { return conversion{from, to, c.exact, c.zone} }
+
+var numberedDate = regexp.MustCompile(`^\s*\d\d?[-/.]\d\d?[-/.]\d\d`)
+
+func (c conversion) run(v Vector) (Vector, error) {
+	converted, failed := c.apply(v)
+	if failed < 0 {
+		return converted, nil
+	}
+	value := Format(v, c.from, failed)
+	switch {
+	case c.from.Kind == Text && c.to.Kind.IsMoment() && numberedDate.MatchString(value):
+		const message = "%s is not a valid %v; to_date and to_timestamp take the order of day, month and year"
+		return Vector{}, fmt.Errorf(message, Quote(value), c.to)
+	case c.from.Kind == Text || c.from.Kind == JSON:
+		return Vector{}, fmt.Errorf("%s is not a valid %v", Quote(value), c.to)
+	}
+	return Vector{}, fmt.Errorf("%s does not fit in %v%s", strings.Trim(Quote(value), `"`), c.to, c.to.Advice())
 }
 
 func (c conversion) apply(v Vector) (_ Vector, failed int) {
 	switch a, b := c.from.Kind, c.to.Kind; {
 	case a == Null:
 		return NullVector(c.to, v.Len()), -1
-	case a == b && (b == Bool || b == Text || b == Bytes || c.from.Equal(c.to) || b <= Float && c.to.Bits == 0):
+	case c.from.Equal(c.to):
+		return v, -1
+	case c.to.Enum != nil:
+		return c.toLabels(v)
+	case a == b && (b == Text || b <= Float && c.to.Bits == 0):
 		return v, -1
 	case b == Text && a == Bytes && c.exact:
 		return convert(v, func(text string) (string, bool) { return text, utf8.ValidString(text) })
 	case b == Text:
 		return c.toText(v), -1
+	case b == JSON:
+		return c.toJSON(v)
+	case a == JSON:
+		return c.fromJSON(v)
 	case a == Text:
 		return c.fromText(v)
 	case b == Bool:
 		return convert(v, func(n int64) (bool, bool) { return n != 0, !c.exact || n == 0 || n == 1 })
 	case a == Bool:
 		return convert(v, func(value bool) (int64, bool) { return IntOf(value), true })
-	case b.IsTime():
-		return convert(v, c.time)
+	case a.IsMoment():
+		return c.fromMoments(v)
+	case a == Time:
+		return toLengths(c, v, func(nanos int64) (Wide, bool) { return WideOf(nanos), true })
+	case a == Interval:
+		return toLengths(c, v, func(packed Wide) (Wide, bool) { return packed, true })
+	case a == UUID:
+		return convert(v, func(text string) (string, bool) {
+			bytes, ok := BytesOfUUID(text)
+			return string(bytes[:]), ok
+		})
+	case b == UUID:
+		return convert(v, uuidOfBytes)
 	case b.IsNested():
 		return c.nested(v)
 	case a == Int:
@@ -101,8 +161,26 @@ func (c conversion) apply(v Vector) (_ Vector, failed int) {
 	return c.fromNumeric(v)
 }
 
+func uuidOfBytes(bytes string) (string, bool) {
+	if len(bytes) != UUIDBytes {
+		return "", false
+	}
+	return FormatUUID([]byte(bytes)), true
+}
+
+func (c conversion) toLabels(v Vector) (_ Vector, failed int) {
+	positions := c.to.Enum.Positions()
+	return convert(c.toText(v), func(label string) (string, bool) {
+		_, isLabel := positions[label]
+		return label, isLabel
+	})
+}
+
 func (c conversion) toText(v Vector) Vector {
-	format, texts := Formatter(v, c.from), make([]string, v.Len())
+	if c.from.Kind == Text || c.from.Kind == UUID || c.from.Kind == JSON {
+		return v
+	}
+	format, texts := formatter(v, c.from, c.zone), make([]string, v.Len())
 	if c.from.Kind == Float && c.from.Bits > 0 {
 		format = func(buf []byte, row int) []byte { return appendReal(buf, v.As[float64]()[row]) }
 	}
@@ -117,7 +195,7 @@ func (c conversion) toText(v Vector) Vector {
 }
 
 func (c conversion) fromText(v Vector) (Vector, int) {
-	if c.from.JSON && c.to.Kind != Bytes {
+	if c.from.JSON && c.to.Kind != Bytes && !c.to.Kind.IsNested() {
 		// The string "12" is that number too.
 		v, _ = convert(v, func(text string) (string, bool) { return strings.Trim(text, `"`), true })
 	}
@@ -142,19 +220,16 @@ func (c conversion) fromText(v Vector) (Vector, int) {
 		})
 	case Numeric:
 		return convert(v, func(text string) (Wide, bool) { return c.to.ParseNumeric(strings.TrimSpace(text), c.exact) })
+	case Time:
+		return toLengths(c, v, c.readTime)
+	case Interval:
+		return toLengths(c, v, c.readPeriod)
+	case UUID:
+		return convert(v, ParseUUID)
+	case List, Map, Struct:
+		return c.eachText(v, c.readNested)
 	}
-	return convert(v, func(text string) (int64, bool) {
-		text = strings.TrimSpace(text)
-		if _, digits := ParseInt(text); digits && len(text) == len("20060102") {
-			text = text[:4] + "-" + text[4:6] + "-" + text[6:]
-		}
-		m, ok := ParseMoment(text)
-		if !c.exact && c.to.Kind != Instant {
-			m.Micros += m.Offset // a CAST keeps the clock, and drops the zone
-		}
-		n, exact := m.In(c.to.Kind)
-		return n, ok && (exact || !c.exact)
-	})
+	return toMoments(c, v, c.readMoment)
 }
 
 // Holds reports whether n is in the range of an Int.
@@ -185,14 +260,6 @@ func (t Type) ParseNumeric(text string, exact bool) (Wide, bool) {
 func (t Type) rescale(d Decimal, mustBeExact bool) (Wide, bool) {
 	digits, exact, fits := d.digits.Shift(t.Scale - int(d.scale))
 	return digits, fits && digits.Fits(t.Precision) && (exact || !mustBeExact)
-}
-
-func (c conversion) time(n int64) (int64, bool) {
-	if c.from.Kind == Date {
-		n *= MicrosPerDay
-	}
-	n, exact := Moment{Micros: n}.In(c.to.Kind)
-	return n, exact || !c.exact
 }
 
 // exactFloats is the size up to which every integer is a float.

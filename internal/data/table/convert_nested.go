@@ -15,7 +15,7 @@ func (c conversion) nested(v Vector) (_ Vector, failed int) {
 		return c.fields(v)
 	}
 	lists := v.Lists().Flatten(nil)
-	elements, failed := conversion{c.from.Element(), c.to.Element(), c.exact}.part(lists.Elements)
+	elements, failed := c.between(c.from.Element(), c.to.Element()).part(lists.Elements)
 	if failed >= 0 {
 		return Vector{}, slices.IndexFunc(lists.Spans, func(span Span) bool { return int(span.To) > failed })
 	}
@@ -31,7 +31,7 @@ func (c conversion) fields(v Vector) (_ Vector, failed int) {
 			fields[i] = NullVector(field.Type, v.Len())
 			continue
 		}
-		fields[i], failed = conversion{c.from.Fields[position].Type, field.Type, c.exact}.part(v.Field(position))
+		fields[i], failed = c.between(c.from.Fields[position].Type, field.Type).part(v.Field(position))
 		if failed >= 0 {
 			return Vector{}, failed
 		}
@@ -94,20 +94,15 @@ func convertNested(value any, to Type, exact bool) (_ any, ok bool) {
 	case map[string]any:
 		return convertEntries(value, to, exact)
 	case time.Time:
+		if to.Kind.HasNanos() {
+			return value.UTC(), true
+		}
 		if to.Kind.IsTime() && exact {
 			n, err := to.timeValue(value)
 			return TimeOf(n, to.Kind), err == nil
 		}
 	}
-	v, from := Scalar(value)
-	if !Convertible(from, to) {
-		return nil, false
-	}
-	v, failed := conversion{from, to, exact}.apply(v)
-	if failed >= 0 {
-		return nil, false
-	}
-	return Getter(v, to)(0), true
+	return conversion{exact: exact}.valueOf(value, to)
 }
 
 func convertEntries(value map[string]any, to Type, exact bool) (_ any, ok bool) {

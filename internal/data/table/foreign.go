@@ -1,8 +1,6 @@
 package table
 
 import (
-	"encoding/hex"
-	"fmt"
 	"net/netip"
 	"strings"
 	"time"
@@ -42,7 +40,8 @@ func (f *Foreign) Spell(constant string) (string, bool) {
 	case Unpadded:
 		return strings.TrimRight(constant, " "), true
 	case AsUUID:
-		return spellUUID(constant), true
+		spelled, _ := ParseUUID(constant)
+		return spelled, true
 	case AsClock:
 		return spellClock(strings.TrimSpace(constant), time.Microsecond)
 	case AsFineClock:
@@ -52,15 +51,6 @@ func (f *Foreign) Spell(constant string) (string, bool) {
 	default:
 		return "", false
 	}
-}
-
-// spellUUID leaves any other text as it is, since that equals no UUID.
-func spellUUID(text string) string {
-	b, err := hex.DecodeString(strings.ReplaceAll(strings.Trim(text, "{}"), "-", ""))
-	if err != nil || len(b) != 16 {
-		return text
-	}
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
 func spellClock(text string, unit time.Duration) (string, bool) {

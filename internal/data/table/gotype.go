@@ -20,6 +20,7 @@ var errTooDeep = fmt.Errorf("values nest more than %d deep", MaxDepth)
 var (
 	timeType    = reflect.TypeFor[time.Time]()
 	decimalType = reflect.TypeFor[Decimal]()
+	periodType  = reflect.TypeFor[Period]()
 	// RecordType is the type of a table's elements.
 	RecordType = reflect.TypeFor[Record]()
 )
@@ -203,7 +204,7 @@ func plainValue(v reflect.Value, depth int) (_ any, err error) {
 		return nil, nil
 	case kind == reflect.Pointer || kind == reflect.Interface:
 		return plainValue(v.Elem(), depth+1)
-	case v.Type() == timeType || v.Type() == decimalType:
+	case v.Type() == timeType || v.Type() == decimalType || v.Type() == periodType:
 		return v.Interface(), nil
 	case kind == reflect.Bool:
 		return v.Bool(), nil

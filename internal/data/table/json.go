@@ -39,13 +39,18 @@ func (w JSONWriter) Append(buf []byte, value any, t Type) []byte {
 		return w.appendText(buf, value, t)
 	case []byte:
 		return AppendJSONText(buf, string(appendBytes(nil, value)))
+	case Period:
+		return AppendJSONText(buf, value.String())
 	case time.Time:
+		if word := infiniteWord(value); word != "" {
+			return AppendJSONText(buf, word)
+		}
 		layout := time.RFC3339Nano
 		switch t.Kind {
 		case Date:
 			layout = time.DateOnly
-		case Timestamp:
-			layout = "2006-01-02T15:04:05.999999"
+		case Timestamp, NanoTimestamp:
+			layout = "2006-01-02T15:04:05.999999999"
 		}
 		return append(value.AppendFormat(append(buf, '"'), layout), '"')
 	case []any:
@@ -69,8 +74,9 @@ func (w JSONWriter) Append(buf []byte, value any, t Type) []byte {
 }
 
 func (w JSONWriter) appendText(buf []byte, text string, t Type) []byte {
-	if t.JSON {
-		if value := jsontext.Value(text); value.IsValid() && value.Compact() == nil {
+	if t.JSON || t.Kind == JSON {
+		value := jsontext.Value(text)
+		if (t.Kind == JSON || value.IsValid()) && value.Compact() == nil {
 			return append(buf, value...)
 		}
 	}

@@ -8,7 +8,8 @@ import (
 )
 
 // A Record is one row of a table. Its values are nil for NULL, or else int64,
-// float64, string, bool, []byte, time.Time in UTC, Decimal, []any or map[string]any.
+// float64, string, bool, []byte, time.Time in UTC, Decimal, Period, []any or map[string]any.
+// A Time, a UUID and JSON are strings.
 type Record struct {
 	columns []string
 	values  []any

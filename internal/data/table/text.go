@@ -18,7 +18,9 @@ func Quote(text string) string {
 }
 
 // Formatter returns a function that appends the text of a row of v which is not NULL.
-func Formatter(v Vector, t Type) func(buf []byte, row int) []byte {
+func Formatter(v Vector, t Type) func(buf []byte, row int) []byte { return formatter(v, t, nil) }
+
+func formatter(v Vector, t Type, zone *Zone) func(buf []byte, row int) []byte {
 	switch c := typedColumnOf(v); t.Kind {
 	case Bool, Null:
 		return func(buf []byte, row int) []byte { return strconv.AppendBool(buf, c.bools[row]) }
@@ -28,12 +30,20 @@ func Formatter(v Vector, t Type) func(buf []byte, row int) []byte {
 		return func(buf []byte, row int) []byte { return appendFloat(buf, c.floats[row], t.Bits) }
 	case Numeric:
 		return func(buf []byte, row int) []byte { return t.DecimalOf(c.wides[row]).append(buf) }
-	case Text:
+	case Text, UUID, JSON:
 		return func(buf []byte, row int) []byte { return append(buf, c.texts[row]...) }
 	case Bytes:
 		return func(buf []byte, row int) []byte { return appendBytes(buf, []byte(c.texts[row])) }
 	case Date, Timestamp, Instant:
-		return func(buf []byte, row int) []byte { return appendTime(buf, TimeOf(c.ints[row], t.Kind), t.Kind) }
+		return func(buf []byte, row int) []byte { return appendTime(buf, TimeOf(c.ints[row], t.Kind), t.Kind, zone) }
+	case NanoTimestamp, NanoInstant:
+		return func(buf []byte, row int) []byte {
+			return appendTime(buf, MomentOfNanos(c.wides[row]).Time(), t.Kind, zone)
+		}
+	case Time:
+		return func(buf []byte, row int) []byte { return appendTimeOfDay(buf, c.ints[row]) }
+	case Interval:
+		return func(buf []byte, row int) []byte { return append(buf, Unpack(c.wides[row]).String()...) }
 	default:
 		get := Getter(v, t)
 		return func(buf []byte, row int) []byte { return AppendJSON(buf, get(row), t) }
@@ -74,15 +84,36 @@ func appendReal(buf []byte, f float64) []byte {
 
 func appendBytes(buf, value []byte) []byte { return hex.AppendEncode(append(buf, `\x`...), value) }
 
-func appendTime(buf []byte, t time.Time, kind Kind) []byte {
-	buf = t.AppendFormat(buf, time.DateOnly)
-	if kind != Date {
-		buf = t.AppendFormat(buf, " 15:04:05.999999")
+// infiniteWord returns how an infinite time is written, and "" for any other.
+func infiniteWord(t time.Time) string {
+	switch {
+	case t.Equal(Infinity):
+		return "infinity"
+	case t.Equal(NegativeInfinity):
+		return "-infinity"
 	}
-	if kind == Instant {
-		buf = append(buf, "+00"...)
+	return ""
+}
+
+func appendTime(buf []byte, t time.Time, kind Kind, zone *Zone) []byte {
+	const withClock = "2006-01-02 15:04:05.999999999"
+	switch word := infiniteWord(t); {
+	case word != "":
+		return append(buf, word...)
+	case kind == Date:
+		return t.AppendFormat(buf, time.DateOnly)
+	case !kind.IsZoned():
+		return t.AppendFormat(buf, withClock)
+	case zone == nil:
+		return append(t.AppendFormat(buf, withClock), "+00"...)
 	}
-	return buf
+	offset := zone.Offset(t.UnixMicro())
+	buf = t.Add(time.Duration(offset)*time.Microsecond).AppendFormat(buf, withClock)
+	return AppendOffset(buf, offset)
+}
+
+func appendTimeOfDay(buf []byte, nanos int64) []byte {
+	return appendClock(buf, nanos/NanosPerMicro, nanos%NanosPerMicro)
 }
 
 // AppendPointedFloat writes 2 as 2.0, so that a reader which infers types finds a float again.

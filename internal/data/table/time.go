@@ -1,6 +1,7 @@
 package table
 
 import (
+	"math"
 	"strings"
 	"time"
 )
@@ -14,12 +15,40 @@ const (
 	LastDay  = 2932896
 )
 
+// These stand for infinity, and their negatives for -infinity. DuckDB has the same in its files.
+const (
+	InfiniteDays   = math.MaxInt32
+	InfiniteMicros = math.MaxInt64
+)
+
+// Infinity and NegativeInfinity are those of any date or timestamp, as a Record holds them.
+var Infinity, NegativeInfinity = time.UnixMicro(InfiniteMicros).UTC(), time.UnixMicro(-InfiniteMicros).UTC()
+
+// IsInfinite takes the value of a Date, Timestamp or Instant.
+func IsInfinite(n int64, kind Kind) bool {
+	if kind == Date {
+		return n == InfiniteDays || n == -InfiniteDays
+	}
+	return n == InfiniteMicros || n == -InfiniteMicros
+}
+
+// MicrosOf returns the value of a Date, Timestamp or Instant as that of a timestamp.
+func MicrosOf(n int64, kind Kind) int64 {
+	switch {
+	case kind != Date:
+		return n
+	case IsInfinite(n, Date):
+		return n / InfiniteDays * InfiniteMicros
+	}
+	return n * MicrosPerDay
+}
+
 // TimeOf returns, in UTC, the value of a Date, Timestamp or Instant.
 func TimeOf(n int64, kind Kind) time.Time {
-	if kind == Date {
+	if kind == Date && !IsInfinite(n, Date) {
 		return time.Unix(n*(MicrosPerDay/1e6), 0).UTC()
 	}
-	return time.UnixMicro(n).UTC()
+	return time.UnixMicro(MicrosOf(n, kind)).UTC()
 }
 
 // FloorDiv divides, rounding down.
@@ -52,16 +81,41 @@ type Moment struct {
 	Offset int64
 	// Kind says whether the text had a time of day, and a zone.
 	Kind Kind
-	// Finer says that digits below a microsecond were dropped.
+	// Finer says that there were digits below a microsecond, and Nanos has the first three of those.
 	Finer bool
+	Nanos int64
 }
 
-// In returns the value for a column of the given kind, and whether nothing is lost.
-func (m Moment) In(kind Kind) (_ int64, exact bool) {
-	if kind == Date {
-		return FloorDiv(m.Micros, MicrosPerDay), m.Micros%MicrosPerDay == 0 && !m.Finer
+// MomentOf takes a time as a Record holds it.
+func MomentOf(at time.Time) Moment {
+	nanos := int64(at.Nanosecond() % NanosPerMicro)
+	return Moment{Micros: at.UnixMicro(), Nanos: nanos, Finer: nanos != 0, Kind: Instant}
+}
+
+// MomentOfNanos takes the value of a NanoTimestamp or NanoInstant.
+func MomentOfNanos(w Wide) Moment {
+	micros, nanos := splitNanos(w)
+	if nanos < 0 {
+		micros, nanos = micros-1, nanos+NanosPerMicro
 	}
-	return m.Micros, !m.Finer
+	return Moment{Micros: micros, Nanos: nanos, Finer: nanos != 0}
+}
+
+// InNanos returns the value for a NanoTimestamp or NanoInstant.
+func (m Moment) InNanos() Wide { return joinNanos(m.Micros, m.Nanos) }
+
+// Time returns the moment as a Record holds it.
+func (m Moment) Time() time.Time { return time.UnixMicro(m.Micros).Add(time.Duration(m.Nanos)).UTC() }
+
+// In returns the value for a Date, Timestamp or Instant, and whether nothing is lost.
+func (m Moment) In(kind Kind) (_ int64, exact bool) {
+	switch {
+	case kind != Date:
+		return m.Micros, !m.Finer
+	case IsInfinite(m.Micros, Timestamp):
+		return m.Micros / InfiniteMicros * InfiniteDays, true
+	}
+	return FloorDiv(m.Micros, MicrosPerDay), m.Micros%MicrosPerDay == 0 && !m.Finer
 }
 
 // Digits reads a number of one up to most digits from the start of text.
@@ -119,8 +173,8 @@ func ParseClock(days int64, text string) (m Moment, ok bool) {
 	if rest, found := strings.CutPrefix(text, "."); found {
 		text = strings.TrimLeft(rest, "0123456789")
 		fraction := rest[:len(rest)-len(text)]
-		micros, _, _ = Digits(fraction, 6)
-		micros *= int(powersOfTen[max(6-len(fraction), 0)].Lo)
+		nanos := nanosOfFraction(fraction)
+		micros, m.Nanos = int(nanos/NanosPerMicro), nanos%NanosPerMicro
 		m.Finer = len(strings.TrimRight(fraction, "0")) > 6
 	}
 	text = strings.TrimLeft(text, " \u202f")
@@ -137,6 +191,13 @@ func ParseClock(days int64, text string) (m Moment, ok bool) {
 	m.Offset = int64(offset) * 1e6
 	m.Micros += int64(hour*3600+minute*60+second-offset)*1e6 + int64(micros)
 	return m, ok && colon && known && hour < 24 && minute < 60 && second < 60
+}
+
+// nanosOfFraction takes the digits after the point of a second.
+func nanosOfFraction(digits string) int64 {
+	const places = 9
+	nanos, _, _ := Digits(digits, places)
+	return int64(nanos) * int64(powersOfTen[max(places-len(digits), 0)].Lo)
 }
 
 func parseZone(text string) (seconds int, zoned, ok bool) {

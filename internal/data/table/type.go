@@ -3,9 +3,11 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Kind is what a column holds.
@@ -23,6 +25,13 @@ const (
 	Date      // days since 1970
 	Timestamp // microseconds since 1970, on a clock of no zone
 	Instant   // microseconds since 1970, in UTC
+	// These two count nanoseconds, in a Wide. So they hold every Timestamp and Instant too.
+	NanoTimestamp
+	NanoInstant
+	Time     // nanoseconds since midnight
+	Interval // a packed Period
+	UUID     // its text in lower case, which is in the order of its bytes
+	JSON     // a valid text
 	List
 	Map
 	Struct
@@ -30,7 +39,8 @@ const (
 
 var kindNames = [...]string{
 	"null", "boolean", "bigint", "double", "decimal", "text", "bytea",
-	"date", "timestamp", "timestamptz", "list", "map", "struct",
+	"date", "timestamp", "timestamptz", "timestamp_ns", "timestamptz_ns", "time", "interval", "uuid", "json",
+	"list", "map", "struct",
 }
 
 func (k Kind) String() string { return kindNames[k] }
@@ -38,8 +48,22 @@ func (k Kind) String() string { return kindNames[k] }
 // IsNumber reports whether arithmetic applies.
 func (k Kind) IsNumber() bool { return k == Int || k == Float || k == Numeric }
 
-// IsTime reports whether values are dates or timestamps.
+// IsTime reports whether values are dates or timestamps that an int64 holds.
 func (k Kind) IsTime() bool { return k == Date || k == Timestamp || k == Instant }
+
+// HasNanos reports whether values are timestamps that a Wide holds.
+func (k Kind) HasNanos() bool { return k == NanoTimestamp || k == NanoInstant }
+
+// IsMoment reports whether values are dates or timestamps of either sort.
+func (k Kind) IsMoment() bool { return k.IsTime() || k.HasNanos() }
+
+// IsZoned reports whether values are instants, which a clock shows only for some time zone.
+func (k Kind) IsZoned() bool { return k == Instant || k == NanoInstant }
+
+// TimestampKind returns one of the four.
+func TimestampKind(isZoned, hasNanos bool) Kind {
+	return [2][2]Kind{{Timestamp, Instant}, {NanoTimestamp, NanoInstant}}[IntOf(hasNanos)][IntOf(isZoned)]
+}
 
 // IsNested reports whether values hold other values.
 func (k Kind) IsNested() bool { return k >= List }
@@ -62,11 +86,44 @@ type Type struct {
 	// Mixed says that a Text was read from JSON scalars such as 12 and "12", which it does not tell apart.
 	// So it cannot be written as JSON without a cast. Equal ignores this too.
 	Mixed bool
+	// Canonical says that a JSON is PostgreSQL's jsonb, which has one spelling for its spaces, keys and strings.
+	Canonical bool
+	// Unit, if set, says that an Interval is a plain duration: a whole number of these, without days or months.
+	// For a Time it is a nanosecond if values may be finer than a microsecond, and otherwise not set.
+	Unit time.Duration
+	// Enum is set for a Text that holds only its labels, and is ordered as those are.
+	Enum *Enum
+	// Zone names the time zone in which a query sees an instant, unless that is UTC. It counts only while the query is
+	// bound, which makes it an argument of what depends on it. So Equal ignores it.
+	Zone string
 	// Fields is a List's element, a Map's key and value, or a Struct's fields.
 	Fields Schema
 	// Foreign is set for Text that spells the values of another type. It does not count in Equal.
 	Foreign *Foreign
 }
+
+// An Enum is a list of labels, in their order.
+type Enum struct {
+	// Name is the type in its system's words, or empty.
+	Name   string
+	Labels []string
+}
+
+func (e *Enum) equal(other *Enum) bool {
+	return e == other || e != nil && other != nil && slices.Equal(e.Labels, other.Labels)
+}
+
+// Positions maps each label to its place.
+func (e *Enum) Positions() map[string]int64 {
+	positions := make(map[string]int64, len(e.Labels))
+	for i, label := range e.Labels {
+		positions[label] = int64(i)
+	}
+	return positions
+}
+
+// JSONB is the canonical sort of JSON.
+var JSONB = Type{Kind: JSON, Canonical: true}
 
 // MaxPrecision is the most digits of a decimal.
 const MaxPrecision = 38
@@ -121,7 +178,13 @@ func (t Type) IntRange() (least, most int64) {
 // Equal reports whether two types are the same in every detail.
 func (t Type) Equal(u Type) bool {
 	return t.Kind == u.Kind && t.Bits == u.Bits && t.Unsigned == u.Unsigned && t.Precision == u.Precision &&
-		t.Scale == u.Scale && t.Trimmed == u.Trimmed && t.Rounded == u.Rounded && t.Fields.Equal(u.Fields)
+		t.Scale == u.Scale && t.Trimmed == u.Trimmed && t.Rounded == u.Rounded && t.Fields.Equal(u.Fields) &&
+		t.Canonical == u.Canonical && t.Unit == u.Unit && t.Enum.equal(u.Enum)
+}
+
+// Has reports whether the type, or one within it, passes a test.
+func (t Type) Has(test func(Type) bool) bool {
+	return test(t) || slices.ContainsFunc(t.Fields, func(field Column) bool { return field.Type.Has(test) })
 }
 
 func (t Type) String() string {
@@ -134,6 +197,10 @@ func (t Type) String() string {
 		return fmt.Sprintf("uint%d", t.Bits)
 	case t.Bits > 0:
 		return fmt.Sprintf("int%d", t.Bits)
+	case t.Canonical:
+		return "jsonb"
+	case t.Enum != nil:
+		return cmp.Or(t.Enum.Name, "enum")
 	case t.Kind == List:
 		return "list of " + t.Fields[0].Type.String()
 	case t.Kind == Map:
@@ -175,6 +242,7 @@ func Common(a, b Type) (Type, bool) {
 		return b, true
 	case a.Equal(b):
 		b.JSON, b.Mixed = a.JSON && b.JSON, a.Mixed || b.Mixed
+		b.Zone = cmp.Or(a.Zone, b.Zone)
 		return b, true
 	case a.Kind.IsNumber() && b.Kind.IsNumber() && (a.Kind == Float || b.Kind == Float):
 		return Of(Float), true
@@ -185,8 +253,19 @@ func Common(a, b Type) (Type, bool) {
 		common.Trimmed = a.Trimmed || b.Trimmed
 		common.Rounded = a.Rounded || b.Rounded
 		return common, true
-	case a.Kind.IsTime() && b.Kind.IsTime(), a.Kind == Int && b.Kind == Int:
-		return Of(b.Kind), true
+	case a.Kind.IsMoment() && b.Kind.IsMoment():
+		kind := TimestampKind(a.Kind.IsZoned() || b.Kind.IsZoned(), b.Kind.HasNanos())
+		return Type{Kind: kind, Zone: cmp.Or(a.Zone, b.Zone)}, true
+	case a.Kind == Text && (b.Kind == Text || b.Kind == UUID || b.Kind == JSON):
+		return Type{Kind: Text, Foreign: cmp.Or(a.Foreign, b.Foreign)}, true
+	case a.Kind == Time && b.Kind == Time:
+		return Type{Kind: Time, Unit: time.Nanosecond}, true
+	case a.Kind == Interval && b.Kind == Interval:
+		return Type{Kind: Interval, Unit: min(a.Unit, b.Unit)}, true
+	case a.Kind == JSON && b.Kind == JSON:
+		return JSONB, true
+	case a.Kind == Int && b.Kind == Int:
+		return Of(Int), true
 	case a.Kind == b.Kind && a.Kind.IsNested():
 		return commonFields(a, b)
 	}

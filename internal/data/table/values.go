@@ -41,12 +41,18 @@ func valueGetter(v Vector, t Type) func(row int) any {
 			return c.floats[row]
 		case Numeric:
 			return t.DecimalOf(c.wides[row])
-		case Text:
+		case Text, UUID, JSON:
 			return c.texts[row]
 		case Bytes:
 			return []byte(c.texts[row])
 		case Date, Timestamp, Instant:
 			return TimeOf(c.ints[row], t.Kind)
+		case NanoTimestamp, NanoInstant:
+			return MomentOfNanos(c.wides[row]).Time()
+		case Time:
+			return string(appendTimeOfDay(nil, c.ints[row]))
+		case Interval:
+			return Unpack(c.wides[row])
 		}
 		return nil
 	}
@@ -118,11 +124,21 @@ func (v *Vector) set(row int, value any, t *Type) {
 	case Decimal:
 		v.As[Wide]()[row], _ = t.rescale(value, false)
 	case string:
-		v.As[string]()[row] = value
+		if t.Kind == Time {
+			v.As[int64]()[row], _ = ReadTime(value)
+		} else {
+			v.As[string]()[row] = value
+		}
+	case Period:
+		v.As[Wide]()[row], _ = Pack(value)
 	case []byte:
 		v.As[string]()[row] = string(value)
 	case time.Time:
-		v.As[int64]()[row], _ = Moment{Micros: value.UnixMicro()}.In(t.Kind)
+		if t.Kind.HasNanos() {
+			v.As[Wide]()[row] = MomentOf(value).InNanos()
+		} else {
+			v.As[int64]()[row], _ = MomentOf(value).In(t.Kind)
+		}
 	case []any:
 		lists := v.Lists()
 		for _, element := range value {
@@ -183,7 +199,9 @@ func TypeOf(value any) Type {
 	case []byte:
 		return Of(Bytes)
 	case time.Time:
-		return Of(Instant)
+		return Of(TimestampKind(true, MomentOf(value).Finer))
+	case Period:
+		return Of(Interval)
 	case []any:
 		element, haveOne := commonTypeOf(value)
 		if !haveOne {
@@ -246,6 +264,12 @@ func widened(value any, t Type) any {
 			entries[key] = widened(entry, t.FieldType(key))
 		}
 		return entries
+	case string:
+		if t.Kind != Text {
+			return value // only a column gives it such a type, so it has that already
+		}
+	case time.Time:
+		return value
 	}
 	converted, _ := convertNested(value, t, false)
 	return converted

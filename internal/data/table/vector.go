@@ -22,16 +22,17 @@ const (
 func (k Kind) physical() physical {
 	return [...]physical{
 		Null: boolValues, Bool: boolValues,
-		Int: intValues, Date: intValues, Timestamp: intValues, Instant: intValues,
+		Int: intValues, Date: intValues, Timestamp: intValues, Instant: intValues, Time: intValues,
 		Float:   floatValues,
-		Numeric: wideValues,
-		Text:    textValues, Bytes: textValues,
+		Numeric: wideValues, NanoTimestamp: wideValues, NanoInstant: wideValues, Interval: wideValues,
+		Text: textValues, Bytes: textValues, UUID: textValues, JSON: textValues,
 		List: listValues, Map: listValues,
 		Struct: structValues,
 	}[k]
 }
 
-// A Short is the digits of a decimal, where all those of a vector fit in 64 bits. Only a lent batch has them.
+// A Short stands for a Wide, such as the digits of a decimal, where all those of a vector fit in 64 bits.
+// Only a lent batch has them.
 type Short int64
 
 // Values is a Slice of bool, int64, float64, Wide, Short or string. Or it is *Lists or *Structs (nested.go).

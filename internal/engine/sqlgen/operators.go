@@ -62,7 +62,7 @@ func (d *Dialect) Apply(op plan.Op, inputs []Relation) (r Relation, err error) {
 
 func (d *Dialect) checkTypes(schema table.Schema) {
 	for _, c := range schema {
-		if c.Type.Kind.IsNested() || d.MaxScale > 0 && c.Type.Scale > d.MaxScale {
+		if c.Type.Kind > table.Instant || d.MaxScale > 0 && c.Type.Scale > d.MaxScale {
 			decline("it does not take a column of type %v", c.Type)
 		}
 	}
