@@ -77,14 +77,27 @@ type sizer func(args []table.Vector) int64
 func sizerOf(e *Expr) sizer {
 	signature := e.Signature()
 	switch {
-	case e.Type.Kind != table.Text && e.Type.Kind != table.Bytes || len(e.Args) == 0:
-		return nil
 	case signature != nil && signature.size != nil:
 		return signature.size()
+	case e.Type.Kind != table.Text && e.Type.Kind != table.Bytes || len(e.Args) == 0:
+		return nil
 	case e.Args[0].Type.Kind.IsNested():
 		return func(args []table.Vector) int64 { return min(int64(args[0].Bytes()), maxText) }
 	}
 	return func(args []table.Vector) int64 { return min(args[0].TextBytes(), maxText) }
+}
+
+// sharesArguments is the size of a result that is only a part of them.
+func sharesArguments() sizer { return nil }
+
+// copiesArguments is that of one which has them all.
+func copiesArguments() sizer {
+	return func(args []table.Vector) (bytes int64) {
+		for _, arg := range args {
+			bytes += int64(arg.Bytes())
+		}
+		return bytes
+	}
 }
 
 // sizeByRow gives a signature's size by that of one result, for a row in which no argument is NULL.

@@ -26,7 +26,8 @@ func MayHold(condition *Expr, rangeOf func(ID) Range) bool {
 			return Typed(nil, part.Type)
 		}
 		least, most := Typed(r.Least, part.Type), Typed(r.Most, part.Type)
-		if r.NoNulls && part.Type.Kind != table.Float && holds("=", least, most) {
+		hasTwins := part.Type.Kind == table.Float || part.Type.NeedsStandIn(false)
+		if r.NoNulls && !hasTwins && holds("=", least, most) {
 			return least
 		}
 		return nil

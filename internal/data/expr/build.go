@@ -15,6 +15,10 @@ var (
 	text    = table.Of(table.Text)
 	date    = table.Of(table.Date)
 	instant = table.Of(table.Instant)
+
+	timestamp = table.Of(table.Timestamp)
+	timeOfDay = table.Of(table.Time)
+	period    = table.Of(table.Interval)
 )
 
 func isReal(e *Expr) bool { return e.Type.Equal(real32) }
@@ -37,6 +41,12 @@ func cast(operation, e *Expr) (*Expr, error) {
 		return e, nil
 	case !table.Convertible(e.Type, to):
 		return nil, TypeErrorf([]table.Type{e.Type, to}, "%v cannot become %v", e.Type, to)
+	case zoneOfCast(e.Type, to) != "" && operation.Op == OpCast:
+		inZone := builtins.byName[opCastInZone].node(0, to, []*Expr{e, Constant(zoneOfCast(e.Type, to))})
+		if e.Untyped {
+			return Evaluate(inZone)
+		}
+		return inZone, nil
 	case e.Untyped:
 		operation.Args = []*Expr{e}
 		return operation.fold(table.MaxRowBytes)
@@ -61,8 +71,11 @@ func settled(e *Expr, other table.Type) (*Expr, error) {
 		d, err := table.ParseDecimal(e.Value.(string))
 		return Constant(d), err
 	}
-	if other.Equal(real32) {
-		return Cast(e, real32)
+	if other.Enum != nil && !slices.Contains(other.Enum.Labels, e.Value.(string)) {
+		return Cast(e, text)
+	}
+	if other.Equal(real32) || other.Enum != nil || other.Kind > table.Date && other.Kind != table.Interval {
+		return Cast(e, other)
 	}
 	return Cast(e, table.Of(other.Kind))
 }
@@ -161,6 +174,11 @@ func IsNull(e *Expr) *Expr { return node(OpIsNull, boolean, e) }
 
 // Compare is =, <>, <, <=, >, >= or OpSame.
 func Compare(op string, a, b *Expr) (*Expr, error) {
+	isOrdering := op != "=" && op != "<>" && op != OpSame
+	a, b, err := meetText(a, b, isOrdering)
+	if err != nil {
+		return nil, err
+	}
 	if outgrows(a, b) {
 		return compareUnlike(op, a, b), nil
 	}
@@ -171,7 +189,7 @@ func Compare(op string, a, b *Expr) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return node(op, boolean, args...), nil
+	return node(op, boolean, standIn(args[0], isOrdering), standIn(args[1], isOrdering)), nil
 }
 
 // forComparison unifies, but leaves a column as it is where it can, so that statistics about it apply.
@@ -192,7 +210,7 @@ func forComparison(unify func(...*Expr) ([]*Expr, table.Type, error), exprs ...*
 		return unified, nil
 	}
 	own := exprs[first].Type
-	if !own.Kind.IsTime() && own.Kind != table.Numeric {
+	if !own.Kind.IsTime() && own.Kind != table.Numeric || zoneAmong(unified) != "" {
 		return unified, nil
 	}
 	// Rather than widen the column, narrow the constants, if its type holds each of them exactly.
@@ -217,7 +235,9 @@ func In(value *Expr, list ...*Expr) (*Expr, error) {
 	several := len(slices.DeleteFunc(slices.Clone(list), isVariable)) > 1
 	for _, item := range list {
 		isUnlike := outgrows(item, value) || outgrows(value, item)
-		if item.IsConstant() && item.Value != nil && several && !item.Type.Kind.IsNested() && !isUnlike {
+		isUnlike = isUnlike || item.Type.Kind.IsNested() || value.Type.NeedsStandIn(false)
+		isUnlike = isUnlike || (value.Type.Kind == table.UUID) != (item.Type.Kind == table.UUID) && !item.Untyped
+		if item.IsConstant() && item.Value != nil && several && !isUnlike {
 			constants = append(constants, item)
 			continue
 		}

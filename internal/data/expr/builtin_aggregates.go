@@ -97,7 +97,16 @@ func averageInParts(a *Aggregation, quotient *Expr) *Expr {
 }
 
 func extremeValue(primitive string) *Aggregate {
-	bind := func(a *Aggregation) (*Expr, error) { return a.primitive(primitive, a.Args[0], a.Args[0].Type), nil }
+	bind := func(a *Aggregation) (*Expr, error) {
+		value := a.Args[0]
+		if !value.Type.NeedsStandIn(true) {
+			return a.primitive(primitive, value, value.Type), nil
+		}
+		// Structs are ordered by their first field, and the value comes along.
+		pair := Must(StructOf([]string{"key", "value"}, []*Expr{OrderKey(value), value}))
+		pair = Must(Case([]*Expr{IsNull(value)}, []*Expr{Constant(nil), pair}))
+		return Field(a.primitive(primitive, pair, pair.Type), 1), nil
+	}
 	return &Aggregate{Params: []string{"any value"}, Bind: bind}
 }
 
@@ -153,7 +162,7 @@ func bindStringAgg(a *Aggregation) (*Expr, error) {
 	}
 	return a.Accumulate(Primitive{
 		Function:   PrimitiveJoinTexts,
-		Args:       slices.Concat([]*Expr{value, separator}, a.Keys, []*Expr{value}),
+		Args:       slices.Concat([]*Expr{value, separator}, mapped(a.Keys, OrderKey), []*Expr{value}),
 		Directions: append(slices.Clone(a.Directions), table.Direction{}),
 		Type:       text,
 	}), nil

@@ -25,8 +25,8 @@ func arithmeticFunctions() []Function {
 	return []Function{
 		{
 			Name: "+", Visibility: Operator, Usage: "a + b", Bind: bindSumOrProduct,
-			Doc: "The sum, or the date so many days later.",
-			Signatures: []Signature{
+			Doc: "The sum, the date so many days later, or a time [an interval later](types.md#intervals).",
+			Signatures: append([]Signature{
 				quickly(onInts(addInts), onWords(addWords)),
 				quickly(onAlignedDecimals(addDecimals, 1), onAlignedDigits(addWords)),
 				quickly(onFloats(AddFloats), onWords(addFloatWords)),
@@ -35,15 +35,15 @@ func arithmeticFunctions() []Function {
 					SQL: shiftedBy("(%[1]v + {count})", "(%[1]v + {count})"),
 				},
 				{
-					Params: kinds(table.Int, table.Date), Result: returns(date), Kernel: stateless(binary(addDays)),
-					SQL: nowhere,
+					Params: kinds(table.Int, table.Date), Result: returns(date), SQL: nowhere,
+					Kernel: stateless(binary(func(more, days int64) (int64, error) { return addDays(days, more) })),
 				},
-			},
+			}, timeSums()...),
 		},
 		{
 			Name: "-", Visibility: Operator, Usage: "a - b", Bind: bindSumOrProduct,
-			Doc: "The difference, the date so many days earlier, or the days between two dates.",
-			Signatures: []Signature{
+			Doc: "The difference or an earlier time. Two dates give days, and two timestamps an interval.",
+			Signatures: slices.Concat([]Signature{
 				quickly(onInts(subtractInts), onWords(subtractWords)),
 				quickly(onAlignedDecimals(subtractDecimals, 1), onAlignedDigits(subtractWords)),
 				quickly(onFloats(subtractFloats), onWords(subtractFloatWords)),
@@ -54,26 +54,27 @@ func arithmeticFunctions() []Function {
 				},
 				{
 					Params: kinds(table.Date, table.Date), Result: returns(integer),
-					Kernel: stateless(binary(subtractInts)),
+					Kernel: stateless(binary(daysBetween)),
 					SQL: Spellings{
-						DuckDB | Postgres: spelled("(%v - %v)"),
-						MySQL:             spelled("datediff(%v, %v)"),
-						Spark:             spelled("CAST(datediff(%v, %v) AS BIGINT)"),
+						DuckDB:   spelled(ifFinite("%[1]v", ifFinite("%[2]v", "(%[1]v - %[2]v)"))),
+						Postgres: spelled("(%v - %v)"),
+						MySQL:    spelled("datediff(%v, %v)"),
+						Spark:    spelled(ifFiniteInSpark("%[1]v", ifFiniteInSpark("%[2]v", "CAST(datediff(%[1]v, %[2]v) AS BIGINT)"))),
 					},
 				},
-			},
+			}, timeDifferences(), jsonDifferences()),
 		},
 		{
 			Name: "*", Visibility: Operator, Usage: "a * b", Bind: bindSumOrProduct,
 			Doc: "The product.",
-			Signatures: []Signature{
+			Signatures: append([]Signature{
 				quickly(onInts(multiplyInts), onWords(multiplyWords)),
 				{
 					Params: twoNumerics, Result: productType, Kernel: multiplyDecimals, shortcut: multiplyDigits,
 					SQL: generated,
 				},
 				quickly(onFloats(multiplyFloats), onWords(multiplyFloatWords)),
-			},
+			}, periodProducts()...),
 		},
 		{
 			Name: "/", Visibility: Operator, Usage: "a / b", Bind: bindKeepingReals,
@@ -84,6 +85,7 @@ func arithmeticFunctions() []Function {
 					Params: twoNumerics, Result: quotientType, Kernel: divideKeepingDigits, SQL: generated,
 				}),
 				dividing(quickly(onFloats(divideFloats), onWords(divideFloatWords))),
+				dividing(kernelOnly(period, binary(dividePeriod), table.Interval, table.Float)),
 			},
 		},
 		{
@@ -113,6 +115,7 @@ func arithmeticFunctions() []Function {
 					Params: oneFloat, Result: returns(float), Kernel: stateless(total(negateFloat)),
 					SQL: everywhere("(- %v)"),
 				},
+				kernelOnly(period, total(table.Wide.Neg), table.Interval),
 			},
 		},
 		{
@@ -203,7 +206,11 @@ func typeOfFirst(args []*Expr) (table.Type, error) { return args[0].Type, nil }
 
 func bindSumOrProduct(s Site) (*Expr, error) {
 	s.Args = asOperands(s.Args)
-	return bindKeepingReals(s)
+	e, err := bindKeepingReals(s)
+	if err != nil || !e.Type.Kind.IsMoment() || e.IsConstant() && zoneAmong(s.Args) == "" {
+		return e, err
+	}
+	return bindShifted(s, e)
 }
 
 // bindKeepingReals gives a real for operands that are all reals. It computes with doubles, which have enough digits

@@ -14,7 +14,7 @@ const OpAtMostOne = "at most one"
 var ErrManyRows = errors.New("a subquery that is used as a value gave more than one row")
 
 func choiceFunctions() []Function {
-	return []Function{
+	return append(castFunctions(), []Function{
 		{
 			Name: OpCoalesce, Aliases: []string{"ifnull"}, Usage: "coalesce(a, ...)",
 			Doc:  "The first value that is not NULL. Later ones are not computed.",
@@ -37,7 +37,7 @@ func choiceFunctions() []Function {
 				},
 			},
 		},
-	}
+	}...)
 }
 
 func bindCoalesce(s Site) (*Expr, error) {
@@ -62,22 +62,26 @@ func extremeFunction(name, op, doc string) Function {
 	return Function{
 		Name: name, Usage: name + "(a, ...)", Doc: doc, Comparison: Ordering,
 		Signatures: []Signature{{
-			Variadic: true, Kernel: stateless(extreme(comparison(op))),
+			Variadic: true, Kernel: func(call *Expr) Kernel { return extreme(comparison(op), call.Type) },
 			SQL: Spellings{
-				DuckDB | Postgres | Spark: spelled(name + "(%s)").when(areSeveral),
+				DuckDB | Postgres | Spark: spelled(name + "(%s)").when(areSeveralInOrder),
 				MySQL:                     declined("it gives NULL if any value is NULL"),
 			},
 		}},
 	}
 }
 
+func areSeveralInOrder(args []*Expr) bool {
+	return areSeveral(args) && !args[0].Type.NeedsStandIn(true)
+}
+
 // extreme keeps the best value so far of each row. It puts the next argument after those, and takes each row from
 // whichever half wins, which works for vectors of any type.
-func extreme(beats Kernel) Kernel {
+func extreme(beats Kernel, t table.Type) Kernel {
 	return func(a *table.Arena, args []table.Vector) (table.Vector, error) {
 		best := args[0]
 		for _, next := range args[1:] {
-			better, _ := beats(a, []table.Vector{next, best})
+			better, _ := beats(a, []table.Vector{table.StandIns(next, t), table.StandIns(best, t)})
 			n := best.Len()
 			rows := slices.Clone(table.Every(n))
 			for i, wins := range better.As[bool]() {

@@ -34,8 +34,11 @@ func textFunctions() []Function {
 	return []Function{
 		{
 			Name: "||", Visibility: Operator, Usage: "a || b", Bind: bindConcatenation,
-			Doc:        "One after the other. A value of another type beside a text is cast to text.",
-			Signatures: []Signature{concatenating(table.Text), concatenating(table.Bytes)},
+			Doc: "One after the other. Any other value beside a text is cast to text. Two JSON objects are merged.",
+			Signatures: []Signature{
+				concatenating(table.Text), concatenating(table.Bytes), joiningJSON(),
+				joiningLists(table.List, table.List), joiningLists(table.List, anyKind), joiningLists(anyKind, table.List),
+			},
 		},
 		{
 			Name: "concat", Usage: "concat(a, ...)", Bind: bindConcat,
@@ -50,14 +53,15 @@ func textFunctions() []Function {
 			}},
 		},
 		{
-			Name: "length", Aliases: []string{"char_length", "character_length"}, Usage: "length(s)",
-			Doc: "The number of characters, or of a bytea's bytes.",
+			Name: "length", Aliases: []string{"char_length", "character_length", "len"}, Usage: "length(s)",
+			Doc: "The number of characters, of a bytea's bytes, or of a list's elements.",
 			Signatures: []Signature{
 				{
 					Params: oneText, Result: returns(integer), Kernel: stateless(total(length)),
 					SQL: Spellings{MySQL: spelled("char_length(" + inCharacters + ")"), Others: spelled("length(%v)")},
 				},
 				countingBytes(oneBytes, Spellings{DuckDB: spelled("octet_length(%v)"), Others: spelled("length(%v)")}),
+				listLength(table.List),
 			},
 		},
 		{
@@ -323,6 +327,10 @@ func asOutput(e *Expr) *Expr {
 
 func bindConcatenation(s Site) (*Expr, error) {
 	a, b := s.Args[0].Type.Kind, s.Args[1].Type.Kind
+	isUntyped := s.Args[0].Untyped || s.Args[1].Untyped
+	if a == table.List || b == table.List || (a == table.JSON || b == table.JSON) && isUntyped {
+		return s.Function.Resolve(s.Args...)
+	}
 	if a == table.Text && b != table.Bytes || b == table.Text && a != table.Bytes {
 		return s.Function.Resolve(mapped(s.Args, asText)...)
 	}

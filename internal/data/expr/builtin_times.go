@@ -3,23 +3,18 @@ package expr
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dalang/dalang/internal/data/table"
 )
 
-// The functions that adding an interval stands for.
-const (
-	OpAddMonths = "add months"
-	OpAddMicros = "add micros"
-)
-
 // ErrTimeRange is the error of arithmetic on dates.
 var ErrTimeRange = errors.New("overflow: the result is not in the years 1 to 9999")
+
+// errInfinite is the error of a number or an interval that would be infinite.
+var errInfinite = errors.New("an infinite date or time has no year, and no distance from another; test it with isfinite")
 
 var (
 	anyTime      = kinds(table.Date, table.Timestamp, table.Instant)
@@ -27,304 +22,178 @@ var (
 )
 
 func timeFunctions() []Function {
-	fields, units := fieldFunctions(), truncationFunctions()
-	functions := []Function{
+	return slices.Concat(clockFunctions(), fieldFunctions(), truncationFunctions(), makingFunctions(), formatFunctions())
+}
+
+func clockFunctions() []Function {
+	now := func(name, usage, doc string, kind table.Kind, aliases ...string) Function {
+		bind := constantOf(func(now time.Time) *Expr {
+			moment := InZone(Constant(now.UTC().Truncate(time.Microsecond)), ZoneOf(now))
+			return Must(Cast(moment, table.Of(kind)))
+		})
+		return Function{Name: name, Aliases: aliases, Usage: name + usage, Doc: doc, Volatility: Stable, Bind: bind}
+	}
+	return []Function{
+		now("now", "()", "The time at which the job is planned.", table.Instant,
+			"transaction_timestamp", "statement_timestamp"),
+		now("current_timestamp", "", "The same as `now()`.", table.Instant),
+		now("localtimestamp", "", "`now()` as a timestamp, in the session's time zone.", table.Timestamp),
+		now("localtime", "", "The time of day of that.", table.Time),
+		now("current_date", "", "The date of that.", table.Date, "today"),
 		{
-			Name: "now", Usage: "now()", Volatility: Stable, Bind: statementTime(table.Instant),
-			Doc: "The time at which the job is planned.",
+			Name: "timezone", Usage: "timezone(zone, t)", Bind: bindTimeZone,
+			Doc: "As `t AT TIME ZONE zone`: what the zone's clocks show at an instant, or when they show a timestamp.",
+			Signatures: []Signature{
+				inZones(table.Timestamp, table.Instant), inZones(table.Instant, table.Timestamp),
+				inZones(table.NanoTimestamp, table.NanoInstant), inZones(table.NanoInstant, table.NanoTimestamp),
+			},
 		},
 		{
-			Name: "current_timestamp", Usage: "current_timestamp", Volatility: Stable,
-			Bind: statementTime(table.Instant),
-			Doc:  "The same as `now()`.",
+			Name: "isfinite", Usage: "isfinite(t)",
+			Doc: "Whether a date or timestamp is neither infinity nor -infinity.",
+			Signatures: append(mapped(anyTime, func(kind table.Kind) Signature {
+				s := kernelOnly(boolean, total(func(n int64) bool { return !table.IsInfinite(n, kind) }), kind)
+				s.SQL = Spellings{DuckDB | Postgres: spelled("isfinite(%v)"), Others: unproven}
+				return s
+			}), kernelOnly(boolean, total(func(table.Wide) bool { return true }), table.Interval)),
 		},
-		{
-			Name: "localtimestamp", Usage: "localtimestamp", Volatility: Stable, Bind: statementTime(table.Timestamp),
-			Doc: "`now()` as a timestamp in UTC.",
-		},
-		{
-			Name: "current_date", Usage: "current_date", Volatility: Stable, Bind: statementTime(table.Date),
-			Doc: "The date of `now()` in UTC.",
-		},
-		{
-			Name: "extract", Aliases: []string{"date_part"}, Usage: "extract(field FROM t)", Bind: byUnit(fields),
-			Doc: "One of the fields " + strings.Join(slices.Sorted(maps.Keys(fields)), ", ") + ".",
-		},
-		fieldShorthand("year", "The year."),
-		fieldShorthand("month", "The month, from 1 to 12."),
-		fieldShorthand("day", "The day of the month."),
-		{
-			Name: "date_trunc", Usage: "date_trunc('unit', t)", Bind: byUnit(units),
-			Doc: "The start of one of the units " + strings.Join(slices.Sorted(maps.Keys(units)), ", ") + ".",
-		},
+	}
+}
+
+// bindTimeZone takes a date or a constant for an instant, as PostgreSQL does.
+func bindTimeZone(s Site) (_ *Expr, err error) {
+	if len(s.Args) != 2 {
+		return nil, s.Function.mismatch(s.Args)
+	}
+	zone, moment := s.Args[0], s.Args[1]
+	if offset, isOffset := zone.Value.(table.Period); isOffset && offset.Months == 0 && offset.Days == 0 {
+		zone = Constant(string(table.AppendOffset(nil, -offset.Micros))) // the sign of POSIX
+	}
+	if name, isConstant := zone.Value.(string); isConstant {
+		_, err = table.LoadZone(name)
+	}
+	if err == nil && (moment.Untyped || moment.Type.Kind == table.Date) {
+		moment, err = Cast(moment, s.instantType())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.Function.Resolve(zone, moment)
+}
+
+// rememberedZones loads each only once, since a column may have a few in any order.
+func rememberedZones() func(name string) (*table.Zone, error) {
+	const mostZones = 1000
+	known := map[string]*table.Zone{}
+	return remembered(func(name string) (*table.Zone, error) {
+		if zone, isKnown := known[name]; isKnown {
+			return zone, nil
+		}
+		zone, err := table.LoadZone(name)
+		if err == nil && len(known) < mostZones {
+			known[name] = zone
+		}
+		return zone, err
+	})
+}
+
+func inZones(from, to table.Kind) Signature {
+	kernel := func(*Expr) Kernel {
+		load := rememberedZones()
+		move := func(name string, micros int64) (int64, error) {
+			zone, err := load(name)
+			if from.IsZoned() {
+				return zone.Clock(micros), err
+			}
+			return zone.Instant(micros), err
+		}
+		if !from.HasNanos() {
+			return binary(move)
+		}
+		return binary(func(name string, nanos table.Wide) (_ table.Wide, err error) {
+			m := table.MomentOfNanos(nanos)
+			m.Micros, err = move(name, m.Micros)
+			return m.InNanos(), err
+		})
+	}
+	canFail := func(call *Expr) bool { return !call.Args[0].IsConstant() }
+	params := kinds(table.Text, from)
+	return Signature{Params: params, Result: returns(table.Of(to)), Kernel: kernel, CanFail: canFail, SQL: nowhere}
+}
+
+// onClock returns what the session's clocks show at an instant. It leaves any other value as it is.
+func onClock(e *Expr) *Expr {
+	if e.Type.Zone == "" {
+		return e
+	}
+	return Must(Cast(e, table.Of(table.TimestampKind(false, e.Type.Kind.HasNanos()))))
+}
+
+func makingFunctions() []Function {
+	dayAndClock := kinds(table.Int, table.Int, table.Int, table.Int, table.Int, table.Float)
+	return []Function{
 		{
 			Name: "make_date", Usage: "make_date(year, month, day)",
-			Doc: "The date, or an error if there is none.",
-			Signatures: []Signature{{
-				Params: kinds(table.Int, table.Int, table.Int), Result: returns(date),
-				Kernel: stateless(ternary(makeDate)), CanFail: always, SQL: nowhere,
-			}},
+			Doc:        "The date, or an error if there is none.",
+			Signatures: []Signature{failing(kernelOnly(date, ternary(makeDate), table.Int, table.Int, table.Int))},
 		},
 		{
-			Name: "to_date", Usage: "to_date(s, pattern)",
-			Doc: "The date that a text spells by a pattern such as `DD.MM.YYYY`.",
-			Signatures: []Signature{
-				{Params: twoTexts, Result: templated(date), Kernel: parseTimes, CanFail: always, SQL: nowhere},
-			},
+			Name: "make_time", Usage: "make_time(hour, minute, seconds)",
+			Doc:        "The time of day.",
+			Signatures: []Signature{failing(kernelOnly(timeOfDay, ternary(makeTime), dayAndClock[3:]...))},
 		},
 		{
-			Name: "to_timestamp", Usage: "to_timestamp(s, pattern)",
-			Doc: "The timestamptz that a text spells by a pattern. Given a number, that of so many seconds since 1970.",
-			Signatures: []Signature{
-				{
-					Params: oneFloat, Result: returns(instant), Kernel: stateless(unary(fromEpoch)), CanFail: always,
-					SQL: nowhere,
-				},
-				{Params: twoTexts, Result: templated(instant), Kernel: parseTimes, CanFail: always, SQL: nowhere},
-			},
+			Name: "make_timestamp", Usage: "make_timestamp(year, month, day, hour, minute, seconds)",
+			Doc:        "The timestamp.",
+			Signatures: []Signature{failing(kernelOnly(timestamp, makeTimestamps, dayAndClock...))},
 		},
 		{
-			Name: "to_char", Usage: "to_char(t, pattern)",
-			Doc: "A date or time as text, by a pattern such as `YYYY-MM-DD HH24:MI`.",
-			Signatures: mapped(anyTime, func(kind table.Kind) Signature {
-				params := kinds(kind, table.Text)
-				return Signature{Params: params, Result: templated(text), Kernel: formatTimes, SQL: nowhere}
+			Name: "make_timestamptz", Usage: "make_timestamptz(year, month, day, hour, minute, seconds [, zone])",
+			Doc:  "The instant at which the clocks of a zone, or of the session, show that.",
+			Bind: bindMakeInstant,
+		},
+		{
+			Name: "last_day", Usage: "last_day(t)",
+			Doc: "The last date of the month.",
+			Bind: standingFor(1, func(args []*Expr) (*Expr, error) {
+				first, err := Call("date_trunc", Constant("month"), onClock(args[0]))
+				if err != nil {
+					return nil, err
+				}
+				return Cast(Must(Call("+", first, Constant(table.Period{Months: 1, Days: -1}))), date)
 			}),
 		},
-		{
-			Name: OpAddMonths, Visibility: Internal,
-			Doc: "The time so many months later.",
-			Signatures: shifting(addMonths,
-				shiftedBy("(%[1]v + to_months({count}))", "(%[1]v + make_interval(months => {count}))")),
-		},
-		{
-			Name: OpAddMicros, Visibility: Internal,
-			Doc: "The time so many microseconds later.",
-			Signatures: shifting(addMicros,
-				shiftedBy("(%v + to_microseconds(%v))", "(%v + CAST(%v || ' microseconds' AS interval))")),
-		},
-	}
-	for _, byName := range []map[string]Function{fields, units} {
-		for _, name := range slices.Sorted(maps.Keys(byName)) {
-			functions = append(functions, byName[name])
-		}
-	}
-	return functions
-}
-
-func statementTime(kind table.Kind) func(Site) (*Expr, error) {
-	return constantOf(func(now time.Time) *Expr {
-		moment := Constant(now.UTC().Truncate(time.Microsecond))
-		return Must(Cast(moment, table.Of(kind)))
-	})
-}
-
-// byUnit binds a function whose first argument chooses among internal ones, such as "extract year".
-func byUnit(functions map[string]Function) func(Site) (*Expr, error) {
-	return func(s Site) (*Expr, error) {
-		if len(s.Args) == 0 {
-			return nil, s.Function.mismatch(s.Args)
-		}
-		unit, isText := s.Args[0].Value.(string)
-		if !isText || len(s.Args) != 2 {
-			return nil, fmt.Errorf("%s takes a constant such as 'month', and a date or timestamp", s.Function.Name)
-		}
-		unit = strings.TrimSuffix(strings.ToLower(unit), "s")
-		f, known := functions[unit]
-		if !known {
-			return nil, table.NoSuch("unit", unit, slices.Sorted(maps.Keys(functions)))
-		}
-		return Call(f.Name, s.Args[1])
 	}
 }
 
-func fieldShorthand(field, doc string) Function {
-	bind := func(s Site) (*Expr, error) { return Call("extract "+field, s.Args...) }
-	return Function{Name: field, Usage: field + "(t)", Doc: doc, Bind: bind}
-}
-
-// A timeField is a whole number that extract gives.
-type timeField struct {
-	get func(time.Time) int
-	// These name the function that gives it, if one is known to. DuckDB and PostgreSQL have all the fields.
-	inMySQL, inSpark string
-}
-
-var timeFields = map[string]timeField{
-	"year":    {time.Time.Year, "year", "year"},
-	"isoyear": {isoYear, "", ""},
-	"quarter": {quarter, "quarter", "quarter"},
-	"month":   {monthOfYear, "month", "month"},
-	"week":    {isoWeek, "", "weekofyear"},
-	"day":     {time.Time.Day, "dayofmonth", "day"},
-	"doy":     {time.Time.YearDay, "dayofyear", "dayofyear"},
-	"dow":     {dayOfWeek, "", ""},
-	"isodow":  {isoDayOfWeek, "", ""},
-	"hour":    {time.Time.Hour, "hour", ""},
-	"minute":  {time.Time.Minute, "minute", ""},
-}
-
-func quarter(t time.Time) int      { return (int(t.Month()) + 2) / 3 }
-func monthOfYear(t time.Time) int  { return int(t.Month()) }
-func dayOfWeek(t time.Time) int    { return int(t.Weekday()) }
-func isoDayOfWeek(t time.Time) int { return (int(t.Weekday())+6)%7 + 1 }
-
-func isoYear(t time.Time) int {
-	year, _ := t.ISOWeek()
-	return year
-}
-
-func isoWeek(t time.Time) int {
-	_, week := t.ISOWeek()
-	return week
-}
-
-// fieldFunctions has those that extract stands for, by their field.
-func fieldFunctions() map[string]Function {
-	functions := map[string]Function{}
-	add := func(field string, signatures []Signature) {
-		functions[field] = Function{
-			Name: "extract " + field, Visibility: Internal, Doc: "One field of a time.", Signatures: signatures,
-		}
-	}
-	for name, field := range timeFields {
-		add(name, field.signatures(name))
-	}
-	epoch := Spellings{DuckDB: spelled("(CAST(epoch_us(%v) AS DOUBLE) / 1000000)"), Others: unproven}
-	add("epoch", fractionalField(func(micros int64) float64 { return float64(micros) / 1e6 }, epoch))
-	add("second", fractionalField(withinMinute(1e6), nowhere))
-	add("millisecond", fractionalField(withinMinute(1e3), nowhere))
-	add("microsecond", fractionalField(withinMinute(1), nowhere))
-	return functions
-}
-
-func (f timeField) signatures(name string) []Signature {
-	sql := Spellings{
-		DuckDB:   spelled("date_part(" + quoted(name) + ", %v)"),
-		Postgres: spelled("CAST(date_part(" + quoted(name) + ", CAST(%v AS timestamp)) AS bigint)"),
-		Others:   unproven,
-	}
-	if f.inMySQL != "" {
-		sql[MySQL] = spelled(f.inMySQL + "(CAST(%v AS DATETIME(6)))")
-	}
-	if f.inSpark != "" {
-		sql[Spark] = spelled(f.inSpark + "(CAST(%v AS DATE))")
-	}
-	return mapped(anyTime, func(kind table.Kind) Signature {
-		get := func(n int64) int64 { return int64(f.get(table.TimeOf(n, kind))) }
-		return Signature{Params: kinds(kind), Result: returns(integer), Kernel: stateless(total(get)), SQL: sql}
-	})
-}
-
-func fractionalField(get func(micros int64) float64, sql Spellings) []Signature {
-	return mapped(anyTimestamp, func(kind table.Kind) Signature {
-		return Signature{Params: kinds(kind), Result: returns(float), Kernel: stateless(total(get)), SQL: sql}
-	})
-}
-
-// withinMinute gives the time since the start of its minute, in units of so many microseconds.
-func withinMinute(unit float64) func(int64) float64 {
-	const minute = 60e6
-	return func(micros int64) float64 {
-		start := table.FloorDiv(micros, minute) * minute
-		return float64(micros-start) / unit
-	}
-}
-
-// truncationFunctions has those that date_trunc stands for, by their unit.
-func truncationFunctions() map[string]Function {
-	const day = 24 * time.Hour
-	units := map[string]func(time.Time) time.Time{
-		"year":    firstOfMonths(12),
-		"quarter": firstOfMonths(3),
-		"month":   firstOfMonths(1),
-		"week":    truncatedTo(7 * day),
-		"day":     truncatedTo(day),
-		"hour":    truncatedTo(time.Hour),
-		"minute":  truncatedTo(time.Minute),
-		"second":  truncatedTo(time.Second),
-	}
-	functions := map[string]Function{}
-	for unit, startOf := range units {
-		sql := Spellings{
-			DuckDB:   spelled("CAST(date_trunc(" + quoted(unit) + ", %v) AS TIMESTAMP)"),
-			Postgres: spelled("date_trunc(" + quoted(unit) + ", %v)"),
-			Others:   unproven,
-		}
-		signatures := mapped(anyTimestamp, func(kind table.Kind) Signature {
-			truncate := func(n int64) int64 { return startOf(table.TimeOf(n, kind)).UnixMicro() }
-			return Signature{Params: kinds(kind), Result: typeOfFirst, Kernel: stateless(total(truncate)), SQL: sql}
-		})
-		functions[unit] = Function{
-			Name: "date_trunc " + unit, Visibility: Internal, Doc: "The start of one unit of time.",
-			Signatures: signatures,
-		}
-	}
-	return functions
-}
-
-func firstOfMonths(months time.Month) func(time.Time) time.Time {
-	return func(t time.Time) time.Time {
-		return time.Date(t.Year(), t.Month()-(t.Month()-1)%months, 1, 0, 0, 0, 0, time.UTC)
-	}
-}
-
-// truncatedTo counts from the year 1, which began on a Monday.
-func truncatedTo(unit time.Duration) func(time.Time) time.Time {
-	return func(t time.Time) time.Time { return t.Truncate(unit) }
-}
-
-func shifting(add func(micros, amount int64) (int64, error), sql Spellings) []Signature {
-	return mapped(anyTimestamp, func(kind table.Kind) Signature {
-		return Signature{Params: kinds(kind, table.Int), Result: typeOfFirst, Kernel: stateless(binary(add)), SQL: sql}
-	})
-}
-
-// shiftedBy spells a time plus an amount. In a template, {count} is the amount in 32 bits. One that is too large for
-// them becomes another that is still sure to take the result out of range.
-func shiftedBy(inDuckDB, inPostgres string) Spellings {
-	const (
-		duckDBCount   = "CAST(CASE WHEN %[2]v NOT BETWEEN -9999999 AND 9999999 THEN 9999999 ELSE %[2]v END AS INTEGER)"
-		postgresCount = "CAST(CASE WHEN %[2]v NOT BETWEEN -4000000 AND 4000000 THEN 4000000 ELSE %[2]v END AS integer)"
-	)
-	return Spellings{
-		DuckDB:   {Template: strings.ReplaceAll(inDuckDB, "{count}", duckDBCount), Overflows: true},
-		Postgres: {Template: strings.ReplaceAll(inPostgres, "{count}", postgresCount), Overflows: true},
-		MySQL:    cannotRaise,
-		Spark:    unproven,
-	}
-}
-
-// checkedTime takes a number of days or of microseconds, given how many of those make a day.
-func checkedTime(n, perDay int64) (int64, error) {
-	days := table.FloorDiv(n, perDay)
-	if days < table.FirstDay || days > table.LastDay {
-		return 0, ErrTimeRange
-	}
-	return n, nil
-}
-
-func addTimes(a, b, perDay int64) (int64, error) {
-	sum, err := addInts(a, b)
+func bindMakeInstant(s Site) (*Expr, error) {
+	const fields = 6
+	clock, err := Call("make_timestamp", s.Args[:min(len(s.Args), fields)]...)
 	if err != nil {
-		return 0, ErrTimeRange
+		return nil, err
 	}
-	return checkedTime(sum, perDay)
+	if len(s.Args) == fields {
+		return Cast(clock, s.instantType())
+	}
+	// Unlike in AT TIME ZONE, an offset here would be east of Greenwich.
+	if name, _ := s.Args[fields].Value.(string); len(s.Args) > fields+1 || name != "" && name[0] <= '9' {
+		return nil, errors.New("make_timestamptz takes the name of a time zone")
+	}
+	return Call("timezone", s.Args[fields], clock)
 }
 
-func addDays(a, b int64) (int64, error)      { return addTimes(a, b, 1) }
-func subtractDays(a, b int64) (int64, error) { return addTimes(a, -b, 1) }
-func addMicros(a, b int64) (int64, error)    { return addTimes(a, b, table.MicrosPerDay) }
+// ifFinite is for DuckDB, which computes on with the number that stands for infinity.
+func ifFinite(operand, result string) string {
+	return fmt.Sprintf("CASE WHEN isinf(%s) THEN error('%v') ELSE %s END", operand, errInfinite, result)
+}
 
-// addMonths stops at the end of a shorter month.
-func addMonths(micros, months int64) (int64, error) {
-	const allMonths = 12 * 10000
-	t := time.UnixMicro(micros).UTC()
-	moved := t.AddDate(0, int(min(max(months, -allMonths), allMonths)), 0)
-	if moved.Day() != t.Day() {
-		moved = moved.AddDate(0, 0, -moved.Day())
-	}
-	return checkedTime(moved.UnixMicro(), table.MicrosPerDay)
+// isInfiniteInSpark goes by the number, since Spark has no infinity.
+func isInfiniteInSpark(operand string) string {
+	return "abs(unix_date(CAST(" + operand + " AS DATE))) > 99999999"
+}
+
+func ifFiniteInSpark(operand, result string) string {
+	return fmt.Sprintf("CASE WHEN %s THEN raise_error('%v') ELSE %s END", isInfiniteInSpark(operand), errInfinite, result)
 }
 
 func makeDate(year, month, day int64) (int64, error) {
@@ -335,7 +204,31 @@ func makeDate(year, month, day int64) (int64, error) {
 	return days, nil
 }
 
+func makeTime(hour, minute int64, seconds float64) (int64, error) {
+	nanos := (hour*3600+minute*60)*table.NanosPerSecond + int64(math.RoundToEven(seconds*1e6))*table.NanosPerMicro
+	areInRange := 0 <= hour && hour <= 24 && 0 <= minute && minute < 60 && 0 <= seconds && seconds <= 60
+	if !areInRange || nanos > table.NanosPerDay {
+		return 0, fmt.Errorf("there is no time %d:%02d:%02g", hour, minute, seconds)
+	}
+	return nanos, nil
+}
+
+func makeTimestamps(a *table.Arena, args []table.Vector) (table.Vector, error) {
+	return rowwise(a, args, func(row int) (int64, error) {
+		field := func(i int) int64 { return args[i].As[int64]()[row] }
+		days, err := makeDate(field(0), field(1), field(2))
+		if err != nil {
+			return 0, err
+		}
+		nanos, err := makeTime(field(3), field(4), args[5].As[float64]()[row])
+		return days*table.MicrosPerDay + nanos/table.NanosPerMicro, err
+	})
+}
+
 func fromEpoch(seconds float64) (int64, error) {
+	if math.IsInf(seconds, 0) {
+		return int64(math.Copysign(1, seconds)) * table.InfiniteMicros, nil
+	}
 	micros := math.RoundToEven(seconds * 1e6)
 	if math.IsNaN(micros) || math.Abs(micros) >= 1<<62 {
 		return 0, ErrTimeRange

@@ -135,8 +135,9 @@ func isAmong[T comparable](items []T) func(T) bool {
 
 // TellsEqualsApart reports whether e may give different results for two equal values of a column. Floats have such
 // values, 0 and -0, which are one group and have the same matches, but are not spelled alike.
+// So have intervals and JSON.
 func (e *Expr) TellsEqualsApart(column *Expr) bool {
-	if !hasKind(column.Type, table.Float) {
+	if !hasKind(column.Type, table.Float) && !column.Type.NeedsStandIn(false) {
 		return false
 	}
 	if e.IsColumn() {

@@ -57,6 +57,9 @@ type Expr struct {
 	Value any
 	// Untyped says that a constant is text which takes the type of what it meets.
 	Untyped bool
+	// Body is what a call computes for each element of a list. Its columns are positions: first the element, and then
+	// the call's further arguments.
+	Body *Expr
 
 	callee      callee
 	volatile    bool
@@ -109,7 +112,7 @@ func node(op string, t table.Type, args ...*Expr) *Expr {
 // With returns the same operation on other arguments of the same types. If all are constant, it is folded to a
 // constant, unless it is volatile. Nor is it folded if it fails or is long, since no row may ever need it.
 func (e *Expr) With(args ...*Expr) *Expr {
-	changed := &Expr{Op: e.Op, Type: e.Type, Name: e.Name, Args: args, callee: e.callee}
+	changed := &Expr{Op: e.Op, Type: e.Type, Name: e.Name, Args: args, Body: e.Body, callee: e.callee}
 	changed.volatile = e.callsVolatile()
 	foldable := !changed.volatile
 	for _, arg := range args {
@@ -187,7 +190,8 @@ func Columns(exprs ...*Expr) (columns []*Expr) {
 // Equal reports whether two expressions are the same.
 func (e *Expr) Equal(other *Expr) bool {
 	return e.Op == other.Op && e.ID == other.ID && (e.IsColumn() || e.Type.Equal(other.Type)) &&
-		reflect.DeepEqual(e.Value, other.Value) && slices.EqualFunc(e.Args, other.Args, (*Expr).Equal)
+		reflect.DeepEqual(e.Value, other.Value) && slices.EqualFunc(e.Args, other.Args, (*Expr).Equal) &&
+		(e.Body == nil || e.Body.Equal(other.Body))
 }
 
 // CanFail reports whether e or a part of it fails for ordinary values, as a division does. Such an expression must not
@@ -255,6 +259,10 @@ func (e *Expr) String() string {
 	switch {
 	case e.Op == OpCast || e.Op == OpConvert:
 		return fmt.Sprintf("cast(%s as %v)", args[0], e.Type)
+	case e.Op == OpField:
+		return fmt.Sprint(args[0], ".", e.Args[1].Value)
+	case e.Body != nil:
+		return fmt.Sprintf("%s(%s, %v)", e.Op, args[0], e.Body)
 	case e.Op == OpIsNull:
 		return args[0] + " is null"
 	case e.Op == OpIn:

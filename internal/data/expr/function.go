@@ -28,10 +28,25 @@ type Function struct {
 	Aggregate *Aggregate
 	// Window is set for a function that takes OVER and is no aggregate. It has neither of those either.
 	Window *Window
+	// Set is for a function that gives rows. A call of it is a list, with an element for each.
+	Set *Set
+	// TakesLambda says that its arguments are a list and a function of an element. See CallOnElements.
+	TakesLambda bool
+	// ParamNames lets a query give arguments by name. Those that it leaves out are zero.
+	ParamNames []string
 
 	// builtin is the position in Builtins, counted from 1, or else 0.
 	builtin int
 }
+
+// A Set says how the list that a function gives becomes rows. A struct has a column for each field.
+type Set struct {
+	// Column names that of any other element, if the function's own name is not to.
+	Column string
+}
+
+// anyKind among Params takes a value as it is.
+const anyKind = table.Null
 
 // A Signature is one overload of a function.
 type Signature struct {
@@ -47,6 +62,11 @@ type Signature struct {
 	CanFail func(call *Expr) bool
 	// SQL has a spelling for each dialect, or the reason why there is none.
 	SQL Spellings
+
+	// unify, if set, gives the arguments the types that they must have in common, before they are coerced.
+	unify func(args []*Expr) ([]*Expr, error)
+	// isStrict says that it takes no argument by a lenient cast.
+	isStrict bool
 
 	// shortcut, if set, prepares a faster way for most batches, or returns nil.
 	shortcut func(call *Expr) shortcut
@@ -97,9 +117,20 @@ const (
 type Site struct {
 	Function *Function
 	Args     []*Expr
-	// Now is the time of the statement.
+	// Now is the time of the statement, in the session's time zone.
 	Now time.Time
 }
+
+// ZoneOf returns what a table.Type has for the time zone of a statement.
+func ZoneOf(now time.Time) string {
+	if now.Location() == time.UTC {
+		return ""
+	}
+	return now.Location().String()
+}
+
+// instantType is that of the instants which a call makes.
+func (s Site) instantType() table.Type { return table.Type{Kind: table.Instant, Zone: ZoneOf(s.Now)} }
 
 // Call binds a call in a statement of some time.
 func (f *Function) Call(now time.Time, args ...*Expr) (*Expr, error) {
@@ -111,7 +142,12 @@ func (f *Function) Call(now time.Time, args ...*Expr) (*Expr, error) {
 
 // Resolve chooses the signature for some arguments, and coerces them to it.
 func (f *Function) Resolve(args ...*Expr) (*Expr, error) {
-	chosen := slices.IndexFunc(f.Signatures, func(s Signature) bool { return s.accepts(args) })
+	chosen := slices.IndexFunc(f.Signatures, func(s Signature) bool { return s.accepts(args, canCoerce) })
+	if chosen < 0 {
+		chosen = slices.IndexFunc(f.Signatures, func(s Signature) bool {
+			return !s.isStrict && s.accepts(args, canCoerceLeniently)
+		})
+	}
 	if chosen < 0 {
 		return nil, f.mismatch(args)
 	}
@@ -129,10 +165,11 @@ func (f *Function) mismatch(args []*Expr) error {
 	var accepted []string
 	for _, s := range f.Signatures {
 		if !s.Variadic {
-			accepted = append(accepted, parenthesized(s.Params))
+			accepted = append(accepted, s.paramsText())
 		}
 	}
-	if accepted == nil {
+	const mostListed = 6
+	if accepted == nil || len(accepted) > mostListed {
 		return TypeErrorf(types, "%s does not take %s", f.Name, given)
 	}
 	return TypeErrorf(types, "%s takes %s, but not %s", f.Name, strings.Join(accepted, " or "), given)
@@ -142,62 +179,34 @@ func parenthesized[T fmt.Stringer](items []T) string {
 	return "(" + strings.Join(mapped(items, T.String), ", ") + ")"
 }
 
-func (s *Signature) accepts(args []*Expr) bool {
+func (s *Signature) paramsText() string {
+	return strings.ReplaceAll(parenthesized(s.Params), anyKind.String(), "any")
+}
+
+func (s *Signature) accepts(args []*Expr, suits func(*Expr, table.Kind) bool) bool {
 	if s.Variadic {
 		return len(args) > 0
 	}
-	return slices.EqualFunc(args, s.Params, canCoerce)
+	return slices.EqualFunc(args, s.Params, suits)
 }
 
 // coerceAll returns the arguments as the kernel takes them, and the type of the result.
-func (s *Signature) coerceAll(args []*Expr) ([]*Expr, table.Type, error) {
+func (s *Signature) coerceAll(args []*Expr) (_ []*Expr, result table.Type, err error) {
 	if s.Variadic {
 		return Unify(args...)
 	}
+	if s.unify != nil {
+		args, err = s.unify(args)
+	}
 	coerced := make([]*Expr, len(args))
-	for i, kind := range s.Params {
-		var err error
-		coerced[i], err = coerce(args[i], kind)
-		if err != nil {
-			return nil, table.Type{}, err
-		}
+	for i := 0; i < len(args) && err == nil; i++ {
+		coerced[i], err = coerceIn(zoneAmong(args), args[i], s.Params[i])
 	}
-	result, err := s.Result(coerced)
+	if err != nil {
+		return nil, result, err
+	}
+	result, err = s.Result(coerced)
 	return coerced, result, err
-}
-
-// canCoerce reports whether there is an implicit cast. Those go from bigint to decimal to double, and from date to
-// timestamp to timestamptz. NULL suits any kind, and untyped text any that it can be read as.
-func canCoerce(arg *Expr, wanted table.Kind) bool {
-	kind := arg.Type.Kind
-	switch {
-	case arg.Untyped:
-		_, err := coerce(arg, wanted)
-		return err == nil
-	case kind.IsTime() && wanted.IsTime():
-		return kind <= wanted
-	case kind == table.Int:
-		return wanted.IsNumber()
-	case kind == table.Numeric:
-		return wanted == table.Numeric || wanted == table.Float
-	}
-	return kind == wanted || kind == table.Null
-}
-
-func coerce(e *Expr, kind table.Kind) (*Expr, error) {
-	switch {
-	case e.Untyped:
-		moment, isMoment := table.ParseMoment(e.Value.(string))
-		if isMoment && kind.IsTime() && moment.Kind > kind {
-			return nil, fmt.Errorf("%v is not a %v", e, kind)
-		}
-		return settled(e, table.Of(kind))
-	case e.Type.Kind == kind:
-		return e, nil
-	case kind == table.Numeric:
-		return Cast(e, asNumeric(e))
-	}
-	return Cast(e, table.Of(kind))
 }
 
 // A callee is the signature that a call was resolved to, in a form that can be shipped. A worker runs the same binary,

@@ -86,7 +86,7 @@ func parameters(f Function) string {
 		if s.Variadic {
 			return "one or more values"
 		}
-		return parenthesized(s.Params)
+		return s.paramsText()
 	}), ", ")
 }
 

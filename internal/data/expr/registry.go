@@ -32,6 +32,10 @@ func subjects() []subject {
 		{"Patterns", patternFunctions()},
 		{"Hashes", hashFunctions()},
 		{"Dates and times", timeFunctions()},
+		{"Intervals", intervalFunctions()},
+		{"Lists", listFunctions()},
+		{"Maps and structs", mapFunctions()},
+		{"JSON", jsonFunctions()},
 		{"Aggregates", aggregateFunctions()},
 		{"Window functions", windowFunctions()},
 	}
@@ -97,7 +101,7 @@ func Call(name string, args ...*Expr) (*Expr, error) {
 	if f == nil {
 		return nil, table.NoSuch("function", name, builtins.Names())
 	}
-	return f.Call(time.Now(), args...)
+	return f.Call(time.Now().UTC(), args...)
 }
 
 // typedCall is a call of a built-in function whose result type the caller has chosen.

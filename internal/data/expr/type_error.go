@@ -27,6 +27,5 @@ func (e *TypeError) Involves(kind table.Kind) bool {
 }
 
 func hasKind(t table.Type, kind table.Kind) bool {
-	inField := func(field table.Column) bool { return hasKind(field.Type, kind) }
-	return t.Kind == kind || slices.ContainsFunc(t.Fields, inField)
+	return t.Has(func(part table.Type) bool { return part.Kind == kind })
 }

@@ -73,7 +73,8 @@ func (d *Dialect) plainCall(e *expr.Expr, spelling expr.Spelling, args []value) 
 		v.typ = timestamp
 	}
 	if spelling.Overflows {
-		const checked = "CASE WHEN %[1]v < DATE '0001-01-01' OR %[1]v >= DATE '10000-01-01' THEN %[2]s ELSE %[1]v END"
+		const checked = "CASE WHEN (%[1]v < DATE '0001-01-01' OR %[1]v >= DATE '10000-01-01') AND isfinite(%[1]v) " +
+			"THEN %[2]s ELSE %[1]v END"
 		v = computed(v.typ, checked, v, d.failure(expr.ErrTimeRange, v.typ))
 	}
 	switch e.Type.Kind {

@@ -13,7 +13,9 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/engine/platform"
 	"github.com/dalang/dalang/internal/engine/worker"
 	"github.com/dalang/dalang/internal/exec/format"
@@ -122,6 +124,7 @@ func (s *Session) configure(options Options) error {
 	s.driver = env.Driver
 	s.jobs.Go(func() { storage.ClearTemp(env.TempDir) })
 	s.optimizer.Rules = readRuleKeys(settings)
+	s.optimizer.Zone = settings.Get("dalang.timezone", nil, "UTC or a time zone such as Europe/Berlin", parseZone)
 	s.stateFolder = stateFolder(settings)
 	env.StateFolder = s.stateFolder
 	s.history = history.Open(s.stateFolder, s.logger)
@@ -134,6 +137,12 @@ func (s *Session) configure(options Options) error {
 	err := s.openEngines(env, options.Platforms, settings.List("dalang.platforms"))
 	s.warnings = settings.Warnings()
 	return cmp.Or(settings.Err(), err)
+}
+
+// parseZone takes no abbreviation or offset, since those mean other things in other systems.
+func parseZone(name string) (*time.Location, bool) {
+	zone, err := table.LoadZone(name)
+	return zone.Location(), err == nil && (zone == nil || strings.Contains(name, "/"))
 }
 
 func stateFolder(settings *config.Settings) string {

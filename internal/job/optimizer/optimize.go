@@ -18,6 +18,8 @@ type Options struct {
 	Engines []platform.Named
 	// Catalogs have the tables that a query may name.
 	Catalogs []format.Catalog
+	// Zone is the time zone of the queries, or nil for UTC.
+	Zone *time.Location
 	// Unavailable says why some engines take nothing.
 	Unavailable map[string]error
 	// Recall may be nil.
@@ -66,6 +68,7 @@ func Optimize(ctx context.Context, job *step.Job, g *plan.Graph, options Options
 	e := estimator{recall: options.Recall}
 	result.Result, err = expand.Expand(ctx, job, g, expand.Options{
 		Catalogs: options.Catalogs,
+		Zone:     options.Zone,
 		Rules:    options.Rules,
 		Estimate: func(o *plan.Operator, inputs []plan.Estimate) (plan.Estimate, error) {
 			forecast, _, err := e.estimate(o, inputs)

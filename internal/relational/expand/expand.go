@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/data/expr"
@@ -29,6 +30,7 @@ type Options struct {
 	// Joins are ordered by size, so they cannot wait for the optimizer's own estimates.
 	Estimate func(o *plan.Operator, inputs []plan.Estimate) (plan.Estimate, error)
 	Catalogs []format.Catalog
+	Zone     *time.Location
 	Rules    rules.Options
 }
 
@@ -74,6 +76,7 @@ type expander struct {
 // Expand binds every operator of g, and replaces the relational ones by those of their rewritten plans.
 func Expand(ctx context.Context, job *step.Job, g *plan.Graph, options Options) (Result, error) {
 	builder := rel.NewBuilder(ctx, job, options.Catalogs)
+	builder.Zone = options.Zone
 	x := expander{
 		Builder:     builder,
 		rewriter:    rules.NewRewriter(builder, options.Rules),

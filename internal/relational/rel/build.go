@@ -3,6 +3,7 @@ package rel
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
@@ -19,6 +20,8 @@ type Builder struct {
 	Catalogs []format.Catalog
 	// Functions has those that queries may call.
 	Functions *expr.Registry
+	// Zone is the session's time zone, or nil for UTC.
+	Zone *time.Location
 	// Origin is the call that is being bound.
 	Origin *plan.Operator
 	*Estimator
@@ -198,11 +201,14 @@ func (b *Builder) Sort(n Node, keys []*expr.Expr, directions []table.Direction) 
 	if len(keys) == 0 {
 		return n
 	}
-	return b.add(&Sort{Input: n, Keys: keys, Directions: directions})
+	return b.add(&Sort{Input: n, Keys: exprMap(expr.OrderKey).all(keys), Directions: directions})
 }
 
 // Limit skips some rows and keeps the next. With per, it does so for each run of equal values, by which n is sorted.
 func (b *Builder) Limit(n Node, count, offset int64, per ...*expr.Expr) Node {
+	if per != nil {
+		per = exprMap(expr.EqualityKey).all(per)
+	}
 	return b.add(&Limit{Input: n, Count: min(count, columnar.NoLimit), Offset: min(offset, columnar.NoLimit), Per: per})
 }
 

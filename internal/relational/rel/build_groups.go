@@ -33,8 +33,31 @@ func (g *callGroup) takes(c Call) bool {
 }
 
 // Aggregate groups rows, and returns the columns of the keys, which differ, and of the calls.
-// A key that is a column of n stays that column.
+// A key that is a column of n stays that column, unless the rows must be grouped by a stand-in for it. Any one of the
+// group's values is then its column.
 func (b *Builder) Aggregate(n Node, keys []*expr.Expr, calls []Call) (_ Node, keyColumns, results []*expr.Expr) {
+	var replaced []int
+	all := slices.Clone(calls)
+	for i, key := range keys {
+		if key.Type.NeedsStandIn(false) {
+			replaced = append(replaced, i)
+			all = append(all, Call{Call: anyOne(key)})
+		}
+	}
+	n, keyColumns, results = b.group(n, exprMap(expr.EqualityKey).all(keys), all)
+	for i, position := range replaced {
+		keyColumns[position] = results[len(calls)+i]
+	}
+	return n, keyColumns, results[:len(calls)]
+}
+
+// anyOne takes the value that is least as it is held, so every platform takes the same.
+func anyOne(value *expr.Expr) columnar.Call {
+	return columnar.Call{Function: columnar.Min, Args: []*expr.Expr{value}, Type: value.Type}
+}
+
+// group is Aggregate for keys that are equal when they are held alike.
+func (b *Builder) group(n Node, keys []*expr.Expr, calls []Call) (_ Node, keyColumns, results []*expr.Expr) {
 	present := SetOf(n.Columns())
 	for _, key := range keys {
 		if !key.IsColumn() || !present.Has(key) {
@@ -115,14 +138,20 @@ func (b *Builder) aggregate(n Node, keys Definitions, calls callGroup) Node {
 	}
 	innerKeys := b.Renew(keys.Columns())
 	value := b.NewColumn(calls.distinct.String(), calls.distinct.Type)
-	inner := append(Define(innerKeys, keys.Values()), Definition{value, calls.distinct})
+	distinct, partials := Definition{value, calls.distinct}, b.Partial(calls.plain)
+	if value.Type.NeedsStandIn(false) {
+		standIn := expr.EqualityKey(calls.distinct)
+		distinct = Definition{b.NewColumn(standIn.String(), standIn.Type), standIn}
+		partials = append(partials, Result{value, anyOne(calls.distinct)})
+	}
+	inner := append(Define(innerKeys, keys.Values()), distinct)
 	results := mapArguments(calls.results, func(argument *expr.Expr) *expr.Expr {
 		if argument.Equal(calls.distinct) {
 			return value
 		}
 		return argument
 	})
-	first := b.add(&Aggregate{Input: n, Keys: inner, Results: b.Partial(calls.plain)}).(*Aggregate)
+	first := b.add(&Aggregate{Input: n, Keys: inner, Results: partials}).(*Aggregate)
 	second := &Aggregate{Input: first, Keys: Define(keys.Columns(), innerKeys), Results: results}
 	return b.Merge(b.add(second).(*Aggregate), calls.plain, first.ResultColumns())
 }

@@ -18,7 +18,13 @@ func (b *Builder) Union(tables ...Table) Table {
 
 // Distinct keeps one of each row.
 func (b *Builder) Distinct(t Table) Table {
-	t.Node, _, _ = b.Aggregate(t.Node, expr.Columns(t.Columns...), nil)
+	keys := expr.Columns(t.Columns...)
+	n, keyColumns, _ := b.Aggregate(t.Node, keys, nil)
+	renewed := Pair(keys, keyColumns)
+	t.Node, t.Columns = n, slices.Clone(t.Columns)
+	for i, c := range t.Columns {
+		t.Columns[i] = Named(renewed.Apply(c), c.Name)
+	}
 	return t
 }
 

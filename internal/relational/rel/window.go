@@ -45,6 +45,7 @@ func (b *Builder) Window(n Node, over Over, call columnar.WindowCall) (Node, *ex
 		name = fmt.Sprintf("%s(%v)", call.Function, call.Args[0])
 	}
 	column := b.NewColumn(name, call.Type)
+	over.Partition, over.Order = exprMap(expr.EqualityKey).all(over.Partition), exprMap(expr.OrderKey).all(over.Order)
 	added := b.add(&Window{Input: n, Over: over, Results: []WindowResult{{column, call}}}).(*Window)
 	if merged := mergeWindow(n, added); merged != nil {
 		return merged, column

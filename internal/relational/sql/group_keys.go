@@ -81,7 +81,7 @@ func (s *scope) noteUsage(t *term, u *usage) {
 	switch {
 	case t.over != nil || s.aggregateOf(t) != nil:
 		u.hasGroupsOrWindows = true
-	case t.kind == nameTerm && s.lookUp(t) != nil:
+	case t.kind == nameTerm && s.supplies(t):
 		u.hasColumn = true
 	case t.kind == nameTerm && s.isAlias(t) && s.aliasPosition(t) >= 0:
 		s.noteUsage(s.aliases[s.aliasPosition(t)].term, u)

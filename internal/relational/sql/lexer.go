@@ -27,7 +27,7 @@ type token struct {
 	key string
 }
 
-var longSymbols = []string{"!~*", "->>", "<=", ">=", "<>", "!=", "||", "::", "=>", "!~", "~*", "->", "=="}
+var longSymbols = strings.Fields(`<= >= <> != == || :: => := !~ ~* !~* -> ->> #> #>> #- @> <@ @? ?| ?& && << >> ^@ |/`)
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
@@ -102,14 +102,16 @@ func nextToken(at place) token {
 		return cut(numberToken, numberSize(at, rest))
 	case first == '$' && len(rest) > 1 && isDigit(rest[1]):
 		return cut(parameterToken, 1+skipWhile(rest[1:], unicode.IsDigit))
+	case first|0x20 == 'e' && strings.HasPrefix(rest[1:], "'"):
+		return escaped(at, rest)
+	case first == '$' && dollarTag.MatchString(rest):
+		return dollarQuoted(at, rest)
 	case inWord(first):
 		t := cut(wordToken, skipWhile(rest, inWord))
 		t.key = strings.ToLower(t.text)
 		return t
 	case first == '`':
 		at.fail("a name is quoted with double quotes, as in \"order date\"")
-	case first == '?':
-		at.fail("values are written $1, $2 and so on")
 	case strings.ContainsRune("‘’“”", first):
 		at.fail("this is a typographic quote; text takes ' and a name takes \"")
 	}

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"strconv"
@@ -71,7 +72,8 @@ func (o op) Profile() plan.Profile { return plan.Profile{Kind: o.kind} }
 
 func (o op) Relate(builder *rel.Builder, inputs []*rel.Shared) (t rel.Table, err error) {
 	defer catch(&err)
-	b := &binder{Builder: builder, parameters: o.parameters, now: time.Now(), firstNode: builder.Nodes()}
+	now := time.Now().In(cmp.Or(builder.Zone, time.UTC))
+	b := &binder{Builder: builder, parameters: o.parameters, now: now, firstNode: builder.Nodes()}
 	return o.bind(b, inputs), nil
 }
 
@@ -125,12 +127,7 @@ func Where(text string, values []any, function plan.Op) (plan.Op, error) {
 
 // ParseColumns reads names with their types, such as "zip text, amount decimal(12,2)".
 func ParseColumns(text string) (table.Schema, error) {
-	columns, _, err := parse(text, nil, func(p *parser) []table.Column {
-		return p.list(func() table.Column {
-			name := p.label()
-			return table.Column{Name: name.text, Type: p.castOf(&term{}).typ}
-		})
-	})
+	columns, _, err := parse(text, nil, func(p *parser) []table.Column { return p.list(p.column) })
 	return columns, err
 }
 

@@ -68,7 +68,7 @@ func (s *scope) ownerOf(aggregate *term) *scope {
 	names, hasSubquery := namesIn(aggregate)
 	for level := s; level != nil; level = level.outer {
 		for _, name := range names {
-			if level.lookUp(name) == nil {
+			if !level.supplies(name) {
 				continue
 			}
 			if level != s && hasSubquery {

@@ -1,6 +1,9 @@
 package sql
 
 import (
+	"slices"
+
+	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
 )
 
@@ -8,14 +11,19 @@ func (p *parser) call() *term {
 	name := p.take()
 	t := p.enclosed(func() *term { return p.nullTreatment(p.arguments(name)) })
 	p.nullTreatment(t)
+	if t.order == nil && p.accept("within", "group") {
+		t.within = true
+		t.order = p.enclosed(func() []ordering {
+			p.expect("order")
+			p.expect("by")
+			return p.list(p.ordering)
+		})
+	}
 	if p.accept("filter", "(") {
 		defer p.enter()()
 		p.expect("where")
 		t.filter = p.term()
 		p.expect(")")
-	}
-	if p.at("within") && p.ahead(1).key == "group" {
-		p.unexpected("")
 	}
 	if p.accept("over") {
 		t.over = p.over()
@@ -48,8 +56,6 @@ func (p *parser) arguments(name token) *term {
 		field := p.take()
 		p.expect("from")
 		return call(name.key, newTerm(field.place, stringTerm, field.text), p.term())
-	case name.key == "try_cast":
-		name.fail("TRY_CAST is not supported; test the text first, as in CASE WHEN s ~ '^[0-9]+$' THEN s::int END")
 	case name.key == "date":
 		t := newTerm(name.place, castTerm, "", p.term())
 		t.typ = table.Of(table.Date)
@@ -60,25 +66,71 @@ func (p *parser) arguments(name token) *term {
 		return call("strpos", p.term(), part)
 	case name.key == "trim":
 		return p.trimArguments(call)
+	case name.key == "row":
+		return rowStruct(name.place, p.list(p.term))
 	}
 	distinct := p.acceptAny("all", "distinct") == "distinct"
-	args := p.list(p.term)
-	if name.key == "substring" && len(args) == 1 && p.at("from", "for") {
-		start := newTerm(name.place, numberTerm, "1")
-		if p.accept("from") {
-			start = p.term()
-		}
-		args = append(args, start)
-		if p.accept("for") {
-			args = append(args, p.term())
-		}
-	}
-	t := call(name.key, args...)
+	var names []string
+	args := p.list(func() *term {
+		names = append(names, p.argumentName())
+		return p.argument(len(names) == 2 && expr.TakesLambda(name.key))
+	})
+	t := call(name.key, p.keywordArguments(name, args)...)
 	t.distinct = distinct
+	if slices.Max(names) != "" {
+		t.names = names
+	}
+	if name.key == "struct_pack" {
+		t.kind, t.names = structTerm, names
+	}
 	if p.accept("order", "by") {
 		t.order = p.list(p.ordering)
 	}
 	return t
+}
+
+// argumentName reads one as in days => 3, or returns "".
+func (p *parser) argumentName() string {
+	if p.ahead(1).key != "=>" && p.ahead(1).key != ":=" {
+		return ""
+	}
+	name := p.label()
+	p.take()
+	return name.text
+}
+
+func (p *parser) argument(isLambda bool) *term {
+	if !isLambda {
+		return p.term()
+	}
+	arrow := "->"
+	if p.accept("lambda") {
+		arrow = ":"
+	}
+	name := p.name()
+	p.expect(arrow)
+	return newTerm(name.place, lambdaTerm, name.text, p.term())
+}
+
+// keywordArguments reads those that substring and overlay may have after their first.
+func (p *parser) keywordArguments(name token, args []*term) []*term {
+	switch {
+	case name.key == "substring" && len(args) == 1 && p.accept("similar"):
+		return append(args, p.similarPattern(name.place))
+	case name.key == "overlay" && len(args) == 1 && p.accept("placing"):
+		args = append(args, p.term())
+	case name.key != "substring" || len(args) != 1 || !p.at("from", "for"):
+		return args
+	}
+	start := newTerm(name.place, numberTerm, "1")
+	if p.accept("from") {
+		start = p.term()
+	}
+	args = append(args, start)
+	if p.accept("for") {
+		args = append(args, p.term())
+	}
+	return args
 }
 
 // trimArguments reads trim([LEADING] [characters] FROM text) as ltrim(text, characters).

@@ -35,7 +35,9 @@ func negated(t *term, negate bool) *term {
 //	comparison  = <> < <= > >=
 //	predicate   BETWEEN, IN, LIKE
 //	binary      the rows of binaryLevels
-//	unary       a sign, and then ::
+//	zoned       AT TIME ZONE
+//	unary       a sign
+//	postfix     ::, a subscript or a field
 //	primary     a constant, a name, a call, or something in parentheses
 //
 // Syntax that only stands for other operators, as BETWEEN does, is written with those at once.
@@ -79,11 +81,28 @@ func (p *parser) isTest(subject *term) *term {
 		return negated(operator(word.place, "is null", subject), negate)
 	case p.at("true", "false"):
 		return negated(operator(word.place, "same", subject, p.primary()), negate)
+	case p.accept("json"):
+		return negated(p.jsonTest(word.place, subject), negate)
 	case p.accept("distinct", "from"):
 		return negated(operator(word.place, "same", subject, p.comparison()), !negate)
 	}
 	p.unexpected("NULL, TRUE, FALSE or DISTINCT FROM")
 	return nil
+}
+
+// jsonTest reads what follows IS JSON.
+func (p *parser) jsonTest(at place, subject *term) *term {
+	isValid := operator(at, "json_valid", subject)
+	kind := p.acceptAny("object", "array", "scalar", "value")
+	if kind == "" || kind == "value" {
+		return isValid
+	}
+	kindOf := operator(at, "json_typeof", subject)
+	is := func(kind string) *term { return operator(at, "=", kindOf, newTerm(at, stringTerm, kind)) }
+	if kind == "scalar" {
+		return operator(at, "and", isValid, negated(operator(at, "or", is("object"), is("array")), true))
+	}
+	return operator(at, "and", isValid, is(kind))
 }
 
 var opposites = map[string]string{"=": "<>", "<>": "=", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}
@@ -103,20 +122,28 @@ func (p *parser) comparison() *term {
 		return operator(symbol.place, op, left, p.predicate())
 	case "all":
 		// x < ALL (…) is NOT (x >= ANY (…)).
-		return negated(p.anyOf(symbol.place, opposites[op], left), true)
+		return negated(p.anyOfArray(symbol.place, opposites[op], left), true)
 	}
-	return p.anyOf(symbol.place, op, left)
+	return p.anyOfArray(symbol.place, op, left)
 }
 
-// anyOf reads what a value is compared with: an array, a list or a subquery.
-func (p *parser) anyOf(at place, op string, value *term) *term {
-	if p.accept("(", "array", "[") {
-		defer p.enter()()
-		t := newTerm(at, anyTerm, op, append([]*term{value}, p.list(p.term)...)...)
-		p.expect("]")
-		p.expect(")")
+// anyOfArray is anyOf after ANY or ALL, where a single value is a list.
+func (p *parser) anyOfArray(at place, op string, value *term) *term {
+	t := p.anyOf(at, op, value)
+	if len(t.args) != 2 || t.args[1].kind == parameterTerm {
 		return t
 	}
+	list := t.args[1]
+	isNested := func(item *term) bool { return item.kind == listTerm }
+	if list.kind == listTerm && len(list.args) > 0 && !slices.ContainsFunc(list.args, isNested) {
+		return newTerm(at, anyTerm, op, append([]*term{value}, list.args...)...)
+	}
+	t.kind = anyElementTerm
+	return t
+}
+
+// anyOf reads what a value is compared with: some values, or a subquery.
+func (p *parser) anyOf(at place, op string, value *term) *term {
 	if !p.atEnclosedQuery() {
 		return newTerm(at, anyTerm, op, append([]*term{value}, p.enclosedList(p.term)...)...)
 	}
@@ -136,13 +163,13 @@ func (p *parser) predicate() *term {
 	}
 	word := p.ahead(1).key
 	switch {
-	case p.at("between") && word == "symmetric", p.at("like", "ilike") && (word == "any" || word == "all"):
-		at.refuse(strings.ToUpper(p.peek().key + " " + word))
+	case p.at("like", "ilike") && (word == "any" || word == "all"):
+		t = p.likeSeveral(at, t, negate)
+		negate = false
 	case p.accept("between"):
-		least := p.binary(0)
-		p.expect("and")
-		most := p.binary(0)
-		t = operator(at, "and", operator(at, ">=", t, least), operator(at, "<=", t, most))
+		t = p.between(at, t)
+	case t.kind == rowTerm && p.accept("overlaps"):
+		t = operator(at, "overlaps", slices.Concat(t.args, p.primary().args)...)
 	case p.accept("in"):
 		t = p.anyOf(at, "=", t)
 	case p.at("like", "ilike"):
@@ -151,61 +178,148 @@ func (p *parser) predicate() *term {
 		if p.accept("escape") {
 			pattern = operator(at, "like escape", pattern, p.binary(0))
 		}
-		if anyCase {
-			t, pattern = operator(at, "lower", t), operator(at, "lower", pattern)
-		}
-		t = operator(at, "like", t, pattern)
-	case p.at("similar"):
-		p.unexpected("")
+		t = like(at, t, pattern, anyCase)
+	case p.accept("similar", "to"):
+		t = operator(at, "regexp_like", t, p.similarPattern(at))
 	}
 	return negated(t, negate)
 }
 
+func (p *parser) between(at place, subject *term) *term {
+	isSymmetric := p.acceptAny("symmetric", "asymmetric") == "symmetric"
+	first := p.binary(0)
+	p.expect("and")
+	last := p.binary(0)
+	within := func(least, most *term) *term {
+		return operator(at, "and", operator(at, ">=", subject, least), operator(at, "<=", subject, most))
+	}
+	if isSymmetric {
+		return operator(at, "or", within(first, last), within(last, first))
+	}
+	return within(first, last)
+}
+
+func like(at place, subject, pattern *term, anyCase bool) *term {
+	if anyCase {
+		subject, pattern = operator(at, "lower", subject), operator(at, "lower", pattern)
+	}
+	return operator(at, "like", subject, pattern)
+}
+
+// likeSeveral reads LIKE ANY (ARRAY[…]) or LIKE ALL.
+func (p *parser) likeSeveral(at place, subject *term, negate bool) *term {
+	anyCase := p.take().key == "ilike"
+	logic := map[string]string{"any": "or", "all": "and"}[p.take().key]
+	patterns := p.enclosed(p.term)
+	if patterns.kind != listTerm {
+		patterns.refuse("LIKE ANY or LIKE ALL of anything but ARRAY[…]")
+	}
+	var tests []*term
+	for _, pattern := range patterns.args {
+		tests = append(tests, negated(like(at, subject, pattern, anyCase), negate))
+	}
+	return operator(at, logic, tests...)
+}
+
+// similarPattern reads that of SIMILAR TO, and gives it as a regular expression.
+func (p *parser) similarPattern(at place) *term {
+	pattern, escape := p.binary(0), newTerm(at, stringTerm, `\`)
+	if p.accept("escape") {
+		escape = p.binary(0)
+	}
+	return operator(at, "similar pattern", pattern, escape)
+}
+
 // binaryLevels bind ever more tightly.
-var binaryLevels = [][]string{{"||", "~", "~*", "!~", "!~*"}, {"+", "-"}, {"*", "/", "%"}, {"^"}}
+var binaryLevels = [][]string{
+	strings.Fields("|| ~ ~* !~ !~* -> ->> #> #>> #- @> <@ @? ? ?| ?& && & | # << >> ^@"),
+	{"+", "-"}, {"*", "/", "%"}, {"^"},
+}
 
 func (p *parser) binary(level int) *term {
 	if level == len(binaryLevels) {
-		return p.unary()
+		return p.zoned()
 	}
 	t := p.binary(level + 1)
 	for p.at(binaryLevels[level]...) {
 		symbol := p.take()
-		right := p.binary(level + 1)
-		if !strings.Contains(symbol.key, "~") {
-			t = operator(symbol.place, strings.Replace(symbol.key, "^", "power", 1), t, right)
-			continue
-		}
-		if strings.HasSuffix(symbol.key, "*") {
-			right = operator(symbol.place, "||", newTerm(symbol.place, stringTerm, "(?i)"), right)
-		}
-		t = negated(operator(symbol.place, "regexp_like", t, right), symbol.key[0] == '!')
+		t = infix(symbol.place, symbol.key, t, p.binary(level+1))
 	}
 	return t
 }
 
-func (p *parser) unary() *term {
-	if p.at("-", "+") {
-		defer p.enter()()
-		sign := p.take()
-		t := p.unary()
+// infix writes the operators that only stand for functions with those.
+func infix(at place, symbol string, left, right *term) *term {
+	switch symbol {
+	case "^":
+		return operator(at, "power", left, right)
+	case "^@":
+		return operator(at, "starts_with", left, right)
+	case "<@":
+		return operator(at, "@>", right, left)
+	case "~", "!~":
+		return negated(operator(at, "regexp_like", left, right), symbol[0] == '!')
+	case "~*", "!~*":
+		return infix(at, symbol[:len(symbol)-1], left, operator(at, "||", newTerm(at, stringTerm, "(?i)"), right))
+	}
+	return operator(at, symbol, left, right)
+}
+
+func (p *parser) zoned() *term {
+	t := p.unary()
+	for {
+		at := p.peek().place
 		switch {
-		case sign.key == "+":
+		case p.accept("at", "time", "zone"):
+			t = newTerm(at, callTerm, "timezone", p.unary(), t)
+		case p.accept("collate"):
+			if name := p.label(); !slices.Contains([]string{"c", "posix", "pg_c_utf8"}, strings.ToLower(name.text)) {
+				name.refuse(`any collation but "C"`)
+			}
+		default:
 			return t
-		case t.kind == numberTerm && t.text[0] != '-':
-			// The sign is part of the number, or the least bigint could not be written.
-			return newTerm(sign.place, numberTerm, "-"+t.text)
 		}
-		return operator(sign.place, "negate", t)
 	}
+}
+
+// prefixes has the function that each operator before a value stands for, beside the signs.
+var prefixes = map[string]string{"~": "bit not", "@": "abs", "|/": "sqrt"}
+
+func (p *parser) unary() *term {
+	if !p.at("-", "+") && prefixes[p.peek().key] == "" {
+		return p.postfix()
+	}
+	defer p.enter()()
+	sign := p.take()
+	if function := prefixes[sign.key]; function != "" {
+		return operator(sign.place, function, p.binary(1))
+	}
+	t := p.unary()
+	switch {
+	case sign.key == "+":
+		return t
+	case t.kind == numberTerm && t.text[0] != '-':
+		// The sign is part of the number, or the least bigint could not be written.
+		return newTerm(sign.place, numberTerm, "-"+t.text)
+	}
+	return operator(sign.place, "negate", t)
+}
+
+func (p *parser) postfix() *term {
 	t := p.primary()
-	for p.accept("::") {
-		t = p.castOf(t)
+	for {
+		switch {
+		case p.accept("::"):
+			t = p.castOf(t)
+		case p.at("["):
+			t = p.subscript(t)
+		case p.accept("."):
+			name := p.label()
+			t = newTerm(name.place, fieldTerm, name.text, t)
+		default:
+			return t
+		}
 	}
-	if p.at("at") && p.ahead(1).key == "time" {
-		p.peek().refuse("AT TIME ZONE")
-	}
-	return t
 }
 
 func (p *parser) primary() *term {
@@ -232,43 +346,26 @@ func (p *parser) primary() *term {
 		return newTerm(t.place, rowTerm, "", terms...)
 	case p.accept("case"):
 		return p.choice(t.place)
-	case p.accept("cast"):
-		return p.enclosed(func() *term {
-			value := p.term()
-			p.expect("as")
-			return p.castOf(value)
-		})
-	case t.key == "interval" && (p.ahead(1).kind == stringToken || p.ahead(1).kind == numberToken):
+	case p.at("cast", "try_cast") && p.ahead(1).key == "(":
+		return p.cast()
+	case p.at("array", "[", "{") || p.at("map") && p.ahead(1).key == "{":
+		return p.nestedLiteral()
+	case p.atInterval():
 		return p.interval()
-	case p.at("current_date", "current_timestamp", "localtimestamp"):
+	case p.at("current_date", "current_timestamp", "localtimestamp", "localtime"):
 		return newTerm(t.place, callTerm, p.take().key)
-	case t.kind == wordToken && p.ahead(1).key == "(" && (p.atName() || p.at("left", "right")):
-		return p.call()
+	case p.at("?"):
+		t.fail("values are written $1, $2 and so on")
 	case p.atTypedLiteral():
 		return p.typedLiteral()
+	case t.kind == wordToken && p.ahead(1).key == "(" && (p.atName() || p.at("left", "right")):
+		return p.call()
 	case t.kind == wordToken && p.ahead(1).kind == stringToken && p.ahead(1).offset == t.end && len(t.text) == 1:
 		t.refuse("a string with the prefix " + t.text)
 	case !p.atName() && t.kind != wordToken:
 		p.unexpected("an expression")
 	}
 	return p.columnName()
-}
-
-// atTypedLiteral looks for one such as DATE '2026-01-31' or TIMESTAMP WITH TIME ZONE '2026-01-31 09:00Z'.
-func (p *parser) atTypedLiteral() bool {
-	_, isType := types[p.peek().key]
-	hasZone := p.ahead(2).key == "time" && p.ahead(3).key == "zone"
-	return isType && (p.ahead(1).kind == stringToken || hasZone)
-}
-
-func (p *parser) typedLiteral() *term {
-	literal := newTerm(p.peek().place, stringTerm, "")
-	cast := p.castOf(literal)
-	if p.peek().kind != stringToken {
-		p.unexpected("a text in quotes")
-	}
-	literal.text = p.take().text
-	return cast
 }
 
 // columnName reads names with dots between them. All but the last, which may be a star, are the qualifier.
@@ -309,13 +406,4 @@ func (p *parser) choice(at place) *term {
 	}
 	p.expect("end")
 	return operator(at, "case", append(args, otherwise)...)
-}
-
-func (p *parser) interval() *term {
-	keyword := p.take()
-	t := newTerm(keyword.place, intervalTerm, p.take().text)
-	if _, isUnit := intervalUnits[strings.TrimSuffix(p.peek().key, "s")]; isUnit {
-		t.text += " " + p.take().key
-	}
-	return t
 }

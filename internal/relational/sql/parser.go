@@ -29,16 +29,7 @@ var reserved = strings.Fields(`all and any array as asc between both case cast c
 var unsupported = map[string]string{
 	"into":        "SELECT INTO",
 	"for":         "FOR UPDATE",
-	"collate":     "COLLATE",
 	"tablesample": "TABLESAMPLE",
-	"similar":     "SIMILAR TO",
-	"array":       "ARRAY",
-	"[":           "a subscript",
-	"->":          "the JSON operator ->",
-	"->>":         "the JSON operator ->>",
-	"within":      "WITHIN GROUP",
-	"&":           "the bit operator &",
-	"|":           "the bit operator |",
 	"pivot":       "PIVOT",
 	"unpivot":     "UNPIVOT",
 }

@@ -3,6 +3,7 @@ package sql
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
@@ -32,6 +33,8 @@ type scope struct {
 	windows *windowCalls
 	// aliases has the items of the select list that a name may stand for if no column has it.
 	aliases []item
+	// elements has a column for the parameter of each lambda that is being bound.
+	elements []*expr.Expr
 	// adopts says that subqueries may now have aggregates of this scope, and adopted lists those that were found.
 	adopts  bool
 	adopted []*term
@@ -42,7 +45,7 @@ type scope struct {
 func (b *binder) scopeOf(t rel.Table, as alias, outer *scope) *scope {
 	s := &scope{binder: b, node: t.Node, outer: outer}
 	for _, c := range renamed(t, as).Columns {
-		s.columns = append(s.columns, column{Expr: c, table: as.name, ofStruct: t.OfStructs})
+		s.columns = append(s.columns, column{Expr: expr.InZone(c, expr.ZoneOf(b.now)), table: as.name, ofStruct: t.OfStructs})
 	}
 	return s
 }
@@ -144,6 +147,11 @@ func (s *scope) plainNames() map[[2]string]*expr.Expr {
 
 // resolve looks for a column here, and then in each outer query.
 func (s *scope) resolve(t *term) *expr.Expr {
+	for _, element := range slices.Backward(s.elements) {
+		if t.qualifier == "" && strings.EqualFold(element.Name, t.text) {
+			return element
+		}
+	}
 	var names, tables []string
 	for level := s; level != nil; level = level.outer {
 		if c := level.lookUp(t); c != nil {
@@ -162,8 +170,11 @@ func (s *scope) resolve(t *term) *expr.Expr {
 	if aliased := s.aliased(t); aliased != nil {
 		return aliased
 	}
+	if t.qualifier != "" && s.knows(t.whole()) {
+		return t.check(expr.FieldNamed(s.bind(t.whole()), t.text))
+	}
 	if t.qualifier != "" && names == nil {
-		s.noTable(t, tables)
+		t.fail("%w", table.NoSuch("table", t.qualifier, tables))
 	}
 	if t.qualifier == "" && t.source[t.offset] == '"' {
 		t.fail("%w (double quotes make a name; text takes single quotes)", table.NoSuch("column", t.text, names))
@@ -212,10 +223,39 @@ func (s *scope) aliased(name *term) *expr.Expr {
 	return value
 }
 
-func (s *scope) noTable(t *term, tables []string) {
-	c := find(t.place, t.qualifier, s.visible(""))
-	if c != nil && c.Type.Kind.IsNested() {
-		t.refuse("reading a part of a " + c.Type.Kind.String() + " in SQL")
+// whole takes the last part off a name, which may be that of a field: of a.b.c it gives a.b.
+func (t *term) whole() *term {
+	dot := strings.LastIndex(t.qualifier, ".")
+	return &term{place: t.place, kind: nameTerm, qualifier: t.qualifier[:max(dot, 0)], text: t.qualifier[dot+1:]}
+}
+
+// supplies reports whether a name is that of a column of this scope, or of a field of one.
+func (s *scope) supplies(name *term) bool {
+	return s.lookUp(name) != nil || name.qualifier != "" && s.supplies(name.whole())
+}
+
+// knows reports whether a name stands for any value here, or for a field of one.
+func (s *scope) knows(name *term) bool {
+	isElement := func(element *expr.Expr) bool { return strings.EqualFold(element.Name, name.text) }
+	if name.qualifier == "" && (slices.ContainsFunc(s.elements, isElement) || s.aliasPosition(name) >= 0) {
+		return true
 	}
-	t.fail("%w", table.NoSuch("table", t.qualifier, tables))
+	return !s.isAlias(name) || name.qualifier != "" && s.knows(name.whole())
+}
+
+// fieldsOf returns those of a struct that stands before a star, as columns of the scope.
+func (s *scope) fieldsOf(star *term) (fields []column) {
+	if !s.knows(star.whole()) {
+		star.fail("%w", table.NoSuch("table", star.qualifier, s.tableNames()))
+	}
+	whole := s.resolve(star.whole())
+	if whole.Type.Kind != table.Struct {
+		star.failOnType(whole.Type, "only a table or a struct has columns for *, but this is %v", whole.Type)
+	}
+	for i, field := range whole.Type.Fields {
+		value := *expr.Field(whole, i)
+		value.Name = field.Name
+		fields = append(fields, column{Expr: &value})
+	}
+	return fields
 }

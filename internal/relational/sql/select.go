@@ -46,7 +46,7 @@ func (s *scope) outputs(items []item) (outputs []output) {
 func (s *scope) expandStar(star item) (outputs []output) {
 	columns := s.visible(star.qualifier)
 	if len(columns) == 0 && star.qualifier != "" {
-		s.noTable(star.term, s.tableNames())
+		columns = s.fieldsOf(star.term)
 	} else if len(columns) == 0 {
 		star.fail("* stands for no columns here")
 	}
@@ -88,7 +88,7 @@ func (it item) name() string {
 	switch {
 	case it.alias != "":
 		return it.alias
-	case t.kind == nameTerm || t.kind == callTerm:
+	case t.kind == nameTerm || t.kind == callTerm || t.kind == fieldTerm:
 		return t.text
 	}
 	return strings.Join(strings.Fields(it.written), " ")

@@ -135,9 +135,14 @@ const (
 	numberTerm
 	stringTerm
 	parameterTerm
-	wordTerm     // true, false or null
-	intervalTerm // text, such as "3 days"
-	castTerm
+	wordTerm // true, false or null
+	// intervalTerm counts a unit, which is its text, as in INTERVAL '3' DAY.
+	intervalTerm
+	castTerm // whose text is "try" for TRY_CAST
+	listTerm
+	structTerm // with a name for each argument
+	fieldTerm  // text, of its argument
+	lambdaTerm // its argument, in which text names an element of a list
 	// callTerm is a function, and operatorTerm is what has syntax of its own. text names either.
 	callTerm
 	operatorTerm
@@ -145,6 +150,8 @@ const (
 	existsTerm
 	// anyTerm compares its argument, by the operator in text, with each row of a query or else each further argument.
 	anyTerm
+	// anyElementTerm compares it with each element of a list.
+	anyElementTerm
 	rowTerm
 )
 
@@ -164,6 +171,10 @@ type term struct {
 	distinct bool
 	order    []ordering
 	filter   *term
+	// within says that the order is that of WITHIN GROUP.
+	within bool
+	// names, if set, has one for each argument, which is empty if that goes by its position.
+	names []string
 
 	over *window
 	// nulls is "ignore", "respect" or empty.

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,7 +36,7 @@ func (s *scope) bindAll(terms []*term) []*expr.Expr {
 }
 
 func (s *scope) bind(t *term) *expr.Expr {
-	e := s.bindTerm(t)
+	e := expr.InZone(s.bindTerm(t), expr.ZoneOf(s.now))
 	// Some functions repeat an argument, which doubles its size at each level.
 	s.terms = max(s.terms+1, e.Size())
 	s.checkSize(t.place)
@@ -59,7 +60,18 @@ func (s *scope) bindTerm(t *term) *expr.Expr {
 		}
 		return expr.Constant(t.text == "true")
 	case castTerm:
-		return cast(t, s.bind(t.args[0]))
+		return s.cast(t)
+	case listTerm:
+		return t.check(expr.ListOf(s.bindAll(t.args)...))
+	case structTerm:
+		if slices.Contains(t.names, "") {
+			t.fail("each field of a struct needs a name, as in struct_pack(a := 1)")
+		}
+		return t.check(expr.StructOf(t.names, s.bindAll(t.args)))
+	case fieldTerm:
+		return t.check(expr.FieldNamed(s.bind(t.args[0]), t.text))
+	case anyElementTerm:
+		return t.check(expr.AnyOf(t.text, s.bind(t.args[0]), s.bind(t.args[1])))
 	case callTerm:
 		return s.call(t)
 	case operatorTerm:
@@ -70,10 +82,9 @@ func (s *scope) bindTerm(t *term) *expr.Expr {
 		}
 		return s.anyOfList(t)
 	case intervalTerm:
-		t.fail("an interval can only be added to a date or timestamp, or subtracted from one")
+		return s.interval(t)
 	case rowTerm:
-		t.fail("a row value can only be compared with others, or stand in WHERE (a, b) IN (SELECT …); " +
-			"for NOT IN, use NOT EXISTS")
+		return s.bind(rowStruct(t.place, t.args))
 	}
 	t.fail("* can only stand for columns of the select list")
 	return nil
@@ -94,8 +105,30 @@ func number(t *term) *expr.Expr {
 	return expr.Constant(f)
 }
 
-func cast(t *term, e *expr.Expr) *expr.Expr {
-	to := t.typ
+// relativeDays has the words for a date that depend on the statement.
+var relativeDays = map[string]int64{"yesterday": -1, "today": 0, "tomorrow": 1}
+
+// momentOfWord returns what a text such as 'now' stands for as a time, or else the text.
+func (s *scope) momentOfWord(text *expr.Expr) *expr.Expr {
+	word := strings.ToLower(text.Value.(string))
+	if word == "now" {
+		return s.bind(&term{kind: callTerm, text: "now"})
+	}
+	days, isRelative := relativeDays[word]
+	if !isRelative {
+		return text
+	}
+	return expr.Must(expr.Call("+", s.bind(&term{kind: callTerm, text: "current_date"}), expr.Constant(days)))
+}
+
+func (s *scope) cast(t *term) *expr.Expr {
+	e, to := s.bind(t.args[0]), t.typ
+	if to.Kind.IsZoned() {
+		to.Zone = expr.ZoneOf(s.now)
+	}
+	if e.Untyped && to.Kind.IsMoment() {
+		e = s.momentOfWord(e)
+	}
 	// Without a scale, numeric keeps the digits that a value is known to have.
 	text, isText := e.Value.(string)
 	if to.Trimmed && isText {
@@ -109,7 +142,11 @@ func cast(t *term, e *expr.Expr) *expr.Expr {
 		// A cast from text to text would be dropped, and leave it foreign.
 		e = t.check(expr.Call("||", e, expr.Constant("")))
 	}
-	e = t.check(expr.Cast(e, to))
+	if t.text == "try" {
+		e = t.check(expr.TryCast(e, to))
+	} else {
+		e = t.check(expr.Cast(e, to))
+	}
 	if t.length > 0 {
 		return t.check(expr.Call("left", e, expr.Constant(t.length)))
 	}
@@ -117,7 +154,7 @@ func cast(t *term, e *expr.Expr) *expr.Expr {
 }
 
 // unsupportedFunctions are refused as such, and not taken for misspellings.
-var unsupportedFunctions = strings.Fields(`age array_agg corr covar_pop covar_samp generate_series json_agg jsonb_agg
+var unsupportedFunctions = strings.Fields(`array_agg corr covar_pop covar_samp generate_series json_agg jsonb_agg
 	median mode percentile_cont percentile_disc random unnest`)
 
 // Functions returns the built-in names that a query may call.
@@ -142,29 +179,54 @@ func (s *scope) call(t *term) *expr.Expr {
 		return s.aggregateResult(t)
 	case t.distinct || t.filter != nil || t.order != nil:
 		t.fail("%s is not an aggregate, so it takes no DISTINCT, ORDER BY or FILTER", t.text)
-	case isEpochOfDifference(t):
-		// The difference of two timestamps has no type here, but that of their seconds has.
-		field, ends := t.args[0], t.args[1].args
-		later := newTerm(t.place, callTerm, t.text, field, ends[0])
-		earlier := newTerm(t.place, callTerm, t.text, field, ends[1])
-		return s.bind(operator(t.place, "-", later, earlier))
+	case function.Set != nil:
+		t.refuse("a function that gives rows, in this place,")
+	case function.TakesLambda:
+		return s.callOnElements(t, function)
 	}
-	return t.check(function.Call(s.now, s.bindAll(t.args)...))
+	return t.check(function.Call(s.now, s.bindArguments(t, function)...))
 }
 
-// isEpochOfDifference tests for extract(epoch FROM a - b), where b is no interval.
-func isEpochOfDifference(t *term) bool {
-	if t.text != "extract" || len(t.args) != 2 || !strings.EqualFold(t.args[0].text, "epoch") {
-		return false
+// bindArguments puts those that have a name in their places.
+func (s *scope) bindArguments(t *term, function *expr.Function) []*expr.Expr {
+	given := s.bindAll(t.args)
+	if t.names == nil {
+		return given
 	}
-	from := t.args[1]
-	return from.kind == operatorTerm && from.text == "-" && !isInterval(from.args[1])
+	args := make([]*expr.Expr, max(len(function.ParamNames), len(given)))
+	for i, name := range t.names {
+		position := i
+		if name != "" {
+			position = slices.Index(function.ParamNames, strings.ToLower(name))
+		}
+		if position < 0 || args[position] != nil {
+			t.args[i].fail("%s has no further parameter %q", t.text, name)
+		}
+		args[position] = given[i]
+	}
+	for i, arg := range args {
+		args[i] = cmp.Or(arg, expr.Constant(int64(0)))
+	}
+	return args
+}
+
+// callOnElements binds a lambda with one more name in the scope, which stands for an element.
+func (s *scope) callOnElements(t *term, function *expr.Function) *expr.Expr {
+	list := s.bind(t.args[0])
+	if len(t.args) != 2 || list.Type.Kind != table.List {
+		t.failOnType(list.Type, "%s takes a list and a lambda, as in %s", t.text, function.Usage)
+	}
+	lambda := t.args[1]
+	if hasSubquery(lambda, map[*term]bool{}) {
+		lambda.refuse("a subquery in a lambda")
+	}
+	element := s.NewColumn(lambda.text, list.Type.Element())
+	s.elements = append(s.elements, element)
+	defer func() { s.elements = s.elements[:len(s.elements)-1] }()
+	return t.check(function.CallOnElements(list, element, s.bind(lambda.args[0])))
 }
 
 func (s *scope) operator(t *term) *expr.Expr {
-	if shifted := s.shift(t); shifted != nil {
-		return shifted
-	}
 	if isRowComparison(t) {
 		return s.bind(compareRows(t.place, t.text, t.args[0], t.args[1]))
 	}
@@ -196,12 +258,6 @@ func (s *scope) operator(t *term) *expr.Expr {
 		if isMean(t) {
 			return t.check(expr.Mean(args[0], args[1], s.termSizes(t.args[0])))
 		}
-	case "-":
-		a, b := args[0].Type.Kind, args[1].Type.Kind
-		if a.IsTime() && b.IsTime() && max(a, b) > table.Date {
-			t.fail("the interval between two timestamps is not supported as a value; " +
-				"use extract(epoch FROM a - b), or compare a with b + INTERVAL '1 day'")
-		}
 	}
 	return t.check(expr.Call(t.text, args...))
 }
@@ -221,7 +277,7 @@ func (s *scope) anyOfList(t *term) *expr.Expr {
 				list = append(list, parameter(element))
 			}
 		case e.Type.Kind == table.List && value.Type.Kind != table.List:
-			arg.refuse("searching a list column")
+			arg.fail("to search a list, write x = ANY (list)")
 		default:
 			list = append(list, e)
 		}

@@ -32,10 +32,10 @@ func (s *scope) frameOf(w *window) columnar.Frame {
 	bound.Key = s.value(w.order[0].term)
 	values := []*expr.Expr{bound.Key, cmp.Or(bound.Start.Value, bound.Key), cmp.Or(bound.End.Value, bound.Key)}
 	values, _, err := expr.Unify(values...)
-	bound.Key = f.check(values, err)[0]
+	bound.Key = expr.OrderKey(f.check(values, err)[0])
 	for i, edge := range []*columnar.FrameBound{&bound.Start, &bound.End} {
 		if edge.Value != nil {
-			edge.Value = values[1+i]
+			edge.Value = expr.OrderKey(values[1+i])
 		}
 	}
 	return bound
@@ -45,29 +45,38 @@ func (s *scope) boundOf(w *window, bound frameBound) columnar.FrameBound {
 	if bound.offset == nil {
 		return columnar.FrameBound{Unbounded: bound.side != 0}
 	}
-	s.checkOffset(bound.offset)
 	if w.frame.unit != "range" {
+		s.checkOffset(bound.offset, table.Int)
 		return columnar.FrameBound{Offset: bound.side * min(s.rowCount(bound.offset, 0), columnar.MostOffset)}
 	}
 	if len(w.order) != 1 {
 		w.frame.fail("RANGE with an offset needs exactly one key in the window's ORDER BY")
 	}
 	key, sign := w.order[0], "+"
+	kind := s.value(key.term).Type.Kind
+	if kind == table.Time {
+		w.frame.refuse("RANGE with an offset over times of day")
+	}
+	s.checkOffset(bound.offset, kind)
 	if isPreceding := bound.side < 0; isPreceding != key.direction.Descending {
 		sign = "-"
 	}
 	return columnar.FrameBound{Value: s.value(operator(bound.offset.place, sign, key.term, bound.offset))}
 }
 
-func (s *scope) checkOffset(offset *term) {
+func (s *scope) checkOffset(offset *term, ofKey table.Kind) {
 	const message = "the offset of a frame must be a finite constant that is not negative"
-	if offset.kind == intervalTerm {
-		if length := parseInterval(offset); length.months < 0 || length.micros < 0 {
+	length := s.constantExpr(offset)
+	if length.Untyped && !ofKey.IsNumber() {
+		length = offset.check(expr.Cast(length, table.Of(table.Interval)))
+	}
+	if p, isInterval := length.Value.(table.Period); isInterval {
+		if table.NanosOf(p).Hi < 0 {
 			offset.fail(message)
 		}
 		return
 	}
-	asFloat := offset.check(expr.Cast(s.constantExpr(offset), table.Of(table.Float)))
+	asFloat := offset.check(expr.Cast(length, table.Of(table.Float)))
 	size, isNumber := offset.check(expr.Evaluate(asFloat)).Value.(float64)
 	if !isNumber || !(0 <= size && size <= math.MaxFloat64) {
 		offset.fail(message)
