@@ -30,8 +30,9 @@ func Init() { worker.Init() }
 type Session struct {
 	_ [0]func() // as in ref
 	sessionHandle
-	builder *plan.Builder
-	name    string
+	builder   *plan.Builder
+	name      string
+	functions *ownFunctions
 }
 
 // sessionHandle gives the embedded field a name that is not exported.
@@ -131,7 +132,7 @@ func OnProgress(f func(*Report)) Option {
 func New(opts ...Option) *Session {
 	o := format.Apply(options{Options: executor.Options{Platforms: []Platform{local.New()}}}, opts)
 	inside := handle.OfSession(executor.NewSession(o.Options))
-	return &Session{sessionHandle: inside, builder: new(plan.Builder), name: o.name}
+	return &Session{sessionHandle: inside, builder: new(plan.Builder), name: o.name, functions: new(ownFunctions)}
 }
 
 // Close cancels the session's running jobs, waits for them, and frees its

@@ -54,7 +54,7 @@ func (c call) tabular(t codec.Type) call {
 
 // parsed returns the result of an op that was made from text.
 func (c call) parsed(from ref, output codec.Type, op plan.Op, err error) ref {
-	return c.need(err == nil, "%w", err).node(from.session, op, output, from)
+	return c.need(err == nil, "%w", err).node(from.session, from.session.calling(op), output, from)
 }
 
 // Where returns the elements for which a SQL condition is true. args are the
@@ -76,7 +76,7 @@ func (d Data[T]) WithSQL(condition string, args ...any) Data[T] {
 	c = c.need(isFilter, "it must follow Filter, and not %s", filter.Op.Profile().Kind).need(err == nil, "%w", err)
 	r := c.after(d.session, d.ref)
 	if r.err() == nil {
-		node := plan.NewNode(op, filter.Type, filter.Site, filter.Inputs...)
+		node := plan.NewNode(d.session.calling(op), filter.Type, filter.Site, filter.Inputs...)
 		node.Hints = filter.Hints
 		r = r.at(node)
 	}
@@ -125,5 +125,5 @@ func (s *Session) SQL(query string, args ...any) Table {
 		}
 	}
 	op, err := sql.Query(query, names, values)
-	return Table{c.need(err == nil, "%w", err).node(s, op, codec.Of[Record](), inputs...)}
+	return Table{c.need(err == nil, "%w", err).node(s, s.calling(op), codec.Of[Record](), inputs...)}
 }

@@ -358,7 +358,10 @@ class Data(Generic[T]):
 
     def where(self, condition: str, *values: object) -> Table:
         """Return the rows for which a SQL condition is true. values are those of $1, $2 and so on."""
-        return self.to_table()._some("where", sql=condition, values=_plan.value_of(values))
+        called = self._session._functions.called_in(condition)
+        rows = self.to_table()
+        node = Node("where", [rows._node], sql=condition, values=_plan.value_of(values), **called)
+        return Table(self._session, node, rows._columns())
 
     def with_sql(self, condition: str, *values: object) -> Self:
         """After filter, give your word that a SQL condition is the same test, so that a table's source can do it."""
@@ -378,7 +381,8 @@ class Data(Generic[T]):
 
     def select(self, *expressions: str) -> Table:
         """Return a column for each SQL expression, such as "name", "price * 2 AS double" or "*"."""
-        return Table(self._session, self.to_table()._after("select", columns=expressions))
+        called = self._session._functions.called_in(*expressions)
+        return Table(self._session, Node("select", [self.to_table()._node], columns=expressions, **called))
 
     def map_batches(self, f: Callable[[pyarrow.RecordBatch], Any], schema: Schema = None) -> Table:
         """Call f with batches of rows. It returns a RecordBatch, a Table or a DataFrame. schema is as for to_table."""

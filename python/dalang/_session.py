@@ -9,13 +9,13 @@ import sys
 import uuid
 import warnings
 import weakref
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dalang_worker import wire
 
-from . import _comparing, _plan, _shipping, _state, _telemetry
+from . import _comparing, _functions, _plan, _shipping, _state, _telemetry
 from ._data import Data, Output, Table
 from ._engine import Engine, JobError, Private, Server
 from ._plan import Node
@@ -69,6 +69,7 @@ class Session:
             self._engine = Server(server, token or os.environ.get("DALANG_TOKEN"))
             self._fields["platforms"] = list(platforms or [])
         self._closed = False
+        self._functions = _functions.Functions()
         self._last_job: str | None = None
         self._caches: set[str] = set()
         # The garbage collector adds to this, at moments when no request can be made.
@@ -136,7 +137,27 @@ class Session:
     def sql(self, query: str, /, *values: object, **views: Data[Any]) -> Table:
         """Return the result of a SELECT. values are those of $1, $2 and so on, and views its tables, by name."""
         inputs = [self._own(view).to_table()._node for view in views.values()]
-        return Table(self, Node("sql", inputs, sql=query, values=_plan.value_of(values), views=list(views)))
+        called = self._functions.called_in(query)
+        return Table(self, Node("sql", inputs, sql=query, values=_plan.value_of(values), views=list(views), **called))
+
+    def register_function(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        returns: type | pyarrow.DataType | None = None,
+        *,
+        batches: bool = False,
+        takes_none: bool = False,
+    ) -> None:
+        """Let later calls of sql, select and where use a function by a name. It replaces an earlier one of that name.
+
+        Args:
+            returns: The type of the result, such as str, list[int] or pyarrow.decimal128(12, 2). By default, the
+                function's annotation.
+            batches: It takes an Arrow array for each argument, and returns an array of the same length.
+            takes_none: It is called with None for NULL. Otherwise a row with a NULL gives NULL, without a call.
+        """
+        self._functions.add(name, function, returns, batches=batches, takes_none=takes_none)
 
     def run(self, *outputs: Output, name: str | None = None) -> None:
         """Compute several outputs in one job, in which shared work runs once. All are staged before any commits.

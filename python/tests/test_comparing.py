@@ -62,6 +62,13 @@ def test_a_setting_that_is_not_sent_is_found_on_every_platform(anywhere, library
         answer(anywhere, library.scale)
 
 
+def test_a_function_in_sql_is_compared(s, library):
+    s.register_function("library_scale", library.scale, int)
+    library.configure(3)
+    with pytest.raises(JobError, match="library_scale gives 10 for 10 in a worker, but 30 in the program"):
+        s.sql("SELECT library_scale(10)").collect()
+
+
 @pytest.mark.parametrize(
     "build",
     [

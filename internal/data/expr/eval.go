@@ -74,7 +74,7 @@ func (c compiler) compile(e *Expr) Evaluator {
 	case OpConstant:
 		return c.compileConstant(e)
 	}
-	if !c.isRowwise && !e.IsVolatile() && c.sole.of(e) >= 0 {
+	if !c.isRowwise && !e.IsVolatile() && !e.CallsExternal() && c.sole.of(e) >= 0 {
 		return c.compileOnDictionary(e)
 	}
 	switch e.Op {
@@ -122,7 +122,11 @@ func (c compiler) compileCall(e *Expr, operands []*Expr) Evaluator {
 				return table.Vector{}, err
 			}
 		}
-		return kernel(a, args)
+		v, err := kernel(a, args)
+		if err != nil {
+			return v, explain(e, kernel, args, err)
+		}
+		return v, nil
 	}
 }
 

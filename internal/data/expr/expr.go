@@ -63,6 +63,7 @@ type Expr struct {
 
 	callee      callee
 	volatile    bool
+	external    bool
 	size, depth int
 	// argsHash is of the operands, for an Index.
 	argsHash uint64
@@ -114,12 +115,14 @@ func node(op string, t table.Type, args ...*Expr) *Expr {
 func (e *Expr) With(args ...*Expr) *Expr {
 	changed := &Expr{Op: e.Op, Type: e.Type, Name: e.Name, Args: args, Body: e.Body, callee: e.callee}
 	changed.volatile = e.callsVolatile()
-	foldable := !changed.volatile
+	changed.external = e.isExternal() || e.Body != nil && e.Body.external
+	foldable := !changed.volatile && !changed.external
 	for _, arg := range args {
 		changed.size += arg.size + 1
 		changed.depth = max(changed.depth, arg.depth+1)
 		changed.argsHash = mix(changed.argsHash, arg.hash())
 		changed.volatile = changed.volatile || arg.volatile
+		changed.external = changed.external || arg.external
 		foldable = foldable && arg.IsConstant()
 	}
 	if !foldable {
@@ -189,7 +192,8 @@ func Columns(exprs ...*Expr) (columns []*Expr) {
 
 // Equal reports whether two expressions are the same.
 func (e *Expr) Equal(other *Expr) bool {
-	return e.Op == other.Op && e.ID == other.ID && (e.IsColumn() || e.Type.Equal(other.Type)) &&
+	isSameOperation := e.Op == other.Op && e.callee.other == other.callee.other
+	return isSameOperation && e.ID == other.ID && (e.IsColumn() || e.Type.Equal(other.Type)) &&
 		reflect.DeepEqual(e.Value, other.Value) && slices.EqualFunc(e.Args, other.Args, (*Expr).Equal) &&
 		(e.Body == nil || e.Body.Equal(other.Body))
 }

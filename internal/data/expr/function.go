@@ -35,6 +35,8 @@ type Function struct {
 	// ParamNames lets a query give arguments by name. Those that it leaves out are zero.
 	ParamNames []string
 
+	// external is set for a scalar function of the user's.
+	external External
 	// builtin is the position in Builtins, counted from 1, or else 0.
 	builtin int
 }
@@ -215,6 +217,8 @@ type callee struct {
 	builtin   int
 	other     *Function
 	signature int
+	// task is set by InTask.
+	task any
 }
 
 // node returns a call of one of the signatures.

@@ -36,6 +36,7 @@ func subjects() []subject {
 		{"Lists", listFunctions()},
 		{"Maps and structs", mapFunctions()},
 		{"JSON", jsonFunctions()},
+		{"Random values", randomFunctions()},
 		{"Aggregates", aggregateFunctions()},
 		{"Window functions", windowFunctions()},
 	}

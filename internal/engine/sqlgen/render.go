@@ -52,6 +52,8 @@ func (d *Dialect) render(e *expr.Expr, columns []value) value {
 		return columns[e.ID]
 	case e.IsConstant():
 		return d.constant(e.Value, e.Type)
+	case e.CallsExternal():
+		decline("%v calls a function of the program", e)
 	case e.IsVolatile():
 		// A template may repeat an argument, and a planner may move or repeat any part.
 		decline("it might not compute %v once for each row", e)

@@ -10,12 +10,14 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"strings"
 	"time"
 
 	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/exec/spill"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/plan"
+	"github.com/dalang/dalang/internal/system/ship"
 )
 
 // No inspection sees all that a function depends on. So each worker sends the driver the first elements that it gives
@@ -37,9 +39,11 @@ type checkRequest struct {
 	// Objection says why they cannot run there. Otherwise there is a sample.
 	Objection string
 	Node      string
-	Elements  []byte
-	Rows      int
-	Results   []byte
+	// Function, if set, names one that SQL calls. The Elements are then its own record of the calls.
+	Function string
+	Elements []byte
+	Rows     int
+	Results  []byte
 }
 
 // A comparison is what the driver needs in order to repeat a step's first calls.
@@ -65,6 +69,27 @@ func (t *task) requestCheck(ctx context.Context, found checkRequest) error {
 		return t.reporter.RequestCheck(ctx, payload)
 	}
 	return t.send(func(w *bufio.Writer) error { return writeFrame(w, frameCheck, nil, payload) })
+}
+
+// compareCalls has the functions that an operator's SQL calls send their samples.
+func (t *task) compareCalls(spec shipmentSpec) {
+	t.meters[spec.meter].CompareCalls = func(ctx context.Context, function string, calls, digest []byte) error {
+		if err := t.checkEffects(ctx, spec); err != nil {
+			return err
+		}
+		return t.requestCheck(ctx, checkRequest{Meter: spec.meter, Function: function, Elements: calls, Results: digest})
+	}
+}
+
+// repeatersOf finds the functions that an op's SQL calls, by their names.
+func repeatersOf(op plan.Op) map[string][]step.Repeater {
+	found := map[string][]step.Repeater{}
+	for _, c := range ship.Callables(op, true) {
+		if r, isOne := c.Value().(step.Repeater); isOne {
+			found[r.Name()] = append(found[r.Name()], r)
+		}
+	}
+	return found
 }
 
 // A sampler is a kernel that gives its first elements to another one by one, and notes what comes out.
@@ -165,9 +190,9 @@ func (f *Fragment) Check(payload []byte) error {
 	if found.Objection != "" {
 		shipment.object(errors.New(found.Objection))
 	} else if shipment.objection() == nil && shipment.differs(f.comparisons[found.Meter], found) {
-		const text = "its function gives other results on %s than in the driver, for the same elements; " +
+		const text = "its function%s gives other results on %s than in the driver, for the same elements; " +
 			"it must depend on something that is not sent to workers"
-		shipment.object(fmt.Errorf(text, found.Node))
+		shipment.object(fmt.Errorf(text, strings.TrimRight(" "+found.Function, " "), found.Node))
 	}
 	return shipment.objection()
 }
@@ -218,6 +243,9 @@ func (s *Shipment) differs(c comparison, found checkRequest) bool {
 
 // repeat returns the digest of the driver's results. A failure counts as a result, since the worker had none.
 func (s *Shipment) repeat(c comparison, found checkRequest) (sum []byte, isKnown bool) {
+	if found.Function != "" {
+		return s.repeatCalls(found)
+	}
 	ctx, cancel := context.WithTimeout(s.job, comparingTime)
 	defer cancel()
 	input := func(emit step.Emit) error {
@@ -237,4 +265,19 @@ func (s *Shipment) repeat(c comparison, found checkRequest) (sum []byte, isKnown
 		return []byte("failed"), ctx.Err() == nil
 	}
 	return results.sum, !results.isBroken
+}
+
+// repeatCalls tries each function of the name, since one may have been registered anew between two calls of the API.
+func (s *Shipment) repeatCalls(found checkRequest) (sum []byte, isKnown bool) {
+	for _, r := range s.repeaters[found.Function] {
+		var err error
+		sum, err = r.Repeat(found.Elements)
+		if err != nil {
+			sum = []byte("failed")
+		}
+		if bytes.Equal(sum, found.Results) {
+			break
+		}
+	}
+	return sum, sum != nil
 }

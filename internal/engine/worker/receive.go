@@ -73,6 +73,7 @@ func (t *task) receive(parent context.Context, p program) (ctx context.Context, 
 		ctx, err = spec.surroundings.enter(ctx, &scope)
 		if err == nil && t.watches[spec.id] == nil {
 			t.firstRuns = append(t.firstRuns, spec)
+			t.compareCalls(spec)
 			err = spec.expected.Check(false)
 		}
 		if err != nil {

@@ -26,6 +26,8 @@ type Shipment struct {
 	parcel       *parcel
 	// isCompared says that the driver may repeat some calls, to compare their results with a worker's.
 	isCompared bool
+	// repeaters has the functions that the operator's SQL calls, if they are compared.
+	repeaters map[string][]step.Repeater
 	// compared says that it has done so once.
 	compared atomic.Bool
 	// ids names it to the workers of each engine.

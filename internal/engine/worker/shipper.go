@@ -203,10 +203,14 @@ func (r *round) newShipment(ctx context.Context, o *plan.Operator, code []ship.C
 	if err != nil {
 		return nil, err
 	}
-	return &Shipment{
+	shipment := &Shipment{
 		shipper: r.Shipper, identity: o.Identity, operator: o, job: ctx, findings: findings, surroundings: around,
 		hasClosures: len(closures) > 0, isCompared: !r.Trusts && !findings.Varies,
-	}, nil
+	}
+	if shipment.isCompared {
+		shipment.repeaters = repeatersOf(o.Op)
+	}
+	return shipment, nil
 }
 
 func (s *Shipper) inspect(o *plan.Operator, code []ship.Callable) *inspect.Findings {

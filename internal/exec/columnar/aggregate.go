@@ -1,6 +1,7 @@
 package columnar
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -43,6 +44,11 @@ func (a Aggregate) Profile() plan.Profile {
 		p.Growth = nil
 	}
 	return p
+}
+
+// naming puts the column of a call before its error.
+func (a Aggregate) naming(call int, err error) error {
+	return fmt.Errorf("%s: %w", a.Output[len(a.Keys)+call].Name, err)
 }
 
 // stateType is that of groups which are not whole yet.
@@ -246,7 +252,7 @@ func (g *combining) accumulate(ids []int32, args []table.Vector) error {
 			own[j] = g.flatArgument(g.Calls[i], v)
 		}
 		if err := a.add(g.arena, ids, own); err != nil {
-			return err
+			return g.naming(i, err)
 		}
 	}
 	return nil
@@ -299,7 +305,7 @@ func (g *groups) finish(in step.Input, depth int, emit step.Emit) error {
 		ids := g.locate(table.Lend(b.Rows, b.Columns[:len(g.Keys)]))
 		for i, a := range g.accumulators {
 			if err := a.merge(g.arena, ids, b.Columns[len(g.Keys)+i].Flat(g.arena)); err != nil {
-				return err
+				return g.naming(i, err)
 			}
 		}
 		if full, err := g.full(settledFootprint); err != nil || !full || depth == deepest {
@@ -326,10 +332,10 @@ func (g *groups) emitResults(emit step.Emit) error {
 		g.locate(&table.Batch{})
 	}
 	return g.keys.EachSlice(&g.draining, g.task.LentBatchSize(), func(first int, results *table.Batch) error {
-		for _, a := range g.accumulators {
+		for i, a := range g.accumulators {
 			v, err := a.result(&g.draining, first, first+results.Rows)
 			if err != nil {
-				return err
+				return g.naming(i, err)
 			}
 			results.Columns = append(results.Columns, v)
 		}

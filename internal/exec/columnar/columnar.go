@@ -24,6 +24,8 @@ const (
 	fewGroupsWork = 15 * time.Nanosecond
 	hashWork      = 70 * time.Nanosecond
 	sortWork      = 200 * time.Nanosecond
+	// externalWork is a guess at a call of the user's own function.
+	externalWork = 300 * time.Nanosecond
 )
 
 // Info is what the planner knew of an operator.
@@ -37,6 +39,9 @@ func (i Info) profile(kind string, work time.Duration, exprs ...*expr.Expr) plan
 	values := len(i.Output)
 	for _, e := range exprs {
 		values += e.Size()
+		if e.CallsExternal() {
+			work += externalWork
+		}
 	}
 	return plan.Profile{
 		Kind:   kind,
@@ -99,7 +104,11 @@ func (w workspace) rowMemory() int64 { return w.task.Budget.Limit() / int64(w.ta
 type evaluator func(*table.Batch) ([]table.Vector, error)
 
 func (w workspace) compile(exprs []*expr.Expr) evaluator {
-	return expr.CompileAll(w.arena, exprs, w.rowMemory())
+	inTask := make([]*expr.Expr, len(exprs))
+	for i, e := range exprs {
+		inTask[i] = e.InTask(w.task)
+	}
+	return expr.CompileAll(w.arena, inTask, w.rowMemory())
 }
 
 // compileForCopying is compile for values that will be copied or hashed. They are loaded, and not too large together.
@@ -118,7 +127,7 @@ func (w workspace) compileForCopying(exprs []*expr.Expr) evaluator {
 }
 
 func (w workspace) compileCondition(condition *expr.Expr) expr.Selector {
-	return expr.CompileCondition(w.arena, condition, w.rowMemory())
+	return expr.CompileCondition(w.arena, condition.InTask(w.task), w.rowMemory())
 }
 
 // columnsAt refers to each column of a schema by its position.

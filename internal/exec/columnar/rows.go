@@ -74,7 +74,7 @@ func (p Project) Profile() plan.Profile { return rowwise(p.profile("Select", 0, 
 
 // Lower implements step.Operator.
 func (p Project) Lower(b *step.Builder, args []step.Arg) *step.Step {
-	return b.Pipe(args[0].Step, p, b.Type)
+	return b.Pipe(args[0].Step, withDraws(p), b.Type)
 }
 
 // Run implements step.Kernel.

@@ -1,6 +1,7 @@
 package step
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -20,6 +21,9 @@ type Meter struct {
 	Log Log
 	// Shipment is what package worker sends along with the operator's functions, if they leave the driver.
 	Shipment any
+	// CompareCalls is set in a worker's first task of an operator. It has the driver's Repeater of that name make some
+	// calls again, and fails if their results have another digest there.
+	CompareCalls func(ctx context.Context, function string, calls, digest []byte) error
 
 	Rows    atomic.Int64
 	Nanos   atomic.Int64 // its own time, without that of its neighbours
@@ -46,6 +50,13 @@ type Meter struct {
 	followers []*Meter
 	// timeWeights is what ShareTime was last given.
 	timeWeights map[*Meter]float64
+}
+
+// A Repeater is a function of the user's that an op's expressions call.
+type Repeater interface {
+	Name() string
+	// Repeat makes the calls that were given to CompareCalls, and returns the digest of their results.
+	Repeat(calls []byte) (digest []byte, err error)
 }
 
 // NewMeter returns one whose label is the operator's and its platform's name.

@@ -19,6 +19,8 @@ type count struct{ least, most int }
 
 var none, one, two, three = count{0, 0}, count{1, 1}, count{2, 2}, count{3, 3}
 
+var anyNumber = count{0, MostOperators}
+
 func (c count) has(n int) bool { return c.least <= n && n <= c.most }
 
 func (c count) String() string {
@@ -35,9 +37,9 @@ var kinds = map[string]kind{
 	"write":        {inputs: one, build: write, isOutput: true},
 	"collect":      {inputs: one, build: collect, isOutput: true},
 
-	"sql":      {inputs: count{0, MostOperators}, build: query},
-	"where":    {inputs: one, build: where},
-	"select":   {inputs: one, build: selectColumns},
+	"sql":      {inputs: anyNumber, functions: anyNumber, build: query},
+	"where":    {inputs: one, functions: anyNumber, build: where},
+	"select":   {inputs: one, functions: anyNumber, build: selectColumns},
 	"to_table": {inputs: one, build: toTable},
 
 	"map":            {inputs: one, functions: one, build: ownStep},

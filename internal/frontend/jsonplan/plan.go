@@ -61,6 +61,8 @@ type Operator struct {
 	Views   []string `json:"views"`
 	Columns []string `json:"columns"`
 	Values  []Value  `json:"values"`
+	// Definitions has one for each of the Functions, if those are for its SQL to call.
+	Definitions []Definition `json:"definitions"`
 
 	Name       string  `json:"name"`
 	N          *int    `json:"n"`
@@ -74,6 +76,15 @@ type Operator struct {
 	Selectivity []float64 `json:"selectivity"`
 	Confidence  float64   `json:"confidence"`
 	Seconds     *float64  `json:"seconds"`
+}
+
+// A Definition says how SQL calls a function.
+type Definition struct {
+	Name string `json:"name"`
+	// Result is an Arrow stream whose one column has the type of the result.
+	Result    []byte `json:"result"`
+	Batches   bool   `json:"batches"`
+	TakesNone bool   `json:"takesNone"`
 }
 
 // A Broadcast gives an operator's functions what another function builds from all of an input.

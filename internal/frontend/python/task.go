@@ -32,6 +32,8 @@ type Step struct {
 	Seeds string `json:"seeds,omitempty"`
 	// Name is that of the broadcast which it builds.
 	Name string `json:"name,omitempty"`
+	// Schema is an Arrow stream with the type of the result, for a function that SQL calls.
+	Schema []byte `json:"schema,omitempty"`
 }
 
 // A Program is what a worker does with a partition.

@@ -254,6 +254,17 @@ components:
         views: {type: array, items: {type: string}, description: The names of a query's inputs}
         columns: {type: array, items: {type: string}, description: "The expressions of select, or the columns of a database's table"}
         values: {type: array, items: {$ref: "#/components/schemas/Value"}, description: "Those of $1, $2 and so on"}
+        definitions:
+          type: array
+          description: For sql, where and select, how the text calls each of the functions
+          items:
+            type: object
+            required: [name, result]
+            properties:
+              name: {type: string}
+              result: {type: string, contentEncoding: base64, description: An Arrow stream whose one column has the result's type}
+              batches: {type: boolean, description: It takes and returns Arrow arrays}
+              takesNone: {type: boolean, description: It is called for NULL too}
         name: {type: string, description: "That of a trainer, of a score, of a cache that later plans may share, or in a hint of its input"}
         n: {type: integer}
         fraction: {type: number}

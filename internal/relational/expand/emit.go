@@ -19,8 +19,18 @@ type emitted struct {
 }
 
 // place has expressions name their columns by their positions in the operator's batches.
+// They keep the names that the query has given them, for errors.
 func (in emitted) place(exprs ...*expr.Expr) []*expr.Expr {
-	return rel.ByPosition(in.columns).ApplyAll(exprs)
+	numbered, placed := rel.ByPosition(in.columns), make([]*expr.Expr, len(exprs))
+	for i, e := range exprs {
+		placed[i] = e.Replace(func(part *expr.Expr) *expr.Expr {
+			if !part.IsColumn() || numbered[part.ID] == nil {
+				return nil
+			}
+			return rel.Named(numbered[part.ID], part.Name)
+		})
+	}
+	return placed
 }
 
 // An emitter turns rewritten and pruned trees into operators.

@@ -25,7 +25,12 @@ type decorrelator struct {
 // dependsOn reports whether a subquery uses any of some columns of an outer query.
 func dependsOn(n Node, outer ColumnSet) bool { return slices.ContainsFunc(outerColumns(n), outer.Has) }
 
-func (d decorrelator) depends(n Node) bool { return dependsOn(n, SetOf(d.correlated)) }
+// depends also holds for a tree with random values, which must be drawn anew for each value of the domain.
+func (d decorrelator) depends(n Node) bool { return dependsOn(n, SetOf(d.correlated)) || draws(n) }
+
+func draws(n Node) bool {
+	return slices.ContainsFunc(n.Exprs(), (*expr.Expr).IsVolatile) || slices.ContainsFunc(n.Inputs(), draws)
+}
 
 // decorrelate returns n as computed for each value of the domain. The table's columns say for which.
 func (d decorrelator) decorrelate(n Node) (Table, error) {

@@ -111,6 +111,9 @@ func (b *Builder) pullUp(n Node, outer ColumnSet, conditions []*expr.Expr) (rest
 	if !dependsOn(n, outer) {
 		return n, conditions
 	}
+	if slices.ContainsFunc(n.Exprs(), (*expr.Expr).IsVolatile) {
+		return nil, nil
+	}
 	if compute, isCompute := n.(*Compute); isCompute {
 		return b.pullUp(compute.Input, outer, compute.Definitions.Substitution().ApplyAll(conditions))
 	}

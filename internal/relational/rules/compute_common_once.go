@@ -54,7 +54,7 @@ type commonParts struct {
 }
 
 // isWorthSharing leaves out a single operation, which costs about as much as another operator would.
-func isWorthSharing(e *expr.Expr) bool { return e.Depth() > 1 }
+func isWorthSharing(e *expr.Expr) bool { return e.Depth() > 1 || e.CallsExternal() }
 
 func isConditional(e *expr.Expr) bool {
 	return e.Op == expr.OpCase || e.Op == expr.OpCoalesce || e.Op == expr.OpAnd || e.Op == expr.OpOr

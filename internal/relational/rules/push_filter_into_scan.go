@@ -13,7 +13,8 @@ import (
 //	Filter x > 1          Filter x > 1
 //	  Scan          =>      Scan where x > 1
 var pushFilterIntoScan = overInput("PushFilterIntoScan", func(filter *rel.Filter, scan *rel.Scan) rel.Node {
-	conditions := slices.DeleteFunc(filter.Exprs(), (*expr.Expr).IsVolatile) // which must not be tested twice
+	mustNotRepeat := func(e *expr.Expr) bool { return e.IsVolatile() || e.CallsExternal() }
+	conditions := slices.DeleteFunc(filter.Exprs(), mustNotRepeat)
 	if slices.Equal(scan.Conditions, conditions) {
 		return nil
 	}

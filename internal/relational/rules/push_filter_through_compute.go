@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/relational/rel"
 )
@@ -15,7 +17,9 @@ var pushFilterThroughCompute = overInput("PushFilterThroughCompute", func(f *rel
 	values := c.Definitions.Substitution()
 	return pushBelow(f, func(condition rel.Condition) *expr.Expr {
 		below := values.Apply(condition.Expr)
-		if below.Size() > max(condition.Size(), largestCopy) {
+		callsExternal := func(column *expr.Expr) bool { return values.Apply(column).CallsExternal() }
+		repeatsCall := slices.ContainsFunc(expr.Columns(condition.Expr), callsExternal)
+		if repeatsCall || below.Size() > max(condition.Size(), largestCopy) {
 			return nil
 		}
 		return below

@@ -77,6 +77,28 @@ func (o op) Relate(builder *rel.Builder, inputs []*rel.Shared) (t rel.Table, err
 	return o.bind(b, inputs), nil
 }
 
+// Calling returns an op of Query, Select or Where that may call the functions of a registry, unless that is nil.
+func Calling(functions *expr.Registry, parsed plan.Op) plan.Op {
+	switch parsed := parsed.(type) {
+	case op:
+		return parsed.calling(functions)
+	case condition:
+		return condition{parsed.calling(functions), parsed.function}
+	}
+	return parsed
+}
+
+func (o op) calling(functions *expr.Registry) op {
+	bind := o.bind
+	o.bind = func(b *binder, inputs []*rel.Shared) rel.Table {
+		before := b.Functions
+		defer func() { b.Functions = before }()
+		b.Functions = cmp.Or(functions, before)
+		return bind(b, inputs)
+	}
+	return o
+}
+
 // Query returns the op of a SELECT. views names its inputs, and values are those of $1, $2 and so on.
 func Query(text string, views []string, values []any) (plan.Op, error) {
 	q, parameters, err := parse(text, values, (*parser).statement)

@@ -157,9 +157,11 @@ func alignByName(columns [][]*expr.Expr, operands []*query) (names []string) {
 	return names
 }
 
+const constantClause = "a constant"
+
 // constantExpr binds a term that can use no column.
 func (b *binder) constantExpr(t *term) *expr.Expr {
-	noColumns := &scope{binder: b, clause: "a constant"}
+	noColumns := &scope{binder: b, clause: constantClause}
 	e := t.check(expr.Evaluate(noColumns.bind(t)))
 	text, _ := e.Value.(string)
 	b.constantBytes += len(text)

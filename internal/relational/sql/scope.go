@@ -38,6 +38,8 @@ type scope struct {
 	// adopts says that subqueries may now have aggregates of this scope, and adopted lists those that were found.
 	adopts  bool
 	adopted []*term
+	// draws has the columns that drawOnce has made.
+	draws map[drawPlace]*expr.Expr
 	// found remembers the column of each qualifier and name, or that there is none, as long as columns stays the same.
 	found map[[2]string]*expr.Expr
 }
@@ -216,11 +218,7 @@ func (s *scope) aliased(name *term) *expr.Expr {
 	}
 	defer func() { s.aliases = all }()
 	s.aliases = all[:position]
-	value := s.bind(item)
-	if value.IsVolatile() {
-		name.fail("%q may differ each time that it is computed, so only an outer query can use it", name.text)
-	}
-	return value
+	return s.bind(item)
 }
 
 // whole takes the last part off a name, which may be that of a field: of a.b.c it gives a.b.

@@ -37,6 +37,9 @@ func (s *scope) bindAll(terms []*term) []*expr.Expr {
 
 func (s *scope) bind(t *term) *expr.Expr {
 	e := expr.InZone(s.bindTerm(t), expr.ZoneOf(s.now))
+	if e.IsVolatile() {
+		e = s.drawOnce(t, e)
+	}
 	// Some functions repeat an argument, which doubles its size at each level.
 	s.terms = max(s.terms+1, e.Size())
 	s.checkSize(t.place)
@@ -155,7 +158,7 @@ func (s *scope) cast(t *term) *expr.Expr {
 
 // unsupportedFunctions are refused as such, and not taken for misspellings.
 var unsupportedFunctions = strings.Fields(`array_agg corr covar_pop covar_samp generate_series json_agg jsonb_agg
-	median mode percentile_cont percentile_disc random unnest`)
+	median mode percentile_cont percentile_disc unnest`)
 
 // Functions returns the built-in names that a query may call.
 func Functions() []string { return expr.Builtins().Names() }

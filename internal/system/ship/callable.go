@@ -41,6 +41,14 @@ func (c Callable) Methods() (Table, Pointer) {
 	return (*itab)(c.words[0]).describe(), Locate(c.words[1])
 }
 
+// Value returns what is in an interface, or nil for a function.
+func (c Callable) Value() any {
+	if c.Concrete == nil {
+		return nil
+	}
+	return reflect.NewAt(c.Type, unsafe.Pointer(&c.words)).Elem().Interface()
+}
+
 // Callables finds the code in a value. It does not look at what closures have captured.
 // Unless deep is set, it looks neither behind pointers nor into slices and maps.
 func Callables(value any, deep bool) []Callable {

@@ -64,7 +64,7 @@ class Program:
 
     def run(self, frames: Iterator[tuple[bytes, bytes]], memory: int) -> Iterator[tuple[bytes, bytes]]:
         batches: Iterable[Iterable[Any]] = (_arrivals(*frame) for frame in frames)
-        if self.steps and self.steps[0].kind == "map_batches":
+        if self.steps and self.steps[0].kind in ("map_batches", "call_by_row", "call_by_batch"):
             from . import tables
 
             batches = ([tables.decode(payload)] for _, payload in frames)
@@ -169,7 +169,7 @@ def _describe(error: BaseException) -> str:
     label = "it"
     for frame, line in traceback.walk_tb(error.__traceback__):
         if step := running.step_of(frame, line):
-            label = step.label
+            label = step.label + step.failed_for
     shown = traceback.TracebackException.from_exception(error)
     shown.stack[:] = [frame for frame in shown.stack if not frame.filename.startswith(("dalang_worker/", fuse.FILE))]
     summary = "".join(shown.format_exception_only()).strip()

@@ -24,6 +24,10 @@ class Step:
         # The number of the client's call that it is, or is a half of.
         self.call: int = spec.get("call", 0)
         self.tag: int = spec.get("tag", 0)
+        # For a function that SQL calls: an Arrow stream in base64, with the type of its result.
+        self.schema: str = spec.get("schema", "")
+        # The arguments for which such a function has raised.
+        self.failed_for = ""
         self.functions: list[Callable[..., Any]] = []
         # The key of each function in a sample, or an empty one for the identity.
         self.keys: list[str] = []
@@ -54,6 +58,30 @@ def map_batches(step: Step, arrow_tables: Elements) -> Elements:
             if (result := tables.as_table(given := step.functions[0](batch))) is None:
                 raise TypeError(f"it returned a {type(given).__name__}, and no RecordBatch, Table or DataFrame")
             yield result
+
+
+def call_by_row(step: Step, arrow_tables: Elements) -> Elements:
+    """Call a function for SQL. The tag says that it takes None. Otherwise a NULL gives NULL without a call."""
+    from . import calls
+
+    functions, takes_none = step.functions, bool(step.tag)
+    for table in arrow_tables:
+        results = []
+        for arguments in calls.rows_of(table):
+            try:
+                results.append(functions[0](*arguments) if takes_none or None not in arguments else None)
+            except Exception:
+                step.failed_for = calls.describe(arguments)
+                raise
+        yield calls.table_of_values(results, step.schema)
+
+
+def call_by_batch(step: Step, arrow_tables: Elements) -> Elements:
+    from . import calls
+
+    for table in arrow_tables:
+        given = step.functions[0](*calls.arrays_of(table))
+        yield calls.table_of_array(given, table.num_rows, step.schema)
 
 
 def fold(step: Step, elements: Elements) -> Elements:
