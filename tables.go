@@ -15,8 +15,8 @@ import (
 type Table = Data[Record]
 
 // A Record is one row of a Table. Its values are nil for NULL, or else int64,
-// float64, string, bool, []byte, time.Time in UTC (dates too), Decimal, []any
-// or map[string]any. Its methods are:
+// float64, string, bool, []byte, time.Time in UTC (dates too), Decimal, Interval,
+// []any or map[string]any. A time of day, a UUID and JSON are strings. Its methods are:
 //
 //	Lookup(column string) (value any, ok bool)
 //	Get(column string) any // panics, naming the columns, on an unknown one
@@ -37,6 +37,13 @@ type Decimal = table.Decimal
 
 // ParseDecimal reads a number such as -12.50.
 func ParseDecimal(text string) (Decimal, error) { return table.ParseDecimal(text) }
+
+// An Interval is SQL's: Months, Days, and a time that is the sum of Micros and Nanos. The parts are kept apart, since
+// months and days differ in length. It has the methods String and Duration, and marshals as text.
+type Interval = table.Period
+
+// Infinity and NegativeInfinity stand for the infinite dates and timestamps. They are after and before any other time.
+var Infinity, NegativeInfinity = table.Infinity, table.NegativeInfinity
 
 // A View is data with the name that a query knows it by.
 type View struct {

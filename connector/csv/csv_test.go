@@ -79,7 +79,7 @@ func TestInferenceLosesNothing(t *testing.T) {
 +4930123,12345678901234567890,1.2.10,192.168.100.200,1,N/A,2025-01-01 10:00:00.123456789,2025-01-01T10:00+02:00,x,(1)
 +4930124,1,1.3.11,192.168.100.201,x,2,2025-01-01,2025-01-01,,(2)
 `).Limit(1), `{"phone":"+4930123","big":12345678901234567890,"version":"1.2.10","ip":"192.168.100.200","mixed":"1","missing":null,`+
-		`"at":"2025-01-01 10:00:00.123456789","at_2":"2025-01-01T08:00:00Z","column9":"x","code":"(1)"}`)
+		`"at":"2025-01-01T10:00:00.123456789Z","at_2":"2025-01-01T08:00:00Z","column9":"x","code":"(1)"}`)
 }
 
 func TestWarnsOfNumbersThatAreText(t *testing.T) {
@@ -90,7 +90,7 @@ func TestWarnsOfNumbersThatAreText(t *testing.T) {
 	WantText(t, rows.Select("max(b)"), `{"max":"9"}`)
 	WantError(t, errors.New(h.Report().String()), `column "b" is text because it has values like "#DIV/0!"`)
 	for values, warning := range map[string]string{
-		"9\n10\n08": "start with 0", "9,5\n10.5": "decimal mark", "$9\n$10.50": "units", "23.04.25\n24.04.25": "DateOrder", "2025-01-01T10:00:00.1234567Z": "CAST",
+		"9\n10\n08": "start with 0", "9,5\n10.5": "decimal mark", "$9\n$10.50": "units", "23.04.25\n24.04.25": "DateOrder",
 		"00701\n10115": "", "+5\n-3\n10": "", "1E5\n2E3": "", "": "",
 	} {
 		Collect(t, records(t, h, "a\n"+values, csv.Delimiter(';')))

@@ -201,7 +201,7 @@ func (l *layout) NewDecoder(all []textrows.Column, wanted []int) func(*textrows.
 func (l *layout) decode(b *textrows.Block, cells []cell, f *textrows.Filler, position, start, end int) {
 	all, set, width := b.Text, f.Set, len(l.names)
 	var texts []string
-	if f.Type.Kind == table.Text {
+	if f.Type.Kind == table.Text && f.Type.Enum == nil {
 		texts = f.Vector.As[string]()
 	}
 	// A string that cannot be nil takes an empty cell as it is.

@@ -47,7 +47,7 @@ type deleted struct {
 	keys      []string
 }
 
-func (d *deleteFile) load(t *step.Task, truncate bool) (*deleted, error) {
+func (d *deleteFile) load(t *step.Task) (*deleted, error) {
 	all := &deleted{positions: map[string]*dv.RoaringPositionBitmap{}}
 	if d.vector.End > 0 {
 		return all, format.WithFile(t.Context, d.File, func(contents storage.Reader) error {
@@ -67,7 +67,6 @@ func (d *deleteFile) load(t *step.Task, truncate bool) (*deleted, error) {
 		Span:      storage.Span{End: math.MaxInt64},
 		Fields:    d.keys,
 		Condition: expr.True,
-		Truncate:  truncate,
 		Whole:     true,
 		Eager:     true,
 	}
@@ -121,7 +120,7 @@ func (c *deleteCache) filterFor(t *step.Task, p piece, fields *[]field) (*filter
 		if known := c.files[nameOf(d)]; known != nil {
 			return known, nil
 		}
-		return d.load(t, p.truncate)
+		return d.load(t)
 	})
 	if err != nil {
 		return nil, &storage.Error{Err: fmt.Errorf("the deletes of %s cannot be applied: %w", p.file.URL, err)}

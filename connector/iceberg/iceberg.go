@@ -82,8 +82,7 @@ func Ref(name string) Option { return func(l *location) { l.ref = name } }
 // hour(column), bucket(N, column) and truncate(N, column). A table that exists must be partitioned so already.
 func PartitionBy(terms ...string) Option { return func(l *location) { l.partitionBy = terms } }
 
-// TruncateNanoseconds has the reader drop the digits of a timestamp that are
-// finer than a microsecond, rather than fail.
+// TruncateNanoseconds has timestamps with nanoseconds read as ones of microseconds.
 func TruncateNanoseconds() Option { return func(l *location) { l.truncate = true } }
 
 // Credentials names the file of credentials for the store that holds the table's files, in place of the session's.

@@ -175,7 +175,7 @@ catalog.create_table("db.odd", odd.schema.set(4, pa.field("n", pa.int64(), False
 	}
 	l.want("SELECT * FROM lake.db.imported", `{"key":1,"s":{"b":1}}`, `{"key":2,"s":null}`)
 	l.want("SELECT u, t, f::text, m FROM lake.db.odd", `{"u":"00000000-0000-0000-0000-0000000000ff","t":"01:02:03","f":"\\x6162","m":{"1":"one"}}`)
-	WantError(t, l.write("odd", dalang.Append, "SELECT u, n FROM lake.db.odd"), `cannot write column "u"`)
+	WantError(t, l.write("odd", dalang.Append, "SELECT f, n FROM lake.db.odd"), `cannot write column "f"`)
 	WantError(t, l.write("odd", dalang.Append, "SELECT NULL::bigint AS n"), `"n" is NULL`)
 	Must(t, l.write("odd", dalang.Append, "SELECT 2 AS n"))
 	Equal(t, l.python(`

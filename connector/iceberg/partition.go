@@ -83,10 +83,16 @@ type divider struct {
 	from, to table.Type
 }
 
-func (d divider) apply(v table.Vector, rows int) table.Vector {
+func (d divider) apply(v table.Vector, rows int) (table.Vector, error) {
 	transform, _ := ice.ParseTransform(d.transform) // it was written by one
 	if _, identity := transform.(ice.IdentityTransform); identity {
-		return v
+		return v, nil
+	}
+	if _, isOfTime := transform.(ice.TimeTransform); isOfTime {
+		counts, _ := table.ToCounts(nil, v, d.from) // the writer meets any error again
+		if slices.ContainsFunc(counts, func(n int64) bool { return table.IsInfinite(n, d.from.Kind) }) {
+			return v, fmt.Errorf("an infinite %v has no %s to be its partition", d.from, d.transform)
+		}
 	}
 	values := table.NewVector(d.to, rows)
 	set := table.Setter(&values, d.to)
@@ -99,7 +105,7 @@ func (d divider) apply(v table.Vector, rows int) table.Vector {
 			set(row, fromStored(result.Val.Any(), d.to))
 		}
 	}
-	return values
+	return values, nil
 }
 
 var notInAvroName = regexp.MustCompile(`^\d|\W`)

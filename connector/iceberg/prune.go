@@ -115,8 +115,9 @@ func (r partitionRange) ofSource(t table.Type) expr.Range {
 		return expr.Range{}
 	}
 	// Early writers put times before 1970 into the period after their own.
-	if start != nil && isNumber && least > 0 {
-		end := start(most + 1).Add(-time.Microsecond)
+	const lastYear = 9999
+	if start != nil && isNumber && least > 0 && start(most).Year() <= lastYear {
+		end := start(most + 1).Add(-t.StoredUnit())
 		if t.Kind == table.Date {
 			end = end.Truncate(24 * time.Hour)
 		}

@@ -146,7 +146,16 @@ func (c writtenColumn) of(b *table.Batch) (table.Vector, error) {
 	if c.position < 0 {
 		return table.VectorOfValues(c.Type, c.Default).Repeat(b.Rows), nil
 	}
-	v, err := table.Convert(b.Columns[c.position], c.given, c.Type, true)
+	// What is finer than the table holds is cut. Any other loss is an error.
+	cut := c.given.InMicros()
+	if c.Type.Has(hasNanos) || c.Type.Kind == table.Text {
+		cut = c.given
+	}
+	v, err := table.Convert(b.Columns[c.position], c.given, cut, false)
+	if err != nil {
+		return v, err
+	}
+	v, err = table.Convert(v, cut, c.Type, true)
 	if err == nil && c.Type.Kind.IsNested() {
 		for get, row := table.Getter(v, c.Type), 0; row < b.Rows && err == nil; row++ {
 			err = c.required.check(get(row), c.Type)
@@ -170,7 +179,11 @@ func (f rowFormat) Run(t *step.Task, in []step.Input, emit step.Emit) error {
 				}
 			}
 			for _, d := range f.dividers {
-				b.Columns = append(b.Columns, d.apply(b.Columns[d.source], b.Rows))
+				v, err := d.apply(b.Columns[d.source], b.Rows)
+				b.Columns = append(b.Columns, v)
+				if err != nil {
+					return fmt.Errorf("column %q: %w", f.columns[d.source].Name, err)
+				}
 			}
 			return emit(b)
 		})

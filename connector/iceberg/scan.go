@@ -32,7 +32,6 @@ type scan struct {
 type reading struct {
 	fields    []field
 	condition *expr.Expr
-	truncate  bool
 }
 
 type dataFile struct {
@@ -132,7 +131,7 @@ func (s *scan) piecesOf(f dataFile, size int64, workers int) (pieces []format.Fi
 // lowerWhere leaves out the files, row groups and pages in which one more condition cannot hold.
 func (s *scan) lowerWhere(b *step.Builder, condition *expr.Expr) *step.Step {
 	narrowed, p := *s, pruner{s.columns, condition}
-	narrowed.reading = &reading{s.fields, expr.And(s.condition, condition), s.truncate}
+	narrowed.reading = &reading{s.fields, expr.And(s.condition, condition)}
 	narrowed.files = slices.DeleteFunc(slices.Clone(s.files), func(f listedFile) bool {
 		return !p.mayHoldInFile(f.spec, f.entry)
 	})
@@ -171,7 +170,7 @@ func (p piece) Read(t *step.Task, contents storage.Reader, emit step.Emit) error
 		}
 	}
 	selection := parquetrows.Selection{
-		File: p.file.File, Rows: p.file.rows, Span: p.span, Fields: fields, Condition: p.condition, Truncate: p.truncate,
+		File: p.file.File, Rows: p.file.rows, Span: p.span, Fields: fields, Condition: p.condition,
 		Share: p.share, Shares: p.shares,
 	}
 	err = selection.Read(t, contents, &cache.footers, func(first int64, b *table.Batch) error {

@@ -89,6 +89,9 @@ func (l location) openVersion(ctx context.Context, job *step.Job) (*version, err
 func (v *version) columnOf(c ice.NestedField) column {
 	f, err := fieldOf(c, v.mapping, v.undeclared)
 	_, exact := exactType(c.Type)
+	if v.location.truncate && f.Type.Has(hasNanos) {
+		f, exact = inMicros(f), false
+	}
 	return column{f, exact, err}
 }
 
@@ -252,7 +255,7 @@ func (v *version) Describe(ctx context.Context, column int) format.Distribution 
 	}
 	selection := parquetrows.Selection{
 		File: file, Span: storage.Span{End: file.Size}, Fields: []field{v.columns[column].field},
-		Condition: expr.True, Truncate: true,
+		Condition: expr.True,
 	}
 	if starts := listed.SplitOffsets(); len(starts) > 1 {
 		selection.Span.End = starts[1]
@@ -261,7 +264,7 @@ func (v *version) Describe(ctx context.Context, column int) format.Distribution 
 }
 
 func (v *version) Narrow(columns []int, condition *expr.Expr) format.Table {
-	s := &scan{name: storage.Redact(v.location.name), reading: &reading{truncate: v.location.truncate}}
+	s := &scan{name: storage.Redact(v.location.name), reading: new(reading)}
 	if err := v.plan(s, columns, condition); err != nil {
 		s.failure = fmt.Errorf("%s: %w", s.name, err)
 	}

@@ -38,6 +38,10 @@ var exact = []struct {
 	{table.Of(table.Date), ice.DateType{}},
 	{table.Of(table.Timestamp), ice.TimestampType{}},
 	{table.Of(table.Instant), ice.TimestampTzType{}},
+	{table.Of(table.NanoTimestamp), ice.TimestampNsType{}},
+	{table.Of(table.NanoInstant), ice.TimestampTzNsType{}},
+	{table.Of(table.Time), ice.TimeType{}},
+	{table.Of(table.UUID), ice.UUIDType{}},
 }
 
 // exactType returns ours for a type that is not nested, if its values are the same in both.
@@ -79,14 +83,8 @@ func fieldOf(c ice.NestedField, mapping ice.NameMapping, undeclared []int) (f fi
 		case *ice.MapType:
 			f.Type = table.MapOf(table.Of(table.Text), f.Parts[1].Type)
 		}
-	case ice.TimeType, ice.UUIDType:
-		f.Type, f.UUID = table.Of(table.Text), t.Equals(ice.UUIDType{})
 	case ice.FixedType:
 		f.Type = table.Of(table.Bytes)
-	case ice.TimestampNsType:
-		f.Type = table.Of(table.Timestamp)
-	case ice.TimestampTzNsType:
-		f.Type = table.Of(table.Instant)
 	case ice.UnknownType:
 	default:
 		var known bool
@@ -102,6 +100,17 @@ func fieldOf(c ice.NestedField, mapping ice.NameMapping, undeclared []int) (f fi
 		f.Default, err = defaultOf(c.InitialDefault, f)
 	}
 	return f, err
+}
+
+func hasNanos(t table.Type) bool { return t.Kind.HasNanos() }
+
+// inMicros returns the field with its timestamps cut to microseconds.
+func inMicros(f field) field {
+	f.Type, f.Parts = f.Type.InMicros(), slices.Clone(f.Parts)
+	for i, part := range f.Parts {
+		f.Parts[i] = inMicros(part)
+	}
+	return f
 }
 
 // defaultOf reads a value in the JSON of metadata.
@@ -180,6 +189,12 @@ func newType(t table.Type, parts []ice.NestedField) ice.Type {
 		return &ice.StructType{FieldList: parts}
 	case t.Kind == table.Numeric:
 		return ice.DecimalTypeOf(t.Precision, t.Scale)
+	case t.Equal(table.Duration):
+		return ice.Int64Type{}
+	case t.Kind == table.Interval || t.Kind == table.JSON:
+		return ice.StringType{}
+	case t.Kind.HasNanos():
+		t = t.InMicros() // a new table has version 2 of the format, which has no nanoseconds
 	case t.Bits == 32 && t.Unsigned:
 		t.Bits = 0
 	case t.Bits > 0:

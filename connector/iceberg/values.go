@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"math/big"
@@ -21,6 +22,7 @@ func valueOf[T any](stored T, t table.Type) any {
 }
 
 // decodeBound reads one of a manifest, or gives nil. A column that was widened keeps its old bounds.
+// Those of UUIDs are not used, since Java finds them by another order than the format says.
 func decodeBound(bound []byte, t table.Type) any {
 	switch kind, size := t.Kind, len(bound); {
 	case bound == nil:
@@ -32,6 +34,8 @@ func decodeBound(bound []byte, t table.Type) any {
 		return valueOf(int64(int32(binary.LittleEndian.Uint32(bound))), t)
 	case (kind == table.Int || kind == table.Timestamp || kind == table.Instant) && size == 8:
 		return valueOf(int64(binary.LittleEndian.Uint64(bound)), t)
+	case (kind == table.Time || kind.HasNanos()) && size == 8:
+		return countedValue(int64(binary.LittleEndian.Uint64(bound)), t.StoredUnit(), t)
 	case kind == table.Float && size == 4:
 		return notNaN(float64(math.Float32frombits(binary.LittleEndian.Uint32(bound))))
 	case kind == table.Float && size == 8:
@@ -46,6 +50,15 @@ func decodeBound(bound []byte, t table.Type) any {
 		}
 	}
 	return nil
+}
+
+// countedValue returns the time or timestamp that is so many of a unit, or nil.
+func countedValue(count int64, unit time.Duration, t table.Type) any {
+	v, err := table.FromCounts(nil, []int64{count}, unit, t)
+	if err != nil {
+		return nil
+	}
+	return table.Getter(v, t)(0)
 }
 
 func notNaN(f float64) any {
@@ -66,14 +79,14 @@ func fromStored(stored any, t table.Type) any {
 		return valueOf(table.Wide{Lo: stored.Val.LowBits(), Hi: stored.Val.HighBits()}, t)
 	case uuid.UUID:
 		return stored.String()
-	case ice.Time:
-		return time.UnixMicro(int64(stored)).UTC().Format("15:04:05.999999999")
 	case ice.TimestampNano:
-		return valueOf(table.FloorDiv(int64(stored), 1e3), t)
+		return countedValue(int64(stored), time.Nanosecond, table.Of(table.NanoInstant))
 	}
 	switch v := reflect.ValueOf(stored); {
 	case v.CanInt() && (t.Kind == table.Int || t.Kind.IsTime()):
 		return valueOf(v.Int(), t)
+	case v.CanInt() && (t.Kind == table.Time || t.Kind.HasNanos()):
+		return cmp.Or[any](countedValue(v.Int(), t.StoredUnit(), t), unreadable{})
 	case v.CanFloat() && t.Kind == table.Float:
 		return v.Float()
 	case v.Kind() == reflect.Bool && t.Kind == table.Bool:
@@ -119,6 +132,17 @@ func literalAt(v table.Vector, t table.Type, row int) ice.Optional[ice.Literal] 
 		l = ice.BinaryLiteral(v.As[string]()[row])
 	case table.Date:
 		l = ice.DateLiteral(v.As[int64]()[row])
+	case table.Time:
+		l = ice.TimeLiteral(v.As[int64]()[row] / table.NanosPerMicro)
+	case table.UUID:
+		bytes, _ := table.BytesOfUUID(v.As[string]()[row])
+		l = ice.UUIDLiteral(bytes)
+	case table.NanoTimestamp, table.NanoInstant:
+		nanos, err := table.ToCounts(nil, v.Slice(row, row+1), t)
+		if err != nil {
+			return ice.Optional[ice.Literal]{} // no row has such a value, since it cannot be written
+		}
+		l = ice.TimestampNsLiteral(nanos[0])
 	default:
 		l = ice.TimestampLiteral(v.As[int64]()[row])
 	}

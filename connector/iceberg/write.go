@@ -138,7 +138,8 @@ func (w *write) describe(part string, size int64, summary parquetrows.Summary) (
 			nulls[c.ID] = found.Nulls
 		}
 		// A footer does not count NaNs, and some readers would take a float's bounds to hold for every row.
-		if least, most := shorten(found.Least, found.Most); least != nil && mode != "counts" && c.Type.Kind != table.Float {
+		least, most := shorten(found.Least, found.Most, c.Type.Kind)
+		if least != nil && mode != "counts" && c.Type.Kind != table.Float && c.Type.Kind != table.UUID {
 			lower[c.ID] = encodeBound(least, c.Type)
 			if most != nil {
 				upper[c.ID] = encodeBound(most, c.Type)
@@ -155,8 +156,11 @@ func encodeBound(value any, t table.Type) []byte {
 }
 
 // shorten keeps long text and bytes out of manifests. An upper bound that cannot be shortened is left out.
-func shorten(least, most any) (_, _ any) {
+func shorten(least, most any, kind table.Kind) (_, _ any) {
 	const longest = 16
+	if kind != table.Text && kind != table.Bytes {
+		return least, most
+	}
 	switch low := least.(type) {
 	case []byte:
 		lower, upper, bounded := parquetrows.ShortBounds(string(low), string(most.([]byte)), table.Bytes, longest)

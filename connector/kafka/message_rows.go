@@ -89,7 +89,8 @@ func newMessageEncoder(given table.Schema) (e messageEncoder, _ error) {
 		}
 		want, kind := messageColumns[position], c.Type.Kind
 		to := want.Type.Kind
-		alike := kind == table.Text && to == table.Bytes || kind.IsTime() && to.IsTime() || kind.IsNested() && to.IsNested()
+		isSpelled := kind == table.Text || kind == table.JSON || kind == table.UUID || kind == table.Time
+		alike := isSpelled && to == table.Bytes || kind.IsMoment() && to.IsMoment() || kind.IsNested() && to.IsNested()
 		if kind != to && kind != table.Null && !alike {
 			return e, fmt.Errorf("column %q is %v, but must be %v", c.Name, c.Type, want.Type)
 		}

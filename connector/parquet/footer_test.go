@@ -199,8 +199,8 @@ func TestWhatPandasKeepsInTheFooter(t *testing.T) {
 		`{"m":"1969-12-01","q":"1969-10-01","y":"1969-01-01","d":"1969-12-31"}`,
 		`{"m":"1970-01-01","q":"1970-01-01","y":"1970-01-01","d":"1970-01-01"}`)
 	WantError(t, ErrorOf(t, h.SQL("SELECT w FROM $1", dir+"/periods.parquet")), `column "w"`, "W-SUN", "to_timestamp")
-	WantText(t, h.SQL("SELECT max(c), min(c) FROM $1", dir+"/durations/"), `{"max":90.000000,"min":0.000007}`)
-	WantText(t, h.SQL("SELECT * FROM $1", dir+"/nested.parquet"), `{"m":{"k":1},"l":[{"n":2,"took":1.500}]}`)
+	WantText(t, h.SQL("SELECT max(c), min(c) FROM $1", dir+"/durations/"), `{"max":"00:01:30","min":"00:00:00.000007"}`)
+	WantText(t, h.SQL("SELECT * FROM $1", dir+"/nested.parquet"), `{"m":{"k":1},"l":[{"n":2,"took":"00:00:01.5"}]}`)
 }
 
 func TestConstantsFindTimesAndUUIDs(t *testing.T) {

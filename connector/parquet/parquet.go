@@ -33,8 +33,7 @@ func PartitionBy(columns ...string) Option { return func(l *location) { l.Partit
 // Compression has pages written with "zstd" or "gzip", or "uncompressed", in place of "snappy".
 func Compression(name string) Option { return func(l *location) { l.Compression = name } }
 
-// TruncateNanoseconds has the reader drop the digits of a timestamp that are
-// finer than a microsecond, rather than fail.
+// TruncateNanoseconds has timestamps with nanoseconds read as ones of microseconds.
 func TruncateNanoseconds() Option { return func(l *location) { l.Truncate = true } }
 
 // PreferDataset asks that Spark SQL read the files, and run the relational operators that follow, if the session has

@@ -120,7 +120,9 @@ func TestTimestampsOfOtherWriters(t *testing.T) {
 	h, dir := NewHarness(t, nil), t.TempDir()
 	pyarrow(t, "write", dir)
 	WantText(t, h.SQL("SELECT t::text FROM $1", dir+"/int96.parquet"), `{"t":"9999-12-31 23:59:59"}`, `{"t":"1600-01-01 00:00:00"}`)
-	WantError(t, ErrorOf(t, h.SQL("SELECT * FROM $1", dir+"/nanos.parquet")), `column "t"`, "TruncateNanoseconds")
+	WantText(t, h.SQL("SELECT t FROM $1", dir+"/nanos.parquet"), `{"t":"1969-12-31T23:59:59.999999999Z"}`)
+	far := h.SQL("SELECT * FROM $1", dir+"/int96.parquet")
+	WantError(t, far.Write(t.Context(), parquet.File(dir+"/far.parquet"), dalang.Create), "9999-12-31", "cast it to")
 	WantText(t, h.SQL("SELECT * FROM parquet($1, truncate_nanoseconds => true)", dir+"/nanos.parquet"), `{"t":"1969-12-31T23:59:59.999999Z","clock":"01:02:03.004"}`)
 }
 

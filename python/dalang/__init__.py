@@ -2,6 +2,8 @@
 
 from dalang_worker.attempts import Failure
 from dalang_worker.counters import Counter
+from dalang_worker.infinity import INFINITY, NEGATIVE_INFINITY
+from dalang_worker.interval import Interval
 from dalang_worker.row import Row
 
 from . import graph, ml
@@ -13,10 +15,13 @@ from ._report import Report
 from ._session import Session
 
 __all__ = [
+    "INFINITY",
+    "NEGATIVE_INFINITY",
     "Broadcast",
     "Counter",
     "Data",
     "Failure",
+    "Interval",
     "JobError",
     "Output",
     "Report",

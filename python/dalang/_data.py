@@ -349,7 +349,8 @@ class Data(Generic[T]):
         table = Table(
             self._session, self._after(op, *functions, data=_plan.text_of(tables.encode(known.empty_table())))
         )
-        table._schema = known
+        if not any(field.metadata for field in known):  # an enum comes back as a dictionary
+            table._schema = known
         return table
 
     def _need_outside_loops(self) -> None:

@@ -8,6 +8,7 @@ import datetime
 import decimal
 import inspect
 import itertools
+import json
 import math
 import numbers
 import os
@@ -20,7 +21,8 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
-from dalang_worker import sides, source, streams
+from dalang_worker import infinity, sides, source, streams
+from dalang_worker.interval import Interval
 from dalang_worker.attempts import Attempts, Policy
 
 V_co = TypeVar("V_co", covariant=True)
@@ -242,7 +244,9 @@ def text_of(data: bytes) -> str:
 def value_of(value: Any) -> Any:
     """Return an option, or a parameter of SQL, as the engine reads it."""
     if type(value).__module__ == "numpy":
-        value = value.astype("M8[us]").tolist() if value.dtype.kind == "M" else value.tolist()
+        if value.dtype.kind in "mM" and not value.ndim:
+            return _numpy_time(value)
+        value = list(value) if value.dtype.kind in "mM" else value.tolist()
     if value is None or isinstance(value, (bool, str)):
         return value
     if isinstance(value, numbers.Integral):
@@ -251,10 +255,14 @@ def value_of(value: Any) -> Any:
         return value if math.isfinite(value) else {"float": repr(value)}
     if isinstance(value, decimal.Decimal):
         return {"decimal": f"{value:f}"}
-    if isinstance(value, datetime.datetime):
-        return {"timestamp": value.isoformat() + ("Z" if value.utcoffset() is None else "")}
-    if isinstance(value, datetime.date):
-        return {"timestamp": f"{value.isoformat()}T00:00:00Z"}
+    if isinstance(value, (datetime.date, datetime.time, datetime.timedelta)):
+        return _time(value)
+    if isinstance(value, Interval) or type(value).__name__ == "MonthDayNano":
+        return _interval(*value)
+    if isinstance(value, uuid.UUID):
+        return {"uuid": str(value)}
+    if isinstance(value, dict):
+        return {"json": json.dumps(value, allow_nan=False)}
     if isinstance(value, (bytes, bytearray)):
         return {"bytes": text_of(bytes(value))}
     if isinstance(value, (list, tuple, set, frozenset, range)):
@@ -262,6 +270,37 @@ def value_of(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     raise TypeError(f"a {type(value).__name__} cannot be an option or a parameter; pass a table by name, as t=table")
+
+
+def _time(value: datetime.date | datetime.time | datetime.timedelta) -> dict[str, str]:
+    if sign := infinity.sign_of(value):
+        return {"timestamp": "infinity" if sign > 0 else "-infinity"}
+    if isinstance(value, datetime.datetime):
+        return {"timestamp": value.isoformat() + ("Z" if value.utcoffset() is None else "")}
+    if isinstance(value, datetime.date):
+        return {"timestamp": f"{value.isoformat()}T00:00:00Z"}
+    if isinstance(value, datetime.timedelta):
+        microseconds = (value.days * 86400 + value.seconds) * 10**6 + value.microseconds
+        return _interval(0, 0, microseconds * 1000 + getattr(value, "nanoseconds", 0))
+    if value.tzinfo:
+        raise ValueError(f"the time {value} has a zone, which a time of day in SQL cannot hold")
+    return {"time": value.isoformat()}
+
+
+def _numpy_time(value: Any) -> dict[str, str] | None:
+    coarse = value.astype(f"{value.dtype.kind}8[us]")
+    if coarse.item() is None:
+        return None
+    rest = (value - coarse).astype("m8[ns]").item()
+    if value.dtype.kind == "m":
+        return _interval(0, 0, int(coarse.astype("i8")) * 1000 + rest)
+    return {"timestamp": f"{coarse}{rest:03}Z"}
+
+
+def _interval(months: int, days: int, nanoseconds: int) -> dict[str, str]:
+    seconds, fraction = divmod(abs(nanoseconds), 10**9)
+    sign = "-" if nanoseconds < 0 else "+"
+    return {"interval": f"{months:+} months {days:+} days {sign}{seconds}.{fraction:09} seconds"}
 
 
 def options_of(options: dict[str, Any]) -> dict[str, Any]:

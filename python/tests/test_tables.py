@@ -79,7 +79,7 @@ DAY, MORNING = datetime.date(2020, 1, 1), datetime.datetime.fromisoformat("2020-
         ([DAY, MORNING], None),
         ([MORNING], pa.date32()),
         ([MORNING, MORNING.replace(tzinfo=datetime.timezone.utc)], None),
-        ([pd.Timestamp(1)], None),
+        ([pd.Timestamp(1)], pa.timestamp("us")),
         ([[1.7]], pa.list_(pa.int64())),
         ([{"x": 2, "y": 1}], pa.struct({"x": pa.int64()})),
     ],
@@ -167,8 +167,7 @@ def test_a_filters_sql_stands_for_it(s):
         (lambda s: s.from_iterable([(1, 2)]).to_table(), "no names for its columns"),
         (lambda s: s.from_iterable([{"n": 1.5}]).to_table({"n": pa.int64()}).collect(), "column 'n' of type int64"),
         (lambda s: s.from_iterable([{"n": 1}, {"n": "x"}]).to_table(), "column"),
-        (lambda s: s.from_arrow(pa.table({"t": pa.array([1], pa.timestamp("ns"))})), "column 't'"),
-        (lambda s: s.from_arrow(pa.table({"t": [datetime.timedelta(1)]})), "column 't' has the type duration"),
+        (lambda s: s.from_arrow(pa.table({"t": pa.array([], pa.decimal256(50, 0))})), "column 't' has the type"),
         (lambda s: s.table("shop.orders").collect(), "database"),
     ],
 )

@@ -3,6 +3,7 @@ package expr
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/dalang/dalang/internal/data/table"
 )
@@ -36,6 +37,9 @@ func Convert(e *Expr, to table.Type, column string) (*Expr, error) {
 
 func cast(operation, e *Expr) (*Expr, error) {
 	to := operation.Type
+	if e.nanos != 0 && to.Kind.HasNanos() {
+		e = Constant(e.Value.(time.Time).Add(e.nanos))
+	}
 	switch {
 	case e.Type.Equal(to) && e.Type.JSON == to.JSON && e.Type.Mixed == to.Mixed && !e.Untyped:
 		return e, nil

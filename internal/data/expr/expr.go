@@ -17,6 +17,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dalang/dalang/internal/data/table"
 )
@@ -61,6 +62,9 @@ type Expr struct {
 	// the call's further arguments.
 	Body *Expr
 
+	// nanos is what Instant has cut off a constant.
+	nanos time.Duration
+
 	callee      callee
 	volatile    bool
 	external    bool
@@ -87,6 +91,14 @@ func Constant(value any) *Expr {
 
 // Typed returns a constant of a type that it fits.
 func Typed(value any, t table.Type) *Expr { return &Expr{Op: OpConstant, Value: value, Type: t} }
+
+// Instant returns a constant that is cut to microseconds, as a field's time is, unless it meets one with nanoseconds.
+func Instant(at time.Time) *Expr {
+	cut := at.UTC().Truncate(time.Microsecond)
+	constant := Constant(cut)
+	constant.nanos = at.Sub(cut)
+	return constant
+}
 
 // Literal returns text whose type its use decides.
 func Literal(text string) *Expr {

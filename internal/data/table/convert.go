@@ -21,6 +21,9 @@ func Convertible(from, to Type) bool {
 		return true
 	case a.IsMoment():
 		return b.IsMoment() || b == Time && a != Date
+	case either(Int, Interval):
+		// A time.Duration is also its nanoseconds, which is how tables without intervals hold it.
+		return from.Equal(Duration) || to.Equal(Duration)
 	}
 	return a == b || a.IsNumber() && b.IsNumber() || either(Bool, Int) || either(Time, Interval) || either(UUID, Bytes)
 }
@@ -128,6 +131,10 @@ func (c conversion) apply(v Vector) (_ Vector, failed int) {
 		return convert(v, func(text string) (string, bool) { return text, utf8.ValidString(text) })
 	case b == Text:
 		return c.toText(v), -1
+	case c.exact && a == Bytes && b == JSON:
+		return c.between(Of(Text), c.to).toJSON(v)
+	case c.exact && a == JSON && b == Bytes:
+		return v, -1
 	case b == JSON:
 		return c.toJSON(v)
 	case a == JSON:
@@ -140,7 +147,12 @@ func (c conversion) apply(v Vector) (_ Vector, failed int) {
 		return convert(v, func(value bool) (int64, bool) { return IntOf(value), true })
 	case a.IsMoment():
 		return c.fromMoments(v)
-	case a == Time:
+	case a == Interval && b == Int:
+		return convert(v, func(packed Wide) (int64, bool) {
+			nanos, fits := packed.Int64()
+			return nanos, fits && c.to.Holds(nanos)
+		})
+	case a == Time || a == Int && b == Interval:
 		return toLengths(c, v, func(nanos int64) (Wide, bool) { return WideOf(nanos), true })
 	case a == Interval:
 		return toLengths(c, v, func(packed Wide) (Wide, bool) { return packed, true })

@@ -2,6 +2,7 @@ package table
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -18,12 +19,40 @@ const MaxDepth = 64
 var errTooDeep = fmt.Errorf("values nest more than %d deep", MaxDepth)
 
 var (
-	timeType    = reflect.TypeFor[time.Time]()
-	decimalType = reflect.TypeFor[Decimal]()
-	periodType  = reflect.TypeFor[Period]()
+	timeType     = reflect.TypeFor[time.Time]()
+	decimalType  = reflect.TypeFor[Decimal]()
+	periodType   = reflect.TypeFor[Period]()
+	durationType = reflect.TypeFor[time.Duration]()
+	rawJSONType  = reflect.TypeFor[json.RawMessage]()
 	// RecordType is the type of a table's elements.
 	RecordType = reflect.TypeFor[Record]()
 )
+
+// A TimeOfDay is the text of a Time, for a parameter that is to have that type.
+type TimeOfDay string
+
+// specialType returns the column for a Go type whose kind would give it another.
+func specialType(t reflect.Type) (_ Type, isSpecial bool) {
+	switch {
+	case t == durationType:
+		return Duration, true
+	case t == periodType:
+		return Of(Interval), true
+	case t == rawJSONType:
+		return Of(JSON), true
+	case t == reflect.TypeFor[TimeOfDay]():
+		return Of(Time), true
+	}
+	return Of(UUID), isUUID(t)
+}
+
+// isUUID goes by the name, since many packages have such a type.
+func isUUID(t reflect.Type) bool {
+	return t.Kind() == reflect.Array && t.Name() == "UUID" && t.ConvertibleTo(reflect.TypeFor[[UUIDBytes]byte]())
+}
+
+// isOneValue holds for the structs whose fields are no columns.
+func isOneValue(t reflect.Type) bool { return t == timeType || t == decimalType || t == periodType }
 
 // A Field is a field of a struct, seen as a column.
 type Field struct {
@@ -39,13 +68,42 @@ type Field struct {
 func (f Field) Accept(column Type) Type {
 	switch kind := f.Type.Kind; {
 	case !f.Open:
-		return f.Type
-	case kind == Null || kind == column.Kind || kind.IsTime() && column.Kind.IsTime():
+		return adapted(f.Type, column)
+	case kind == Null || kind == column.Kind || kind.IsTime() && column.Kind.IsMoment():
 		return column
 	case kind.IsNested() && Convertible(column, f.Type) && column.Kind != Null:
 		return column
 	}
 	return f.Type
+}
+
+// adapted returns a field's own type, or another that the field holds as well and that suits the column better.
+func adapted(own, column Type) Type {
+	switch {
+	case own.Kind == Text && column.Enum != nil:
+		return column
+	case own.Kind == Text && column.Kind == UUID:
+		own.Foreign = &Foreign{Name: "uuid", Ordered: true, Spelling: AsUUID}
+	case own.Kind == Text && column.Kind == Time:
+		own.Foreign = &Foreign{Name: "time", Ordered: true, Spelling: AsFineClock}
+	case own.Kind == UUID && column.Kind == List:
+		return ListOf(Type{Kind: Int, Bits: 8, Unsigned: true}) // as earlier releases wrote it
+	case own.Kind.IsNested() && own.Kind == column.Kind:
+		own.Fields = slices.Clone(own.Fields)
+		for i, field := range own.Fields {
+			if position := positionOf(field.Name, column.Fields.Names()); position >= 0 {
+				own.Fields[i].Type = adaptedPart(field.Type, column.Fields[position].Type)
+			}
+		}
+	}
+	return own
+}
+
+func adaptedPart(own, column Type) Type {
+	if own.Kind == Instant && column.Kind.HasNanos() {
+		return Of(NanoInstant)
+	}
+	return adapted(own, column)
 }
 
 // Untyped reports that the field is or holds an interface, so that only reading can give it a type.
@@ -66,7 +124,7 @@ func (fields Fields) Schema() Schema {
 // FieldsOf lists a struct's exported fields, and those of the structs that it
 // embeds. whole reports that it has no others.
 func FieldsOf(t reflect.Type) (fields Fields, whole bool, err error) {
-	if t.Kind() != reflect.Struct || t == timeType || t == decimalType {
+	if t.Kind() != reflect.Struct || isOneValue(t) {
 		return nil, false, fmt.Errorf("%v has no columns; use a struct or Record", t)
 	}
 	fields, whole, err = fieldsOf(t, 0)
@@ -82,7 +140,7 @@ func fieldsOf(t reflect.Type, depth int) (fields Fields, whole bool, err error) 
 		name, options, _ := strings.Cut(f.Tag.Get("dalang"), ",")
 		found := Fields{{goType: f.Type}}
 		switch {
-		case f.Anonymous && name == "" && f.Type.Kind() == reflect.Struct && f.Type != timeType && f.Type != decimalType:
+		case f.Anonymous && name == "" && f.Type.Kind() == reflect.Struct && !isOneValue(f.Type):
 			var all bool
 			found, all, err = fieldsOf(f.Type, depth)
 			whole = whole && all
@@ -117,12 +175,15 @@ func columnOf(t reflect.Type, options string, depth int) (c Column, open bool, e
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
+	special, isSpecial := specialType(t)
 	switch kind := t.Kind(); {
 	case t == timeType || t == decimalType:
 		c.Type, err = taggedType(t, options)
 		return c, options == "", err
 	case options != "" && kind != reflect.Slice && kind != reflect.Map:
 		err = fmt.Errorf("the tag option %q is not for %v", options, t)
+	case isSpecial:
+		c.Type = special
 	case kind == reflect.Bool:
 		c.Type = Of(Bool)
 	case reflect.Int <= kind && kind <= reflect.Int64:
@@ -165,11 +226,17 @@ func nestedTypeOf(t reflect.Type, options string, depth int) (_ Type, open bool,
 	return Type{}, false, fmt.Errorf("no column holds a %v; leave it out with the tag `dalang:\"-\"`", t)
 }
 
+var timeTags = map[string]Kind{
+	"": Instant, "date": Date, "timestamp": Timestamp, "timestamptz": Instant,
+	"timestamp_ns": NanoTimestamp, "timestamptz_ns": NanoInstant,
+}
+
 func taggedType(t reflect.Type, options string) (Type, error) {
 	if t == timeType {
-		kind, known := map[string]Kind{"": Instant, "date": Date, "timestamp": Timestamp, "timestamptz": Instant}[options]
+		kind, known := timeTags[options]
 		if !known {
-			return Type{}, fmt.Errorf("the tag option %q is not date, timestamp or timestamptz", options)
+			const text = "the tag option %q is not date, timestamp, timestamptz, timestamp_ns or timestamptz_ns"
+			return Type{}, fmt.Errorf(text, options)
 		}
 		return Of(kind), nil
 	}
@@ -196,6 +263,19 @@ func isBytes(t reflect.Type) bool {
 // Plain returns any Go value as a Record holds it.
 func Plain(value any) (any, error) { return plainValue(reflect.ValueOf(value), 0) }
 
+// SpelledType returns the type of a Go value of which Plain makes a string, or a list of those, though it is no text.
+func SpelledType(value any) (_ Type, isSpelled bool) {
+	if value == nil {
+		return Type{}, false
+	}
+	c, _, err := columnOf(reflect.TypeOf(value), "", 0)
+	kind := c.Type.Kind
+	if kind == List {
+		kind = c.Type.Element().Kind
+	}
+	return c.Type, err == nil && (kind == UUID || kind == JSON || kind == Time)
+}
+
 func plainValue(v reflect.Value, depth int) (_ any, err error) {
 	switch kind := v.Kind(); {
 	case depth > 2*MaxDepth:
@@ -204,8 +284,20 @@ func plainValue(v reflect.Value, depth int) (_ any, err error) {
 		return nil, nil
 	case kind == reflect.Pointer || kind == reflect.Interface:
 		return plainValue(v.Elem(), depth+1)
-	case v.Type() == timeType || v.Type() == decimalType || v.Type() == periodType:
+	case v.Type() == periodType:
+		packed, err := Pack(v.Interface().(Period))
+		return Unpack(packed), err
+	case isOneValue(v.Type()):
 		return v.Interface(), nil
+	case v.Type() == durationType:
+		return PeriodOf(time.Duration(v.Int())), nil
+	case v.Type() == rawJSONType && v.Len() == 0:
+		return nil, nil
+	case v.Type() == rawJSONType:
+		return string(v.Bytes()), nil
+	case isUUID(v.Type()):
+		bytes := v.Convert(reflect.TypeFor[[UUIDBytes]byte]()).Interface().([UUIDBytes]byte)
+		return FormatUUID(bytes[:]), nil
 	case kind == reflect.Bool:
 		return v.Bool(), nil
 	case v.CanInt():

@@ -119,6 +119,25 @@ func narrow[F, V int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | float3
 // copierFor returns nil for a field that needs reflection.
 func copierFor(goType reflect.Type, t Type) cellCopier {
 	switch kind := goType.Kind(); {
+	case goType == timeType && t.Kind.HasNanos():
+		return through[time.Time, Wide]{
+			func(nanos Wide) time.Time { return MomentOfNanos(nanos).Time() },
+			func(at time.Time) (Wide, error) { return MomentOf(at).InNanos(), checkYear(at) },
+		}
+	case goType == durationType:
+		return through[time.Duration, Wide]{
+			func(nanos Wide) time.Duration { return time.Duration(nanos.Lo) },
+			func(d time.Duration) (Wide, error) { return WideOf(int64(d)), nil },
+		}
+	case goType == periodType:
+		return through[Period, Wide]{Unpack, Pack}
+	case isUUID(goType) && t.Kind == UUID:
+		return through[[UUIDBytes]byte, string]{
+			uuidBytes,
+			func(bytes [UUIDBytes]byte) (string, error) { return FormatUUID(bytes[:]), nil },
+		}
+	case t.Kind == Time:
+		return nil
 	case goType == timeType:
 		return through[time.Time, int64]{
 			func(n int64) time.Time { return TimeOf(n, t.Kind) },
@@ -145,23 +164,32 @@ func copierFor(goType reflect.Type, t Type) cellCopier {
 	}
 }
 
+func uuidBytes(text string) [UUIDBytes]byte {
+	bytes, _ := BytesOfUUID(text)
+	return bytes
+}
+
+func checkYear(at time.Time) error {
+	day := FloorDiv(at.Unix(), MicrosPerDay/MicrosPerSecond)
+	if (day < FirstDay || day > LastDay) && infiniteWord(at) == "" {
+		return fmt.Errorf("%v is not in the years 1 to 9999", at)
+	}
+	return nil
+}
+
+// timeValue cuts what is finer than a microsecond, but takes only a whole date for a Date.
 func (t Type) timeValue(at time.Time) (int64, error) {
 	if t.Kind == Date {
 		// Midnight in any zone means that zone's date.
 		_, offset := at.Zone()
 		at = at.UTC().Add(time.Duration(offset) * time.Second)
 	}
-	n, exact := Moment{Micros: at.UnixMicro(), Finer: at.Nanosecond()%1000 != 0}.In(t.Kind)
-	switch day := FloorDiv(at.Unix(), MicrosPerDay/1e6); {
-	case day < FirstDay || day > LastDay:
-		return 0, fmt.Errorf("%v is not in the years 1 to 9999", at)
-	case !exact && t.Kind == Date:
-		return 0, fmt.Errorf("%s is not a whole date", at.Format("2006-01-02 15:04:05.999999999"))
-	case !exact:
-		const text = "%s is finer than the microseconds that a timestamp holds; use Truncate(time.Microsecond)"
-		return 0, fmt.Errorf(text, at.Format(time.RFC3339Nano))
+	n, exact := MomentOf(at).In(t.Kind)
+	err := checkYear(at)
+	if err == nil && !exact && t.Kind == Date {
+		err = fmt.Errorf("%s is not a whole date", at.Format("2006-01-02 15:04:05.999999999"))
 	}
-	return n, nil
+	return n, err
 }
 
 func (t Type) decimalValue(d Decimal) (Wide, error) {
@@ -207,9 +235,16 @@ func nullError(t reflect.Type) error {
 	return fmt.Errorf("a value is NULL, which a %v cannot hold; make the field a *%[1]v, or use COALESCE", t)
 }
 
+var errLongDuration = errors.New("a time.Duration holds no more than 292 years; make the field a dalang.Interval")
+
 func (f Field) store(c cells, v Vector, t Type) error {
 	if f.Required && slices.Contains(v.Nulls, true) {
 		return nullError(f.goType)
+	}
+	if f.Type.Equal(Duration) {
+		if _, err := ToCounts(nil, v, t); err != nil {
+			return errLongDuration
+		}
 	}
 	if copier, pointer := f.copier(t); copier != nil {
 		copier.store(c, v, pointer)
@@ -249,6 +284,12 @@ func assign(to reflect.Value, value any) error {
 	converted, ok := convertNested(value, Field{Column: column, Open: open}.Accept(TypeOf(value)), true)
 	if d, isDecimal := converted.(Decimal); isDecimal && to.CanUint() {
 		converted, ok = d.digits.Lo, d.digits.Hi == 0
+	}
+	if p, isPeriod := converted.(Period); isPeriod && t == durationType {
+		converted, ok = p.Duration()
+	}
+	if text, isText := converted.(string); isText && isUUID(t) {
+		converted = uuidBytes(text)
 	}
 	if !ok {
 		return fmt.Errorf("%s does not fit in a %v", AppendJSON(nil, value, Type{}), t)
@@ -307,8 +348,6 @@ func StructColumns(slice any, positions []int) (*Batch, error) {
 	return b, err
 }
 
-var errNestedValue = errors.New("a value inside it does not fit its type, as a time finer than a microsecond would not")
-
 func (f Field) load(c cells, v *Vector) error {
 	if copier, pointer := f.copier(f.Type); copier != nil {
 		return copier.load(c, v, pointer)
@@ -320,11 +359,11 @@ func (f Field) load(c cells, v *Vector) error {
 		if err != nil {
 			return err
 		}
-		value, ok := convertNested(value, f.Type, true)
+		fitted, ok := convertNested(value, f.Type, true)
 		if !ok {
-			return errNestedValue
+			return fmt.Errorf("%.80s is not a valid %v", AppendJSON(nil, value, Type{}), f.Type)
 		}
-		set(row, value)
+		set(row, fitted)
 	}
 	return nil
 }

@@ -64,6 +64,13 @@ func Enclose(ranges []expr.Range, t table.Type) Bounds {
 	return Bounds{Least: values[least], Most: values[most]}
 }
 
+// A FieldReader is a Table that can read a field of a struct without the others.
+type FieldReader interface {
+	// WithField returns the table with one more column at its end, or nil. That is the named field of one of its
+	// structs. For a list of structs, it is the list of that field of each.
+	WithField(column int, field table.Column, name string) Table
+}
+
 // A Failer is a Table that reads more metadata in Narrow, which can fail.
 type Failer interface{ Err() error }
 

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/frontend/python"
 	"github.com/dalang/dalang/internal/plan"
@@ -212,7 +214,20 @@ func tagged(text []byte) (any, error) {
 		for tag, value := range fields {
 			switch tag {
 			case "timestamp":
+				if m, isWord := table.MomentOfWord(value); isWord {
+					return m.Time(), nil
+				}
 				return time.Parse(time.RFC3339Nano, value)
+			case "time":
+				return table.TimeOfDay(value), nil
+			case "interval":
+				var p table.Period
+				err := p.UnmarshalText([]byte(value))
+				return p, err
+			case "uuid":
+				return uuid.Parse(value)
+			case "json":
+				return json.RawMessage(value), nil
 			case "decimal":
 				return table.ParseDecimal(value)
 			case "float":
@@ -222,8 +237,8 @@ func tagged(text []byte) (any, error) {
 			}
 		}
 	}
-	return nil, errors.New(
-		"an object that is a value has one of the fields timestamp, decimal, float and bytes, which holds text")
+	return nil, errors.New("an object that is a value has one field, which holds text: " +
+		"timestamp, time, interval, decimal, float, uuid, json or bytes")
 }
 
 func plain(values []Value) []any {

@@ -279,4 +279,4 @@ components:
         seconds: {type: number, description: "In a hint, the cost of an element"}
     Pickle: {type: string, contentEncoding: base64, description: "A cloudpickle. Empty text is the identity function."}
     Value:
-      description: "A JSON scalar or list, or an object whose one field, timestamp, decimal, float or bytes (in base64), holds the value as text"
+      description: "A JSON scalar or list, or an object whose one field, timestamp, time, interval, decimal, float, uuid, json or bytes (in base64), holds the value as text"

@@ -31,30 +31,78 @@ func Decode(stream []byte) (schema table.Schema, batches []*table.Batch, err err
 	for r.Next() {
 		b := &table.Batch{Rows: int(r.RecordBatch().NumRows())}
 		for i, c := range schema {
-			b.Columns = append(b.Columns, vectorOf(r.RecordBatch().Column(i), c.Type))
+			v, err := vectorOf(r.RecordBatch().Column(i), c.Type)
+			if err != nil {
+				return nil, nil, fmt.Errorf("column %q: %w", c.Name, err)
+			}
+			b.Columns = append(b.Columns, v)
 		}
 		batches = append(batches, b)
 	}
 	return schema, batches, r.Err()
 }
 
-func vectorOf(column arrow.Array, t table.Type) table.Vector {
+func vectorOf(column arrow.Array, t table.Type) (_ table.Vector, err error) {
 	switch column := column.(type) {
 	case *array.List:
-		return listsOf(column, vectorOf(column.ListValues(), t.Element()))
+		elements, err := vectorOf(column.ListValues(), t.Element())
+		if err != nil {
+			return elements, err
+		}
+		return listsOf(column, elements), nil
 	case *array.Map:
-		maps := listsOf(column.List, vectorOf(column.ListValues(), t.Element()))
-		for row := range maps.Len() {
+		maps, err := vectorOf(column.List, t)
+		for row := 0; err == nil && row < maps.Len(); row++ {
 			maps.Lists().SortEntries(row)
 		}
-		return maps
+		return maps, err
 	case *array.Struct:
 		fields := make([]table.Vector, len(t.Fields))
-		for i, field := range t.Fields {
-			fields[i] = vectorOf(column.Field(i), field.Type)
+		for i := 0; i < len(fields) && err == nil; i++ {
+			fields[i], err = vectorOf(column.Field(i), t.Fields[i].Type)
 		}
-		return table.StructVector(column.Len(), fields, nullsOf(column))
+		return table.StructVector(column.Len(), fields, nullsOf(column)), err
+	case *array.Timestamp:
+		return countsOf(column, column.Values(), t)
+	case *array.Duration:
+		return countsOf(column, column.Values(), t)
+	case *array.Time64:
+		return countsOf(column, column.Values(), t)
+	case *array.MonthDayNanoInterval:
+		return intervalsOf(column)
+	case array.ExtensionArray:
+		return vectorOf(column.Storage(), t)
 	}
+	if t.Kind == table.JSON || t.Enum != nil {
+		text := table.Of(table.Text)
+		return table.Convert(flatVectorOf(column, text), text, t, true)
+	}
+	return flatVectorOf(column, t), nil
+}
+
+func countsOf[T ~int64](column arrow.Array, stored []T, t table.Type) (table.Vector, error) {
+	counts := make([]int64, len(stored))
+	for row, count := range stored {
+		if column.IsValid(row) {
+			counts[row] = int64(count)
+		}
+	}
+	v, err := table.FromCounts(nil, counts, t.StoredUnit(), t)
+	v.Nulls = nullsOf(column)
+	return v.Plain(nil), err
+}
+
+func intervalsOf(column *array.MonthDayNanoInterval) (_ table.Vector, err error) {
+	packed := make([]table.Wide, column.Len())
+	for row := 0; row < len(packed) && err == nil; row++ {
+		if p := column.Value(row); column.IsValid(row) {
+			packed[row], err = table.PackParts(int64(p.Months), int64(p.Days), table.WideOf(p.Nanoseconds))
+		}
+	}
+	return table.VectorOf(packed, nullsOf(column)), err
+}
+
+func flatVectorOf(column arrow.Array, t table.Type) table.Vector {
 	if column.NullN() == 0 {
 		switch column := column.(type) {
 		case *array.Int64:
@@ -124,8 +172,10 @@ func valueAt(column arrow.Array, row int) any {
 		return append([]byte{}, column.Value(row)...)
 	case *array.Date32:
 		return table.TimeOf(int64(column.Value(row)), table.Date)
-	case *array.Timestamp:
-		return table.TimeOf(int64(column.Value(row)), table.Instant)
+	case *array.FixedSizeBinary:
+		return table.FormatUUID(column.Value(row))
+	case *array.Dictionary:
+		return valueAt(column.Dictionary(), column.GetValueIndex(row))
 	case *array.Decimal128:
 		digits := column.Value(row)
 		scale := column.DataType().(*arrow.Decimal128Type).Scale

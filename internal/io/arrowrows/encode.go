@@ -3,16 +3,25 @@ package arrowrows
 import (
 	"bytes"
 	"errors"
-	"time"
+	"fmt"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/apache/arrow-go/v18/arrow/extensions"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/dalang/dalang/internal/data/table"
 )
+
+// EncodeSchema returns the message with which a stream starts.
+func EncodeSchema(schema table.Schema) ([]byte, error) {
+	var stream bytes.Buffer
+	err := ipc.NewWriter(&stream, ipc.WithSchema(arrow.NewSchema(fieldsOf(schema), nil))).Close()
+	return stream.Bytes(), err
+}
 
 // Encode returns a stream with the schema, and one record of all the rows.
 func Encode(schema table.Schema, batches ...*table.Batch) ([]byte, error) {
@@ -24,8 +33,15 @@ func Encode(schema table.Schema, batches ...*table.Batch) ([]byte, error) {
 	for i, c := range schema {
 		builder := array.NewBuilder(memory.DefaultAllocator, layout.Field(i).Type)
 		builder.Reserve(rows)
+		// Even without rows, the dictionary of an enum gets its labels.
+		vectors := []table.Vector{table.NewVector(c.Type, 0)}
 		for _, b := range batches {
-			appendVector(builder, b.Columns[i], c.Type)
+			vectors = append(vectors, b.Columns[i])
+		}
+		for _, v := range vectors {
+			if err := appendVector(builder, v, c.Type); err != nil {
+				return nil, fmt.Errorf("column %q: %w", c.Name, err)
+			}
 		}
 		columns[i] = builder.NewArray()
 	}
@@ -35,10 +51,7 @@ func Encode(schema table.Schema, batches ...*table.Batch) ([]byte, error) {
 	return stream.Bytes(), err
 }
 
-func appendVector(to array.Builder, v table.Vector, t table.Type) {
-	if v.Len() == 0 {
-		return
-	}
+func appendVector(to array.Builder, v table.Vector, t table.Type) error {
 	valid := make([]bool, v.Len())
 	for row := range valid {
 		valid[row] = !v.IsNull(row)
@@ -50,26 +63,53 @@ func appendVector(to array.Builder, v table.Vector, t table.Type) {
 		to.AppendValues(v.As[float64](), valid)
 	case *array.StringBuilder:
 		to.AppendValues(v.As[string](), valid)
-	case *array.ListBuilder:
-		lists := v.Lists().Flatten(nil)
-		to.AppendValues(offsetsOf(lists, to.ValueBuilder().Len()), valid)
-		appendVector(to.ValueBuilder(), lists.Elements, t.Element())
-	case *array.MapBuilder:
-		lists := v.Lists().Flatten(nil)
-		to.AppendValues(offsetsOf(lists, to.KeyBuilder().Len()), valid)
-		appendVector(to.KeyBuilder(), lists.Elements.Field(0), t.Fields[0].Type)
-		appendVector(to.ItemBuilder(), lists.Elements.Field(1), t.Fields[1].Type)
-	case *array.StructBuilder:
-		to.AppendValues(valid)
-		for i, field := range t.Fields {
-			appendVector(to.FieldBuilder(i), v.Field(i), field.Type)
+	case *array.ExtensionBuilder:
+		return appendVector(to.StorageBuilder(), v, t)
+	case *array.BinaryDictionaryBuilder:
+		return appendLabels(to, v, t.Enum, valid)
+	case *array.TimestampBuilder:
+		return appendCounts(to.AppendValues, v, t, valid)
+	case *array.DurationBuilder:
+		return appendCounts(to.AppendValues, v, t, valid)
+	case *array.Time64Builder:
+		if slices.Contains(v.As[int64](), table.NanosPerDay) {
+			return errors.New("the times of Arrow and Python end before 24:00:00; cast it to interval or text")
 		}
+		return appendCounts(to.AppendValues, v, t, valid)
+	case *array.MonthDayNanoIntervalBuilder:
+		return appendIntervals(to, v, valid)
+	case *array.Date32Builder:
+		appendDates(to, v, valid)
+	case *array.ListBuilder, *array.MapBuilder, *array.StructBuilder:
+		return appendNested(to, v, t, valid)
 	default:
 		get := table.Getter(v, t)
 		for row := range v.Len() {
 			appendValue(to, get(row))
 		}
 	}
+	return nil
+}
+
+func appendNested(to array.Builder, v table.Vector, t table.Type, valid []bool) (err error) {
+	switch to := to.(type) {
+	case *array.ListBuilder:
+		lists := v.Lists().Flatten(nil)
+		to.AppendValues(offsetsOf(lists, to.ValueBuilder().Len()), valid)
+		err = appendVector(to.ValueBuilder(), lists.Elements, t.Element())
+	case *array.MapBuilder:
+		lists := v.Lists().Flatten(nil)
+		to.AppendValues(offsetsOf(lists, to.KeyBuilder().Len()), valid)
+		err = errors.Join(
+			appendVector(to.KeyBuilder(), lists.Elements.Field(0), t.Fields[0].Type),
+			appendVector(to.ItemBuilder(), lists.Elements.Field(1), t.Fields[1].Type))
+	case *array.StructBuilder:
+		to.AppendValues(valid)
+		for i, field := range t.Fields {
+			err = errors.Join(err, appendVector(to.FieldBuilder(i), v.Field(i), field.Type))
+		}
+	}
+	return err
 }
 
 // offsetsOf returns where each of some flattened lists starts, after so many earlier elements.
@@ -79,6 +119,58 @@ func offsetsOf(lists *table.Lists, earlier int) []int32 {
 		offsets[row] = int32(earlier) + span.From
 	}
 	return offsets
+}
+
+func appendLabels(to *array.BinaryDictionaryBuilder, v table.Vector, enum *table.Enum, valid []bool) error {
+	if to.DictionarySize() == 0 {
+		labels := array.NewStringBuilder(memory.DefaultAllocator)
+		labels.AppendValues(enum.Labels, nil)
+		if err := to.InsertStringDictValues(labels.NewStringArray()); err != nil {
+			return err
+		}
+	}
+	for row, label := range v.As[string]() {
+		if !valid[row] {
+			to.AppendNull()
+		} else if err := to.AppendString(label); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func appendCounts[T ~int64](appendValues func([]T, []bool), v table.Vector, t table.Type, valid []bool) error {
+	counts, err := table.ToCounts(nil, v, t)
+	converted := make([]T, len(counts))
+	for i, count := range counts {
+		converted[i] = T(count)
+	}
+	if err == nil {
+		appendValues(converted, valid)
+	}
+	return err
+}
+
+func appendDates(to *array.Date32Builder, v table.Vector, valid []bool) {
+	days := make([]arrow.Date32, v.Len())
+	for row, day := range v.As[int64]() {
+		days[row] = arrow.Date32(day)
+	}
+	to.AppendValues(days, valid)
+}
+
+func appendIntervals(to *array.MonthDayNanoIntervalBuilder, v table.Vector, valid []bool) error {
+	intervals := make([]arrow.MonthDayNanoInterval, v.Len())
+	for row, packed := range v.Plain(nil).As[table.Wide]() {
+		p := table.Unpack(packed)
+		clock, fits := table.Period{Micros: p.Micros, Nanos: p.Nanos}.Duration()
+		if !fits {
+			return fmt.Errorf("%v has more hours than an interval of Arrow holds; use justify_hours", p)
+		}
+		intervals[row] = arrow.MonthDayNanoInterval{Months: int32(p.Months), Days: int32(p.Days), Nanoseconds: int64(clock)}
+	}
+	to.AppendValues(intervals, valid)
+	return nil
 }
 
 // appendValue takes one that is not nested, as a Record holds it.
@@ -112,10 +204,9 @@ func appendValue(to array.Builder, value any) {
 		to.Append(value.(string))
 	case *array.BinaryBuilder:
 		to.Append(value.([]byte))
-	case *array.Date32Builder:
-		to.Append(arrow.Date32FromTime(value.(time.Time)))
-	case *array.TimestampBuilder:
-		to.Append(arrow.Timestamp(value.(time.Time).UnixMicro()))
+	case *extensions.UUIDBuilder:
+		bytes, _ := table.BytesOfUUID(value.(string))
+		to.AppendBytes(bytes)
 	case *array.Decimal128Builder:
 		digits, scale := table.Parts(value.(table.Decimal))
 		digits, _, _ = digits.Shift(int(to.Type().(*arrow.Decimal128Type).Scale) - scale)

@@ -2,9 +2,12 @@
 package arrowrows
 
 import (
+	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/extensions"
 
 	"github.com/dalang/dalang/internal/data/table"
 )
@@ -30,12 +33,37 @@ var flatTypes = []struct {
 	{table.Of(table.Date), arrow.FixedWidthTypes.Date32},
 	{table.Of(table.Timestamp), &arrow.TimestampType{Unit: arrow.Microsecond}},
 	{table.Of(table.Instant), arrow.FixedWidthTypes.Timestamp_us},
+	{table.Of(table.NanoTimestamp), &arrow.TimestampType{Unit: arrow.Nanosecond}},
+	{table.Of(table.NanoInstant), arrow.FixedWidthTypes.Timestamp_ns},
+	{table.Of(table.Time), arrow.FixedWidthTypes.Time64us},
+	{table.Type{Kind: table.Time, Unit: time.Nanosecond}, arrow.FixedWidthTypes.Time64ns},
+	{table.Of(table.Interval), arrow.FixedWidthTypes.MonthDayNanoInterval},
+	{table.Type{Kind: table.Interval, Unit: time.Second}, arrow.FixedWidthTypes.Duration_s},
+	{table.Type{Kind: table.Interval, Unit: time.Millisecond}, arrow.FixedWidthTypes.Duration_ms},
+	{table.Type{Kind: table.Interval, Unit: time.Microsecond}, arrow.FixedWidthTypes.Duration_us},
+	{table.Duration, arrow.FixedWidthTypes.Duration_ns},
+	{table.Of(table.UUID), extensions.NewUUIDType()},
+	{table.Of(table.JSON), jsonType},
+}
+
+var jsonType, _ = extensions.NewJSONType(arrow.BinaryTypes.String)
+
+// An enum is written as an ordered dictionary. But a dictionary is data, and a plan has only a schema to go by.
+// So the field of an enum also lists the labels, as JSON under labelsKey. Any field of text that does so is an enum.
+const labelsKey = "dalang.labels"
+
+var enumType = &arrow.DictionaryType{
+	IndexType: arrow.PrimitiveTypes.Int32, ValueType: arrow.BinaryTypes.String, Ordered: true,
 }
 
 func fieldsOf(schema table.Schema) []arrow.Field {
 	fields := make([]arrow.Field, len(schema))
 	for i, c := range schema {
 		fields[i] = arrow.Field{Name: c.Name, Type: arrowType(c.Type), Nullable: true}
+		if c.Type.Enum != nil {
+			labels, _ := json.Marshal(append([]string{}, c.Type.Enum.Labels...)) // text always marshals
+			fields[i].Metadata = arrow.NewMetadata([]string{labelsKey}, []string{string(labels)})
+		}
 	}
 	return fields
 }
@@ -45,6 +73,9 @@ func arrowType(t table.Type) arrow.DataType {
 		if flat.ours.Equal(t) {
 			return flat.theirs
 		}
+	}
+	if t.Enum != nil {
+		return enumType
 	}
 	switch t.Kind {
 	case table.Numeric:
@@ -62,6 +93,10 @@ func arrowType(t table.Type) arrow.DataType {
 func schemaOf(fields []arrow.Field) (schema table.Schema, _ error) {
 	for _, f := range fields {
 		t, err := typeOf(f.Type)
+		if labels, isEnum := f.Metadata.GetValue(labelsKey); isEnum && t.Kind == table.Text {
+			t.Enum = new(table.Enum)
+			err = json.Unmarshal([]byte(labels), &t.Enum.Labels)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("column %q: %w", f.Name, err)
 		}
@@ -80,6 +115,10 @@ func typeOf(t arrow.DataType) (table.Type, error) {
 	case *arrow.Decimal128Type:
 		if 0 <= t.Scale && t.Scale <= t.Precision && t.Precision <= table.MaxPrecision {
 			return table.NumericOf(int(t.Precision), int(t.Scale)), nil
+		}
+	case *arrow.DictionaryType:
+		if t.ValueType.ID() == arrow.STRING {
+			return table.Of(table.Text), nil
 		}
 	case *arrow.ListType:
 		element, err := typeOf(t.Elem())

@@ -5,11 +5,13 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	flatbuffers "github.com/google/flatbuffers/go"
 
 	"github.com/dalang/dalang/internal/data/table"
+	"github.com/dalang/dalang/internal/io/arrowrows"
 )
 
 // arrowSchemaKey names the entry in which pyarrow, pandas and Polars keep the types that Parquet lacks.
@@ -18,10 +20,11 @@ const arrowSchemaKey = "ARROW:schema"
 
 // An arrowField is what that entry says of one leaf.
 type arrowField struct {
-	dictionary bool
-	// duration says that it counts seconds with so many decimal places.
-	duration bool
-	places   int
+	dictionary, ordered bool
+	// labels are those of an enum of Polars.
+	labels []string
+	// duration is the unit of one, or 0.
+	duration time.Duration
 	// period is the frequency of one of pandas, such as "M".
 	period string
 }
@@ -31,14 +34,34 @@ func (f arrowField) adjust(l leaf) (leaf, error) {
 	l.maybeDictionary = f.dictionary
 	isInt64 := l.typ.Kind == table.Int && l.typ.Bits == 0
 	switch {
-	case f.duration && isInt64:
-		const int64Digits = 19
-		seconds := table.NumericOf(int64Digits, f.places)
-		return leaf{typ: seconds, convert: smallDecimals, unusual: true, ofArrow: true}, nil
+	case f.duration != 0 && isInt64:
+		return countedLeaf(table.Type{Kind: table.Interval, Unit: f.duration}, f.duration), nil
+	case f.labels != nil && l.typ.Kind == table.Text:
+		return parsedLeaf(table.Type{Kind: table.Text, Enum: &table.Enum{Labels: f.labels}}), nil
 	case f.period != "" && isInt64:
 		return periodLeaf(f.period)
 	}
 	return l, nil
+}
+
+// describeForArrow adds the entry to a file whose durations or enums Arrow would otherwise take for numbers or text.
+func describeForArrow(columns table.Schema, entries *metadata.KeyValueMetadata) error {
+	isNeeded := false
+	described := table.Type{Kind: table.Struct, Fields: columns}.WithLeaves(func(t table.Type) table.Type {
+		if !hasDictionaryOfLabels(t) {
+			t.Enum = nil
+		}
+		isNeeded = isNeeded || t.IsDuration() || t.Enum != nil
+		return t
+	})
+	if !isNeeded {
+		return nil
+	}
+	message, err := arrowrows.EncodeSchema(described.Fields)
+	if err != nil {
+		return err
+	}
+	return entries.Append(arrowSchemaKey, base64.StdEncoding.EncodeToString(message))
 }
 
 // The entry is a message of Arrow's IPC format, which is a FlatBuffer. It is walked here, since Arrow's own reader
@@ -50,6 +73,8 @@ const (
 	fieldTypeTag, fieldType, fieldDictionary, fieldChildren, fieldMetadata = 2, 3, 4, 5, 6
 
 	entryKey, entryValue = 0, 1
+
+	dictionaryIsOrdered = 2
 
 	durationTag, durationUnit, milliseconds = 18, 0, 1
 )
@@ -107,10 +132,13 @@ func (w *arrowWalk) visit(parent flatTable, list int) {
 
 func arrowFieldOf(field flatTable) arrowField {
 	f := arrowField{dictionary: field.offset(fieldDictionary) != 0}
+	if f.dictionary {
+		f.ordered = field.table(fieldDictionary).isTrue(dictionaryIsOrdered)
+	}
 	if field.GetByteSlot(slot(fieldTypeTag), 0) == durationTag {
-		// The units are seconds, milliseconds, microseconds and nanoseconds.
-		unit := field.table(fieldType)
-		f.duration, f.places = true, 3*int(unit.GetInt16Slot(slot(durationUnit), milliseconds)&3)
+		units := [...]time.Duration{time.Second, time.Millisecond, time.Microsecond, time.Nanosecond}
+		duration := field.table(fieldType)
+		f.duration = units[duration.GetInt16Slot(slot(durationUnit), milliseconds)&3]
 	}
 	entries := map[string][]byte{}
 	for i := range field.length(fieldMetadata) {
@@ -122,6 +150,7 @@ func arrowFieldOf(field flatTable) arrowField {
 		_ = json.Unmarshal(entries["ARROW:extension:metadata"], &period) // an unknown frequency is refused
 		f.period = period.Freq
 	}
+	f.labels = polarsLabels(string(entries[polarsLabelsKey]))
 	return f
 }
 
@@ -142,6 +171,8 @@ func (t flatTable) at(position flatbuffers.UOffsetT) flatTable {
 }
 
 func (t flatTable) table(field int) flatTable { return t.at(t.Pos + t.offset(field)) }
+
+func (t flatTable) isTrue(field int) bool { return t.GetBoolSlot(slot(field), false) }
 
 func (t flatTable) text(field int) []byte {
 	if t.offset(field) == 0 {

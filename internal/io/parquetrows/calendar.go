@@ -32,6 +32,8 @@ var firstWriterAfterSpark2 = metadata.NewAppVersionExplicit("parquet-mr", 1, 11,
 // A calendar says which columns of a file are in Spark's old one.
 type calendar struct {
 	legacy, legacyInt96 bool
+	// ofSpark says that Spark wrote the file, so that its INT96 has nothing finer than microseconds.
+	ofSpark bool
 	// zone is that of the session that wrote the file, or empty if the file does not say.
 	zone string
 }
@@ -41,6 +43,7 @@ func calendarOf(footer *metadata.FileMetaData) (c calendar) {
 	// An entry may have a key and no value.
 	has := func(key string) bool { return slices.Contains(entries.Keys(), key) }
 	c.legacy, c.legacyInt96 = has(legacyKey), has(legacyInt96Key)
+	c.ofSpark = has(sparkVersionKey) || has(sparkSchemaKey) || c.legacy || c.legacyInt96
 	if version := entries.FindValue(sparkVersionKey); version != nil {
 		var major, minor int
 		if _, err := fmt.Sscanf(*version, "%d.%d", &major, &minor); err == nil {
@@ -58,8 +61,12 @@ func calendarOf(footer *metadata.FileMetaData) (c calendar) {
 
 // adjust has a leaf rebased if Spark would. It never rebases a timestamp without a zone, which came after the change.
 func (c calendar) adjust(l leaf, column *schema.Column) leaf {
+	isInt96 := column.PhysicalType() == pq.Types.Int96
+	if isInt96 && c.ofSpark {
+		l = l.truncated()
+	}
 	switch {
-	case column.PhysicalType() == pq.Types.Int96 && c.legacyInt96, l.typ.Kind == table.Instant && c.legacy:
+	case isInt96 && c.legacyInt96, l.typ.Kind == table.Instant && c.legacy:
 		l.convert = l.convert.then(checked(c.rebaseMicros))
 	case l.typ.Kind == table.Date && c.legacy:
 		l.convert = l.convert.then(each(rebaseDay))

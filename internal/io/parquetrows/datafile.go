@@ -23,7 +23,6 @@ type Selection struct {
 	Share, Shares int
 	// Condition, whose columns are positions in Fields, leaves out the row groups and pages where it cannot hold.
 	Condition *expr.Expr
-	Truncate  bool
 	// Rows, if it is above zero, is how many the file must have.
 	Rows int64
 	// Whole refuses a file that lacks a field.
@@ -77,7 +76,7 @@ func (s Selection) read(on terms, contents storage.Reader, footers *FooterCache,
 	var groups []groupFacts
 	var whole scan
 	err = guard(func() (err error) {
-		nodes = treeOf(footer.Schema, s.Truncate)
+		nodes = treeOf(footer.Schema)
 		whole, err = s.match(nodes, footer)
 		return err
 	})
@@ -178,7 +177,7 @@ func Summarize(ctx context.Context, f storage.File) (s Summary, _ error) {
 	for _, g := range m.groups {
 		s.Rows, s.Starts = s.Rows+g.rows, append(s.Starts, g.start)
 	}
-	for i, c := range m.schema {
+	for i, c := range m.columns() {
 		var summary ColumnSummary
 		var ranges []expr.Range
 		counted := true

@@ -2,6 +2,7 @@ package parquetrows
 
 import (
 	"math"
+	"time"
 
 	pq "github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/schema"
@@ -31,7 +32,13 @@ func storedNode(name string, t table.Type, ids *Field) (schema.Node, error) {
 	}
 	physical, logical := storedType(t)
 	length := 0
-	if physical == pq.Types.FixedLenByteArray {
+	switch {
+	case physical != pq.Types.FixedLenByteArray:
+	case t.Kind == table.UUID:
+		length = table.UUIDBytes
+	case t.Kind == table.Interval:
+		length = intervalBytes
+	default:
 		length = decimalLength(t, ids != nil)
 	}
 	return schema.NewPrimitiveNodeLogical(name, optional, logical, physical, length, ids.id())
@@ -78,7 +85,10 @@ func (f *Field) parts() []Field {
 
 func storedType(t table.Type) (pq.Type, schema.LogicalType) {
 	const int32Digits, int64Digits = 9, 18
-	none := schema.NoLogicalType{}
+	none, unit := schema.NoLogicalType{}, schema.TimeUnitMicros
+	if t.StoredUnit() == time.Nanosecond {
+		unit = schema.TimeUnitNanos
+	}
 	switch kind := t.Kind; {
 	case kind == table.Null:
 		return pq.Types.Int32, schema.NullLogicalType{}
@@ -98,8 +108,18 @@ func storedType(t table.Type) (pq.Type, schema.LogicalType) {
 		return pq.Types.ByteArray, none
 	case kind == table.Date:
 		return pq.Types.Int32, schema.DateLogicalType{}
-	case kind.IsTime():
-		return pq.Types.Int64, schema.NewTimestampLogicalType(kind == table.Instant, schema.TimeUnitMicros)
+	case kind.IsMoment():
+		return pq.Types.Int64, schema.NewTimestampLogicalType(kind.IsZoned(), unit)
+	case kind == table.Time:
+		return pq.Types.Int64, schema.NewTimeLogicalType(false, unit)
+	case t.IsDuration():
+		return pq.Types.Int64, none
+	case kind == table.Interval:
+		return pq.Types.FixedLenByteArray, schema.IntervalLogicalType{}
+	case kind == table.UUID:
+		return pq.Types.FixedLenByteArray, schema.UUIDLogicalType{}
+	case kind == table.JSON:
+		return pq.Types.ByteArray, schema.JSONLogicalType{}
 	}
 	decimal := schema.NewDecimalLogicalType(int32(t.Precision), int32(t.Scale))
 	if t.Precision <= int32Digits {
@@ -111,10 +131,32 @@ func storedType(t table.Type) (pq.Type, schema.LogicalType) {
 	return pq.Types.FixedLenByteArray, decimal
 }
 
-func (w writer) storedSchema() (*schema.GroupNode, error) {
+// storingOf returns the conversion that gives flat values the form in which they are stored, or nil if they have it.
+func storingOf(t table.Type) conversion {
+	switch {
+	case t.Kind == table.Time || t.Kind.HasNanos() || t.IsDuration():
+		return func(a *table.Arena, v table.Vector) (table.Vector, error) {
+			counts, err := table.ToCounts(a, v, t)
+			return table.VectorOf(counts, nil), err
+		}
+	case t.Kind == table.UUID:
+		return func(_ *table.Arena, v table.Vector) (table.Vector, error) {
+			return table.Convert(v, t, table.Of(table.Bytes), true)
+		}
+	case t.Foreign == spelledInterval:
+		return spellIntervals
+	}
+	return nil
+}
+
+func (w writer) storedSchema() (*schema.Schema, error) {
 	nodes, err := storedNodes(w.stored, w.fields)
 	if err != nil {
 		return nil, err
 	}
-	return schema.NewGroupNode("schema", pq.Repetitions.Required, nodes, noFieldID)
+	root, err := schema.NewGroupNode("schema", pq.Repetitions.Required, nodes, noFieldID)
+	if err != nil {
+		return nil, err
+	}
+	return schema.NewSchema(root), nil
 }

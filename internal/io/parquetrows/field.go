@@ -18,8 +18,6 @@ type Field struct {
 	Aliases []string
 	// Default is its value, as a Record holds it, where a file lacks it.
 	Default any
-	// UUID says that its text is stored as 16 bytes, which a file need not say.
-	UUID bool
 }
 
 // ErrNoIDs is the error of a file that has none, if no field has aliases.
@@ -37,8 +35,13 @@ type reshaping func(table.Vector) (table.Vector, error)
 
 // adopt checks that a node can be read as the field.
 func (f Field) adopt(n *node) (reshaping, error) {
-	if f.UUID && n.Type.Kind == table.Bytes {
+	// A file need not say that its bytes are UUIDs.
+	if f.Type.Kind == table.UUID && n.Type.Kind == table.Bytes {
 		n.leaf = uuidLeaf
+		n.Type = n.leaf.typ
+	}
+	if f.Type.Kind.IsTime() && n.Type.Kind.HasNanos() {
+		n.leaf = n.leaf.truncated()
 		n.Type = n.leaf.typ
 	}
 	if f.Type.Trimmed && n.Type.HasUndeclaredDigits() {
@@ -46,7 +49,8 @@ func (f Field) adopt(n *node) (reshaping, error) {
 		n.Type = f.Type
 	}
 	from, to := n.Type.Kind, f.Type.Kind
-	fits := from == to || from == table.Null || from.IsTime() && to.IsTime() || from == table.Bytes && to == table.Text
+	isSpelled := to == table.Text && (from == table.Bytes || from == table.JSON || from == table.UUID)
+	fits := from == to || from == table.Null || from.IsMoment() && to.IsMoment() || isSpelled
 	if !fits {
 		return nil, fmt.Errorf("column %q is %v in the table, but %v in the file", f.Name, f.Type, n.Type)
 	}

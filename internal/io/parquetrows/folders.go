@@ -59,12 +59,20 @@ func (w writer) describeFolders(entries *metadata.KeyValueMetadata) error {
 }
 
 // readFolders sets what a member's path and footer say of its folders.
-func (m *member) readFolders(entries metadata.KeyValueMetadata) (err error) {
+func (m *member) readFolders(footer *metadata.FileMetaData) error {
+	entries := footer.KeyValueMetadata()
+	notes, err := notesOf(footer)
+	if err != nil {
+		return err
+	}
 	if types := entries.FindValue(folderTypesKey); types != nil {
 		m.folderTypes, err = sql.ParseColumns(*types)
 		if err != nil {
 			return fmt.Errorf("the entry %s of its footer: %w", folderTypesKey, err)
 		}
+	}
+	for i, c := range m.folderTypes {
+		m.folderTypes[i].Type = notes.typeAt([]string{c.Name}, c.Type)
 	}
 	var emptyKeys []string
 	if keys := entries.FindValue(emptyFoldersKey); keys != nil {

@@ -2,6 +2,7 @@ package parquetrows
 
 import (
 	"fmt"
+	"io"
 
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/schema"
@@ -10,9 +11,16 @@ import (
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
-// columnsOf returns the columns of a plain file. Their meaning also depends on what dalang, Spark, Arrow or
+// columnsOf returns the columns of a plain file, and then their fields.
+// Their meaning also depends on what dalang, Spark, Arrow or
 // pandas has noted among the footer's entries.
-func columnsOf(footer *metadata.FileMetaData, truncate bool) ([]*node, error) {
+//
+// The labels of Arrow's enums are read from the contents. A task knows the type that it wants, and gives nil for those.
+func columnsOf(footer *metadata.FileMetaData, contents io.ReaderAt, truncate bool) ([]*node, error) {
+	notes, err := notesOf(footer)
+	if err != nil {
+		return nil, err
+	}
 	fields, err := arrowLeaves(footer)
 	if err != nil {
 		return nil, err
@@ -22,22 +30,34 @@ func columnsOf(footer *metadata.FileMetaData, truncate bool) ([]*node, error) {
 		return nil, err
 	}
 	calendar := calendarOf(footer)
+	var labelsErr error
 	b := treeBuilder{schema: footer.Schema, leafOf: func(position int, c *schema.Column) (leaf, error) {
-		l, err := leafOf(c, truncate)
+		l, err := leafOf(c)
 		if err != nil {
 			return l, err
+		}
+		if truncate {
+			l = l.truncated()
 		}
 		if l.typ.HasUndeclaredDigits() && isUndeclared(c) {
 			l.typ = table.AnyNumeric
 		}
-		l = calendar.adjust(l, c)
+		if l.typ.Kind == table.JSON && isByDalang(footer) {
+			l.convert = nil // it is valid
+		}
+		l = notes.adjust(calendar.adjust(l, c), c)
 		if fields == nil {
 			return l, nil
 		}
-		return fields[position].adjust(l)
+		l, err = fields[position].adjust(l)
+		if fields[position].ordered && l.typ.Equal(table.Of(table.Text)) && contents != nil && labelsErr == nil {
+			l.typ.Enum, labelsErr = enumOfDictionaries(footer, position, contents)
+			l.unusual = l.unusual || l.typ.Enum != nil
+		}
+		return l, err
 	}}
 	nodes := b.fields(footer.Schema.Root(), 0, 0)
-	return append(nodes, indexColumns(footer, nodes)...), nil
+	return withFields(append(nodes, indexColumns(footer, nodes)...)), labelsErr
 }
 
 // checkCounts compares the footer's counts of rows with each other. A footer has no checksum, but it says how many

@@ -216,6 +216,9 @@ func (c *flatColumn) rangeAt(row int64) (expr.Range, rowRange) {
 	}
 	page := x.find(row)
 	stored, rows := x.statistics[page], x.rowsOf(page)
+	if c.node.isField {
+		stored.nulls = -1 // as in statisticsOf
+	}
 	// Some writers mark a page whose statistics they have left out as all NULL, but then do not count it so.
 	if stored.onlyNulls {
 		known.NoValues = known.NoValues || stored.nulls == rows.to-rows.from && !known.NoNulls

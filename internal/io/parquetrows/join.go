@@ -12,6 +12,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
+	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/system/buffers"
@@ -70,8 +71,9 @@ func (j *joiner) add(contents io.ReaderAt, size int64) error {
 		return err
 	}
 	start, pagesEnd := min(j.written, int64(len(magic))), int64(len(magic))
-	for _, group := range footer.RowGroups {
-		pagesEnd += group.GetTotalCompressedSize()
+	if last := len(footer.RowGroups) - 1; last >= 0 {
+		span, _ := chunkSpan(footer, last, footer.Schema.NumColumns()-1) // it is not encrypted
+		pagesEnd = span.End
 	}
 	indexes := make([]byte, size-pagesEnd)
 	if err := readFully(contents, indexes, pagesEnd); err != nil {
@@ -100,7 +102,10 @@ func (j *joiner) add(contents io.ReaderAt, size int64) error {
 		j.footer = footer
 		return nil
 	}
-	return j.footer.AppendRowGroups(footer)
+	if j.footer.AppendRowGroups(footer) != nil {
+		return errors.New("the new rows are not stored as those of the file are; append to a folder instead")
+	}
+	return nil
 }
 
 func (j *joiner) finish() error {
@@ -139,6 +144,11 @@ func (w writer) Write(out io.Writer, chunks step.Input) error {
 			return err
 		}
 	}
+	footer, err := w.chooseForms(j.footer)
+	if err != nil {
+		return err
+	}
+	j.footer = footer
 	return j.finish()
 }
 
@@ -165,25 +175,8 @@ func (w writer) CheckAppend(ctx context.Context, folder string, old storage.File
 		return errors.New("its footer gives the values a meaning that new rows would not have, " +
 			"such as Spark's old calendar or an index of pandas; append to a folder instead")
 	}
-	empty, err := w.emptyFile()
-	if err != nil {
-		return err
-	}
 	if !w.inFolder {
-		j := joiner{out: io.Discard}
-		return format.WithFile(ctx, old, func(contents storage.Reader) error {
-			footer, err := readFooter(old, contents)
-			if err != nil {
-				return err
-			}
-			j.footer = footer
-			if err := j.add(bytes.NewReader(empty), int64(len(empty))); err != nil {
-				const text = "its columns (%v) are not stored as these (%v) would be, so rows cannot be added; " +
-					"append to a folder instead"
-				return fmt.Errorf(text, m.schema, w.stored)
-			}
-			return nil
-		})
+		return w.checkStoredAlike(m)
 	}
 	var keys []string
 	for _, f := range format.PartitionsOf(storage.File{URL: strings.TrimPrefix(old.URL, folder+"/")}) {
@@ -195,4 +188,33 @@ func (w writer) CheckAppend(ctx context.Context, folder string, old storage.File
 	}
 	both := scan{members: []*member{m, {File: storage.File{URL: "the new rows"}, schema: w.stored}}}
 	return both.unite()
+}
+
+// checkStoredAlike refuses a file whose footer would give the new rows another type than they have.
+func (w writer) checkStoredAlike(old *member) error {
+	var empty bytes.Buffer
+	if err := w.Write(&empty, func(step.Emit) error { return nil }); err != nil {
+		return err
+	}
+	added, err := parseFooter(storage.File{Size: int64(empty.Len())}, bytes.NewReader(empty.Bytes()), false, false)
+	if err != nil {
+		return err
+	}
+	meansOther := func(had, given table.Type) bool {
+		// A time.Duration was once written as a bigint, and may stay one.
+		isAsBefore := old.byDalang && had.Kind == table.Int && given.Equal(table.Duration)
+		isNoted := had.Kind == table.Interval || given.Kind == table.Interval || had.Enum != nil || had.Canonical
+		return isNoted && !isAsBefore && !had.Equal(given)
+	}
+	isAlike := old.footer.Schema.Equals(added.Schema)
+	given := leafTypes(w.stored)
+	for i, had := range leafTypes(old.columns()) {
+		isAlike = isAlike && !meansOther(had, given[i])
+	}
+	if !isAlike {
+		const text = "its columns (%v) are not stored as these (%v) would be, so rows cannot be added; " +
+			"append to a folder instead"
+		return fmt.Errorf(text, old.columns(), w.stored)
+	}
+	return nil
 }

@@ -2,11 +2,8 @@ package parquetrows
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"math"
 	"math/big"
-	"time"
 
 	"github.com/apache/arrow-go/v18/arrow/float16"
 	pq "github.com/apache/arrow-go/v18/parquet"
@@ -21,8 +18,10 @@ type leaf struct {
 	convert conversion
 	// unusual says that another reader may give other values.
 	unusual bool
-	// rebased says that it is stored in Spark's old calendar, and ofArrow that its type is one that Parquet lacks.
-	rebased, ofArrow bool
+	// inMicros is set for timestamps with nanoseconds. It takes the place of convert if those are to be cut.
+	inMicros conversion
+	// rebased says that it is stored in Spark's old calendar, and ofPandas that it holds periods.
+	rebased, ofPandas bool
 	// maybeDictionary says that its writer may have been given an Arrow dictionary array.
 	maybeDictionary bool
 }
@@ -95,46 +94,8 @@ func bigEndianDecimal(text string) (w table.Wide, _ error) {
 	return w, nil
 }
 
-var nanosPerUnit = map[schema.TimeUnitType]int64{
-	schema.TimeUnitMillis: 1e6,
-	schema.TimeUnitMicros: 1e3,
-	schema.TimeUnitNanos:  1,
-}
-
-// spelledType is text for a type that dalang lacks, whose constants may be spelled in several ways.
-func spelledType(name string, spelling table.Spelling) table.Type {
-	return table.Type{Kind: table.Text, Foreign: &table.Foreign{Name: name, Ordered: true, Spelling: spelling}}
-}
-
-func clock(unit schema.TimeUnitType) leaf {
-	return unusualLeaf(spelledType("time", table.AsFineClock), checked(func(n int64) (string, error) {
-		// fastparquet stores durations so.
-		if n < 0 || n >= int64(24*time.Hour)/nanosPerUnit[unit] {
-			return "", fmt.Errorf("it is stored as a time of day, but %d is not within a day", n)
-		}
-		return time.Unix(0, n*nanosPerUnit[unit]).UTC().Format("15:04:05.999999999"), nil
-	}))
-}
-
-func millisToMicros(millis int64) (int64, error) {
-	if millis > math.MaxInt64/1000 || millis < math.MinInt64/1000 {
-		return 0, fmt.Errorf("the timestamp of %d milliseconds is out of range", millis)
-	}
-	return millis * 1000, nil
-}
-
-var errNanoseconds = errors.New("a timestamp is finer than the microseconds that dalang holds; " +
-	"to drop the rest, use the option TruncateNanoseconds (truncate_nanoseconds => true in SQL)")
-
-func toMicros(nanos int64, truncate bool) (int64, error) {
-	if nanos%1e3 != 0 && !truncate {
-		return 0, errNanoseconds
-	}
-	return table.FloorDiv(nanos, 1e3), nil
-}
-
-// leafOf gives times of day and UUIDs as text, which has no type for them.
-func leafOf(c *schema.Column, truncate bool) (leaf, error) {
+// leafOf goes by Parquet's own types.
+func leafOf(c *schema.Column) (leaf, error) {
 	logical := c.LogicalType()
 	if decimal, isDecimal := logical.(schema.DecimalLogicalType); isDecimal {
 		if decimal.Precision() > table.MaxPrecision {
@@ -157,15 +118,9 @@ func leafOf(c *schema.Column, truncate bool) (leaf, error) {
 	case pq.Types.Int32:
 		return int32Leaf(logical), nil
 	case pq.Types.Int64:
-		return int64Leaf(logical, truncate), nil
+		return int64Leaf(logical), nil
 	case pq.Types.Int96:
-		// Days and nanoseconds are taken apart, since together they do not fit in 64 bits.
-		return unusualLeaf(table.Of(table.Timestamp), checked(func(text string) (int64, error) {
-			const julianDayOf1970 = 2440588
-			stored := []byte(text)
-			micros, err := toMicros(int64(binary.LittleEndian.Uint64(stored)), truncate)
-			return (int64(int32(binary.LittleEndian.Uint32(stored[8:])))-julianDayOf1970)*table.MicrosPerDay + micros, err
-		})), nil
+		return int96Leaf, nil
 	}
 	return bytesLeaf(c), nil
 }
@@ -176,7 +131,7 @@ func int32Leaf(logical schema.LogicalType) leaf {
 	case schema.DateLogicalType:
 		l.typ = table.Of(table.Date)
 	case schema.TimeLogicalType:
-		return clock(logical.TimeUnit())
+		return timeLeaf(units[logical.TimeUnit()])
 	case schema.NullLogicalType:
 		return unusualLeaf(table.Of(table.Null), each(func(int64) bool { return false }))
 	case schema.IntLogicalType:
@@ -188,22 +143,13 @@ func int32Leaf(logical schema.LogicalType) leaf {
 	return l
 }
 
-func int64Leaf(logical schema.LogicalType, truncate bool) leaf {
+func int64Leaf(logical schema.LogicalType) leaf {
 	l := leaf{typ: table.Of(table.Int)}
 	switch logical := logical.(type) {
 	case schema.TimeLogicalType:
-		return clock(logical.TimeUnit())
+		return timeLeaf(units[logical.TimeUnit()])
 	case schema.TimestampLogicalType:
-		l.typ.Kind = table.Timestamp
-		if logical.IsAdjustedToUTC() {
-			l.typ.Kind = table.Instant
-		}
-		switch logical.TimeUnit() {
-		case schema.TimeUnitMillis:
-			l.convert = checked(millisToMicros)
-		case schema.TimeUnitNanos:
-			l.convert, l.unusual = checked(func(nanos int64) (int64, error) { return toMicros(nanos, truncate) }), true
-		}
+		return timestampLeaf(units[logical.TimeUnit()], logical.IsAdjustedToUTC())
 	case schema.IntLogicalType:
 		if !logical.IsSigned() {
 			unsigned := func(n int64) table.Wide { return table.Wide{Lo: uint64(n)} }
@@ -213,9 +159,22 @@ func int64Leaf(logical schema.LogicalType, truncate bool) leaf {
 	return l
 }
 
-var uuidLeaf = unusualLeaf(spelledType("uuid", table.AsUUID), each(func(b string) string {
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
-}))
+var uuidLeaf = unusualLeaf(table.Of(table.UUID), each(func(b string) string { return table.FormatUUID([]byte(b)) }))
+
+// parsedLeaf reads text as a type that not every text is a value of.
+func parsedLeaf(t table.Type) leaf {
+	l := unusualLeaf(t, func(_ *table.Arena, texts table.Vector) (table.Vector, error) {
+		return table.Convert(texts, table.Of(table.Text), t, true)
+	})
+	l.maybeDictionary = true
+	return l
+}
+
+// keepsOrder reports whether the values that are read are in the order of those that are stored.
+func (l leaf) keepsOrder() bool {
+	kind := l.typ.Kind
+	return !l.unusual || kind.IsMoment() || kind == table.Time || kind == table.UUID || l.typ.Enum != nil
+}
 
 func bytesLeaf(c *schema.Column) leaf {
 	l := leaf{typ: table.Of(table.Bytes), maybeDictionary: true}
@@ -223,8 +182,12 @@ func bytesLeaf(c *schema.Column) leaf {
 	case schema.NoLogicalType:
 	case schema.StringLogicalType:
 		l.typ.Kind = table.Text
-	case schema.EnumLogicalType, schema.JSONLogicalType:
-		l.typ.Kind, l.unusual = table.Text, true
+	case schema.EnumLogicalType:
+		l.typ.Kind, l.unusual = table.Text, true // a file does not say in which order its labels are
+	case schema.JSONLogicalType:
+		return parsedLeaf(table.Of(table.JSON))
+	case schema.IntervalLogicalType:
+		return intervalLeaf
 	case schema.UUIDLogicalType:
 		return uuidLeaf
 	case schema.Float16LogicalType:

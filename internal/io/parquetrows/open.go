@@ -18,7 +18,9 @@ import (
 // A member is what the footer and the path of one file say.
 type member struct {
 	storage.File
+	// schema has the columns, and then the fields of structs. parents says whose field each of those is.
 	schema      table.Schema
+	parents     []int
 	ids         []int
 	footerBytes int64
 	// storedColumns counts those at the start of the schema that have pages.
@@ -32,6 +34,7 @@ type member struct {
 	lostGroups bool
 	// annotated says that the footer's entries change what the stored values mean.
 	annotated bool
+	byDalang  bool
 	groups    []groupFacts
 	// folderTypes is set if this module wrote the file.
 	folderTypes table.Schema
@@ -74,7 +77,7 @@ func (l Files) inspect(ctx context.Context, f storage.File) (m *member, err erro
 		return nil, fmt.Errorf("%s is a pipe, but Parquet is read from its end; save it to a file", f.URL)
 	}
 	err = format.WithFile(ctx, f, func(contents storage.Reader) error {
-		footer, err := parseFooter(f, contents, l.Truncate)
+		footer, err := parseFooter(f, contents, l.Truncate, true)
 		if err != nil {
 			return err
 		}
@@ -97,15 +100,20 @@ func newMember(
 		return nil, err
 	}
 	m := &member{File: f, footerBytes: int64(footer.Size() + lengthBytes + len(magic))}
+	m.byDalang = isByDalang(footer)
 	m.misleading = make([]bool, len(nodes))
 	for _, n := range nodes {
 		m.ids = append(m.ids, n.id)
 		m.schema = append(m.schema, n.Column)
-		m.unusual = append(m.unusual, n.children != nil || n.leaf.unusual || n.err != nil || n.index != nil)
+		m.unusual = append(m.unusual, n.children != nil || n.leaf.unusual || n.err != nil || n.index != nil || n.isField)
+		if n.isField {
+			m.parents = append(m.parents, n.parent)
+			continue
+		}
 		m.storedColumns += int(table.IntOf(n.index == nil))
 		m.annotated = m.annotated || n.index != nil || slices.ContainsFunc(n.leafNodes(), isAnnotated)
 	}
-	if err := m.readFolders(footer.KeyValueMetadata()); err != nil {
+	if err := m.readFolders(footer); err != nil {
 		return nil, err
 	}
 	var rows int64
@@ -136,7 +144,7 @@ func newMember(
 	return m, nil
 }
 
-func isAnnotated(n *node) bool { return n.leaf.rebased || n.leaf.ofArrow }
+func isAnnotated(n *node) bool { return n.leaf.rebased || n.leaf.ofPandas }
 
 // factsOf returns those of a column in one row group.
 func factsOf(footer *metadata.FileMetaData, group int, n *node) (columnFacts, error) {
@@ -195,14 +203,21 @@ func (l Files) Open(ctx context.Context, job *step.Job, _ table.Fields) (format.
 func (s *scan) unite() error {
 	placed := make([][]int, len(s.members))
 	for i, m := range s.members {
-		for _, c := range m.schema {
-			position := s.place(c.Name, placed[i])
-			common, ok := table.Common(s.all[position].Type, c.Type)
-			if !ok {
-				const text = "column %q is %v in %s, but %v in the files before it"
-				return fmt.Errorf(text, c.Name, c.Type, m.URL, s.all[position].Type)
+		for _, c := range m.columns() {
+			placed[i] = append(placed[i], s.place(c.Name, placed[i]))
+		}
+	}
+	// The columns that may give way to another type come last.
+	for _, mayGiveWay := range []bool{false, true} {
+		for i, m := range s.members {
+			for j, c := range m.columns() {
+				if m.mayGiveWay(c.Type) != mayGiveWay {
+					continue
+				}
+				if err := m.widen(&s.all[placed[i][j]].Type, c); err != nil {
+					return err
+				}
 			}
-			s.all[position].Type, placed[i] = common, append(placed[i], position)
 		}
 	}
 	s.addFolderColumns()
@@ -214,6 +229,28 @@ func (s *scan) unite() error {
 			return err
 		}
 	}
+	return nil
+}
+
+// mayGiveWay reports whether a type may stand for one that the file cannot name. Without rows, an enum of Arrow has no
+// labels. And dalang once wrote a time.Duration as a bigint, and a time of day as text.
+func (m *member) mayGiveWay(t table.Type) bool {
+	isText := t.Equal(table.Of(table.Text))
+	return isText && len(m.groups) == 0 || m.byDalang && (isText || t.Equal(table.Of(table.Int)))
+}
+
+// widen makes a type hold the values of one of the file's columns too.
+func (m *member) widen(t *table.Type, c table.Column) error {
+	standsForText := t.Kind == table.Time || t.Enum != nil && len(m.groups) == 0
+	standsFor := c.Type.Kind == table.Text && standsForText || c.Type.Kind == table.Int && t.Equal(table.Duration)
+	if standsFor && m.mayGiveWay(c.Type) {
+		return nil
+	}
+	common, ok := table.Common(*t, c.Type)
+	if !ok {
+		return fmt.Errorf("column %q is %v in %s, but %v in other files", c.Name, c.Type, m.URL, *t)
+	}
+	*t = common
 	return nil
 }
 

@@ -73,7 +73,7 @@ var monthsPerPeriod = map[string]int64{"M": 1, "Q-DEC": 3, "Y-DEC": 12, "A-DEC":
 // periodLeaf reads periods, which are counted from 1970, as the days on which they start.
 func periodLeaf(frequency string) (leaf, error) {
 	l := unusualLeaf(table.Of(table.Date), nil)
-	l.ofArrow = true
+	l.ofPandas = true
 	if frequency == "D" {
 		return l, nil
 	}

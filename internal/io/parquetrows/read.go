@@ -60,14 +60,17 @@ type parsedFooter struct {
 // LeftBehind implements ship.LeftBehind.
 func (parsedFooter) LeftBehind() {}
 
-// parseFooter is for a plain file.
-func parseFooter(f storage.File, contents io.ReaderAt, truncate bool) (_ *parsedFooter, err error) {
+// parseFooter is for a plain file. Without labels, an enum of Arrow is text.
+func parseFooter(f storage.File, contents io.ReaderAt, truncate, withLabels bool) (_ *parsedFooter, err error) {
 	defer catchDamage(&err)
 	footer, err := readFooter(f, contents)
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := columnsOf(footer, truncate)
+	if !withLabels {
+		contents = nil
+	}
+	nodes, err := columnsOf(footer, contents, truncate)
 	return &parsedFooter{footer, nodes}, err
 }
 
@@ -107,7 +110,7 @@ func (g rowGroup) Read(t *step.Task, contents storage.Reader, emit step.Emit) er
 	if g.footer == nil {
 		last := step.Scratch(t, func() *lastFile { return new(lastFile) })
 		if last.url != g.file.URL {
-			footer, err := parseFooter(g.file, contents, g.truncate)
+			footer, err := parseFooter(g.file, contents, g.truncate, false)
 			if err != nil {
 				return err
 			}
@@ -254,7 +257,7 @@ func (r *groupReader) longLeaves() (count int) {
 			continue
 		}
 		n := r.footer.nodes[source.position]
-		if n.children != nil || n.Type.Kind == table.Text || n.Type.Kind == table.Bytes {
+		if n.children != nil || n.Type.Kind == table.Text || n.Type.Kind == table.Bytes || n.Type.Kind == table.JSON {
 			count += n.end - n.first
 		}
 	}

@@ -36,7 +36,7 @@ func lazily(batchRows int) terms {
 // wholeGroup reads every column of a file's first row group.
 func wholeGroup(t testing.TB, data []byte) rowGroup {
 	group := rowGroup{file: storage.File{Size: int64(len(data))}}
-	footer, err := parseFooter(group.file, bytes.NewReader(data), false)
+	footer, err := parseFooter(group.file, bytes.NewReader(data), false, true)
 	must(t, err)
 	group.footer, group.rows = footer, rowRange{0, footer.RowGroups[0].NumRows}
 	for i, n := range footer.nodes {

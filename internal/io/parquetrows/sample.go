@@ -51,7 +51,7 @@ func (s scan) sample(ctx context.Context, position int, tableRows float64) forma
 	}
 	read := func(on terms, contents storage.Reader, emit rowsEmitter) (err error) {
 		if group.footer == nil {
-			group.footer, err = parseFooter(m.File, contents, s.truncate)
+			group.footer, err = parseFooter(m.File, contents, s.truncate, false)
 		}
 		if err != nil {
 			return err

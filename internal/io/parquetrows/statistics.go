@@ -68,7 +68,8 @@ func statisticsOf(footer *metadata.FileMetaData, group int, n *node) statistics 
 		s.misleading = !claimed.isEmpty()
 	}
 
-	if stored.IsSetNullCount() {
+	// Writers differ on whether a field counts as NULL where its struct is.
+	if stored.IsSetNullCount() && !n.isField {
 		nulls := stored.GetNullCount()
 		allNull := nulls == chunk.NumValues
 		if nulls > chunk.NumValues || nulls > 0 && n.def == 0 || allNull && claimed.hasValues() {
@@ -130,8 +131,7 @@ func hasFaultyWriter(writer *metadata.AppVersion, c *schema.Column, maybeDiction
 
 // decodeBounds returns a pair as Records hold values. A pair that cannot be true gives none, and is misleading.
 func decodeBounds(n *node, c *schema.Column, pair boundPair) (least, most any, misleading bool) {
-	// What is converted, as a time of day is to text, need not stay in order.
-	if c.SortOrder() == schema.SortUNKNOWN || n.leaf.unusual && !n.Type.Kind.IsTime() {
+	if c.SortOrder() == schema.SortUNKNOWN || c.PhysicalType() == pq.Types.Int96 || !n.leaf.keepsOrder() {
 		return nil, nil, false
 	}
 	var values [2]any
@@ -139,10 +139,12 @@ func decodeBounds(n *node, c *schema.Column, pair boundPair) (least, most any, m
 		if stored == nil {
 			continue
 		}
-		v, ok := n.leaf.bound(c, stored)
 		isFixed := c.PhysicalType() == pq.Types.FixedLenByteArray
-		isCut := n.Type.Kind == table.Numeric && isFixed && len(stored) != c.TypeLength()
-		if !ok || isCut || n.Type.Kind == table.Float && slices.ContainsFunc(v.As[float64](), math.IsNaN) {
+		if isFixed && n.Type.Kind != table.Bytes && len(stored) != c.TypeLength() {
+			return nil, nil, true
+		}
+		v, ok := n.leaf.bound(c, stored)
+		if !ok || n.Type.Kind == table.Float && slices.ContainsFunc(v.As[float64](), math.IsNaN) {
 			return nil, nil, true
 		}
 		if n.leaf.rebased && !isAfterRebasing(v.As[int64]()[0], n.Type.Kind) {
@@ -170,5 +172,8 @@ func (l leaf) bound(c *schema.Column, stored []byte) (_ table.Vector, ok bool) {
 		v, _ = decodePlain(nil, c, stored, 1) // it is long enough
 	}
 	v, err := l.convert.apply(nil, v)
-	return v.Plain(nil), err == nil
+	if err != nil {
+		return v, false
+	}
+	return v.Plain(nil), true
 }

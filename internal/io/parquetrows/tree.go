@@ -23,6 +23,9 @@ type node struct {
 	id         int
 	// reshape, if set, gives a nested value the type that is wanted.
 	reshape reshaping
+	// isField says that it is a part of the column at the position parent, which can be read by itself.
+	isField bool
+	parent  int
 	// index is set for a column that is not stored.
 	index *rangeIndex
 	// err says why it cannot be read.
@@ -36,8 +39,8 @@ type treeBuilder struct {
 }
 
 // treeOf returns the columns as Parquet's own types have them.
-func treeOf(s *schema.Schema, truncate bool) []*node {
-	b := treeBuilder{schema: s, leafOf: func(_ int, c *schema.Column) (leaf, error) { return leafOf(c, truncate) }}
+func treeOf(s *schema.Schema) []*node {
+	b := treeBuilder{schema: s, leafOf: func(_ int, c *schema.Column) (leaf, error) { return leafOf(c) }}
 	return b.fields(s.Root(), 0, 0)
 }
 

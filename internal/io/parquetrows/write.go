@@ -47,7 +47,7 @@ func (l Files) Format(columns table.Schema) (format.FileFormat, error) {
 		if err != nil {
 			return nil, fmt.Errorf("PartitionBy: %w", err)
 		}
-		if c := columns[position]; c.Type.Kind.IsNested() || c.Name == "" {
+		if c := columns[position]; c.Type.Kind.IsNested() || c.Type.Kind == table.JSON || c.Name == "" {
 			return nil, fmt.Errorf("PartitionBy: column %q, a %v, cannot name a folder", name, c.Type)
 		}
 		if slices.Contains(w.folderPositions, position) {

@@ -1,6 +1,7 @@
 package parquetrows
 
 import (
+	"cmp"
 	"encoding/binary"
 	"hash/crc32"
 	"math"
@@ -31,6 +32,11 @@ type chunkWriter struct {
 	typ    table.Type
 	size   int
 	codec  compress.Compression
+	// store, if set, gives values the form in which they are stored. err is the first that it has met.
+	store conversion
+	err   error
+	// labels are those of an enum. They are the dictionary of each chunk, whether or not that pays.
+	labels []string
 
 	// The page at hand. defs is empty as long as each entry has a value.
 	draft      draftPage
@@ -64,6 +70,8 @@ type writtenChunk struct {
 	entries    int64
 	// rawBytes is the size of the pages before compression, and textBytes that of the byte arrays before encoding.
 	rawBytes, textBytes int64
+	// isInexact says that some interval does not fit in Parquet's type.
+	isInexact bool
 }
 
 // pageScratch is the memory that all columns share.
@@ -79,6 +87,9 @@ func (w *chunkWriter) start() {
 	w.resting = max(w.resting-1, 0)
 	w.codes = w.codes[:0]
 	w.dictionary.reset()
+	for _, label := range w.labels {
+		w.dictionary.encodeText(label)
+	}
 }
 
 // addFlat takes a loaded vector of a column that is not nested.
@@ -129,6 +140,14 @@ func (w *chunkWriter) addValues(v table.Vector) {
 	var words []uint64
 	var texts []string
 	flat := v.Flat(&w.arena)
+	if w.store != nil {
+		stored, err := w.store(&w.arena, flat)
+		if err != nil {
+			// Some values must stand in until the row group ends, and is refused.
+			w.err, stored = cmp.Or(w.err, err), table.NewVector(table.Of(table.Int), v.Len())
+		}
+		v, flat = stored, stored
+	}
 	switch w.column.PhysicalType() {
 	case pq.Types.Boolean:
 		w.plain = append(w.plain, table.View[byte](flat.As[bool]())...)
@@ -139,7 +158,11 @@ func (w *chunkWriter) addValues(v table.Vector) {
 		w.draft.bytes += int(bytes)
 		w.textBytes += bytes
 	case pq.Types.FixedLenByteArray:
-		texts = bigEndianTexts(&w.arena, flat.Plain(&w.arena).As[table.Wide](), w.size)
+		if w.typ.Kind == table.Numeric {
+			texts = bigEndianTexts(&w.arena, flat.Plain(&w.arena).As[table.Wide](), w.size)
+		} else {
+			texts = flat.As[string]()
+		}
 	default:
 		words = w.wordsOf(flat)
 	}
@@ -210,7 +233,7 @@ func (w *chunkWriter) encode(v table.Vector, words []uint64, texts []string) (fi
 	default:
 		fit = w.dictionary.encodeTexts(codes[had:], texts)
 	}
-	if !fit || len(codes) >= telling && w.dictionary.len() > len(codes)-len(codes)/16 {
+	if !fit || w.labels == nil && len(codes) >= telling && w.dictionary.len() > len(codes)-len(codes)/16 {
 		const rest = 3
 		w.resting = rest
 		return false
@@ -282,7 +305,7 @@ func (w *chunkWriter) finish() {
 	for _, page := range w.waiting {
 		plainBytes += page.bytes
 	}
-	if len(w.dictionary.plain)+len(w.codes)*width/8 >= plainBytes {
+	if w.labels == nil && len(w.dictionary.plain)+len(w.codes)*width/8 >= plainBytes {
 		w.stopCoding()
 	}
 	if !w.isCoded {

@@ -19,23 +19,33 @@ type groupWriter struct {
 	pageScratch
 	schema *schema.Schema
 	nodes  []*node
+	// sources has the position in a batch of each of the nodes.
+	sources []int
 	// chunks has one for each leaf.
 	chunks []*chunkWriter
 	rows   int
 }
 
 func (w writer) newGroupWriter() (*groupWriter, error) {
-	root, err := w.storedSchema()
+	w, sources := w.withBothForms()
+	s, err := w.storedSchema()
 	if err != nil {
 		return nil, err
 	}
-	g := &groupWriter{schema: schema.NewSchema(root)}
-	g.nodes = treeOf(g.schema, false)
+	g := &groupWriter{schema: s, nodes: treeOf(s), sources: sources}
+	types := leafTypes(w.stored)
 	for _, n := range g.nodes {
 		for _, leaf := range n.leafNodes() {
-			column := g.schema.Column(leaf.first)
+			column, t := g.schema.Column(leaf.first), types[leaf.first]
 			chunk := &chunkWriter{
 				pageScratch: &g.pageScratch, column: column, typ: leaf.Type, size: fixedSize(column), codec: w.codec,
+				store: storingOf(t),
+			}
+			if needsTwoForms(t) {
+				chunk.store = chunk.storeIntervals
+			}
+			if hasDictionaryOfLabels(t) {
+				chunk.labels = t.Enum.Labels
 			}
 			chunk.dictionary.size = chunk.size
 			chunk.start()
@@ -48,7 +58,7 @@ func (w writer) newGroupWriter() (*groupWriter, error) {
 // add takes a loaded batch, and keeps nothing of it.
 func (g *groupWriter) add(b *table.Batch) {
 	for i, n := range g.nodes {
-		g.addColumn(n, b.Columns[i])
+		g.addColumn(n, b.Columns[g.sources[i]])
 	}
 	g.rows += b.Rows
 }
@@ -79,7 +89,10 @@ func (g *groupWriter) addColumn(n *node, v table.Vector) {
 // newFooter returns that of a file without rows.
 func (w writer) newFooter(s *schema.Schema) (*metadata.FileMetaData, error) {
 	entries := metadata.NewKeyValueMetadata()
-	if err := errors.Join(w.describeFolders(&entries), w.describeDecimals(s, &entries)); err != nil {
+	err := errors.Join(
+		w.describeFolders(&entries), w.describeDecimals(s, &entries), w.describeTypes(s, &entries),
+		describeForArrow(w.stored, &entries))
+	if err != nil {
 		return nil, err
 	}
 	return metadata.NewFileMetadataBuilder(s, pq.NewWriterProperties(pq.WithCreatedBy(createdBy)), entries).Finish()
@@ -96,6 +109,7 @@ func (w writer) emptyFile() ([]byte, error) {
 
 // finishFile returns a file of the rows that have been added, and starts the next.
 func (w writer) finishFile(g *groupWriter) ([]byte, error) {
+	w, _ = w.withBothForms()
 	footer, err := w.newFooter(g.schema)
 	if err != nil {
 		return nil, err
@@ -107,6 +121,9 @@ func (w writer) finishFile(g *groupWriter) ([]byte, error) {
 	size := len(magic)
 	for _, chunk := range g.chunks {
 		g.arena.Reset()
+		if chunk.err != nil {
+			return nil, fmt.Errorf("column %q: %w", chunk.column.ColumnPath()[0], chunk.err)
+		}
 		chunk.finish()
 		size += len(chunk.data) + footerBytesPerChunk
 	}
@@ -171,6 +188,9 @@ func (w *chunkWriter) describe(footer *metadata.FileMetaData, leaf int, start in
 	}
 	if w.size == 0 {
 		setNew(&m.SizeStatistics).UnencodedByteArrayDataBytes = new(w.textBytes)
+	}
+	if w.isInexact {
+		m.Statistics = nil // which chooseForms goes by
 	}
 	return all.err
 }

@@ -28,7 +28,7 @@ type writtenStatistics struct {
 func (w *chunkWriter) statisticsOf(plain []byte, nulls int64) (s writtenStatistics) {
 	s.nulls, s.onlyNulls = nulls, len(plain) == 0
 	switch {
-	case s.onlyNulls:
+	case s.onlyNulls || w.typ.Kind == table.Interval: // which Parquet gives no order
 	case w.size > 0:
 		s.bounds = w.fixedBounds(plain)
 	default:
@@ -49,7 +49,7 @@ func textBounds(plain []byte, kind table.Kind) (least, most string, _ error) {
 	for start, end := 0, 0; start < len(plain); start = end {
 		end = after(plain, start)
 		text := all[start+lengthBytes : end]
-		if kind == table.Text && !utf8.ValidString(text) {
+		if kind != table.Bytes && !utf8.ValidString(text) {
 			return "", "", fmt.Errorf("%s is not UTF-8, as Parquet's text must be; write it as bytes", table.Quote(text))
 		}
 		// Mostly the first byte settles it.
@@ -78,11 +78,15 @@ func (w *chunkWriter) fixedBounds(plain []byte) boundPair {
 	case pq.Types.Double:
 		return floatBounds(table.View[float64](plain))
 	}
+	compare := bytes.Compare
+	if w.typ.Kind == table.Numeric {
+		compare = compareDecimals
+	}
 	least, most := plain[:w.size], plain[:w.size]
 	for value := range slices.Chunk(plain, w.size) {
-		if compareDecimals(value, least) < 0 {
+		if compare(value, least) < 0 {
 			least = value
-		} else if compareDecimals(value, most) > 0 {
+		} else if compare(value, most) > 0 {
 			most = value
 		}
 	}

@@ -74,6 +74,25 @@ func (c Column) NewFiller(rows int) *Filler {
 			texts[row] = text
 			return nil
 		}
+		if t.Enum != nil {
+			f.use(labelReader(t.Enum), nil)
+		}
+	case table.Time:
+		f.use(timeReader(t), nil)
+	case table.Interval:
+		f.use(intervalReader(t), nil)
+	case table.UUID:
+		f.use(readUUID, nil)
+	case table.JSON:
+		f.use(jsonReader(t), nil)
+	case table.NanoTimestamp, table.NanoInstant:
+		f.use(func(text string) (table.Wide, bool) {
+			m, ok := table.ParseMoment(text)
+			return m.InNanos(), ok
+		}, func(text string) (table.Wide, error) {
+			m, err := c.moment(text)
+			return m.InNanos(), err
+		})
 	case table.Null:
 		f.Set = func(row int, _ string) error { return f.SetNull(row) } // the sample has shown that there is nothing else
 	case table.Bytes:
@@ -108,7 +127,7 @@ func (c Column) NewFiller(rows int) *Filler {
 			m, ok := table.ParseMoment(text)
 			n, exact := m.In(kind)
 			return n, ok && exact
-		}, c.moment)
+		}, c.microsOrDays)
 	default:
 		f.Set = func(row int, text string) error { return f.setNested(&f.Vector, row, text) }
 	}
@@ -223,15 +242,39 @@ func numberReader[T any](c Column, parse func(plain string) (T, bool)) func(stri
 	}
 }
 
-func (c Column) moment(text string) (int64, error) {
+// microsOrDays cuts the nanoseconds of a timestamp whose type was given.
+func (c Column) microsOrDays(text string) (int64, error) {
+	m, err := c.moment(text)
+	n, exact := m.In(c.Type.Kind)
+	switch {
+	case err != nil || exact:
+		return n, err
+	case c.Type.Kind == table.Date:
+		return 0, c.invalid(text)
+	case c.Inferred:
+		const message = "%s is finer than the microseconds of the first rows; make the column a %v with %s"
+		return 0, fmt.Errorf(message, table.Quote(text), table.TimestampKind(c.Type.Kind.IsZoned(), true), TypesOption)
+	}
+	return n, nil
+}
+
+func isInfiniteTime(text string) bool {
+	return strings.EqualFold(strings.TrimPrefix(text, "-"), "infinity")
+}
+
+func (c Column) moment(text string) (none table.Moment, _ error) {
+	if isInfiniteTime(text) {
+		m, _ := table.MomentOfWord(text)
+		return m, nil
+	}
 	d, ok := splitDate(text)
 	if serial, isNumber := table.ParseFloat(text); isNumber && 0 < serial && serial < 1e5 {
 		const message = "%s is not a date, though it may be a spreadsheet's serial number for one; " +
 			"format the column as dates there, and save again"
-		return 0, fmt.Errorf(message, text)
+		return none, fmt.Errorf(message, text)
 	}
 	if !ok {
-		return 0, c.invalid(text)
+		return none, c.invalid(text)
 	}
 	orders := d.orders()
 	if len(orders) > 1 && c.Order != "" {
@@ -247,19 +290,12 @@ func (c Column) moment(text string) (int64, error) {
 	switch {
 	case len(readings) > 1:
 		const message = "%s is ambiguous: it could be %s or %s; settle it with %s"
-		return 0, fmt.Errorf(message, table.Quote(text), day(0), day(1), orderOption)
+		return none, fmt.Errorf(message, table.Quote(text), day(0), day(1), orderOption)
 	case len(readings) == 0 && len(orders) < len(d.orders()):
 		const message = "%s is not a date in the column's order, %s; if that is another, give %s"
-		return 0, fmt.Errorf(message, table.Quote(text), c.Order, orderOption)
+		return none, fmt.Errorf(message, table.Quote(text), c.Order, orderOption)
 	case len(readings) == 0:
-		return 0, c.invalid(text)
-	case readings[0].Finer:
-		const message = "%s is finer than the microseconds that a timestamp holds; read the column as text, and CAST it"
-		return 0, fmt.Errorf(message, table.Quote(text))
+		return none, c.invalid(text)
 	}
-	n, exact := readings[0].In(c.Type.Kind)
-	if !exact {
-		return 0, c.invalid(text)
-	}
-	return n, nil
+	return readings[0], nil
 }

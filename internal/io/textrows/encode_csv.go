@@ -255,7 +255,8 @@ func (e CSV) writer(v table.Vector, t table.Type, guarded *int64) func(buf []byt
 		digits := v.As[table.Wide]()
 		format = func(buf []byte, row int) []byte { return table.AppendPointedDecimal(buf, t.DecimalOf(digits[row]), t) }
 	}
-	if usual := slices.Contains([]byte(",;\t|"), e.Delimiter); usual && !t.Kind.IsNested() && !e.DecimalComma {
+	isUsual := slices.Contains([]byte(",;\t|"), e.Delimiter) && !e.DecimalComma
+	if isUsual && !t.Kind.IsNested() && t.Kind != table.JSON {
 		return format
 	}
 	var text []byte

@@ -47,6 +47,8 @@ type Evidence struct {
 	// short counts dates like 23.04.25, which are as often versions or codes. finer says that some time had nanoseconds.
 	short int
 	finer bool
+	// onlyFloat says that some word, such as NaN, is a float and no time, as infinity is.
+	onlyFloat bool
 }
 
 var (
@@ -122,6 +124,7 @@ func (e *Evidence) AddText(text string) {
 	}
 	if word := strings.ToLower(strings.TrimPrefix(text, "-")); word == "nan" || word == "inf" || word == "infinity" {
 		e.words, e.special = e.words+1, true
+		e.onlyFloat = e.onlyFloat || !isInfiniteTime(text)
 		e.floatWords += int(table.IntOf(text == "NaN" || text == "Infinity" || text == "-Infinity"))
 		return
 	}

@@ -82,7 +82,8 @@ func (s Style) Column(name string, e *Evidence) Column {
 		why = "its values are in quotes, which the file uses for text"
 	case !e.IsText() && e.Values() == 0 && e.floatWords > 0:
 		c.Type = table.Of(table.Float)
-	case e.IsText() || e.Values() == 0 && e.words > 0 || e.special && e.numbers == 0:
+	case e.IsText() || e.Values() == 0 && e.words > 0 || e.onlyFloat && e.numbers == 0:
+	case e.special && e.bools > 0:
 	case e.Values() == 0 && s.whole:
 		c.Type = table.Of(table.Null)
 	case e.Values() == 0:
@@ -102,12 +103,12 @@ func (s Style) Column(name string, e *Evidence) Column {
 
 func (s Style) timeType(e *Evidence) (_ table.Type, doubt string) {
 	switch text := table.Of(table.Text); {
-	case e.finer:
-		return text, "its times are finer than microseconds, which only a CAST drops"
 	case len(e.unfit) == len(allOrders):
 		return text, "its dates are not all in one order"
 	case e.short > 0 && s.DateOrder == "":
 		return text, "values like 23.04.25 are dates only with " + orderOption
+	case e.finer:
+		return table.Of(table.TimestampKind(e.timeKind.IsZoned(), true)), ""
 	}
 	return table.Of(e.timeKind), ""
 }
@@ -175,6 +176,9 @@ func (c Column) ForField(f table.Field) Column {
 	c.Required = f.Required
 	if f.Untyped() || f.Open && !c.Inferred && f.Accept(c.Type).Equal(c.Type) {
 		return c
+	}
+	if f.Open && f.Type.Kind.IsTime() && c.Type.Kind.HasNanos() {
+		return c.Declared(table.Of(table.NanoInstant))
 	}
 	return c.Declared(f.Type)
 }

@@ -39,7 +39,7 @@ func (f *Filler) readJSON(row int, d *jsontext.Decoder, left *int) error {
 		f.Vector.Reset(row)
 		return f.readNested(d, &f.Vector, row, left)
 	}
-	if kind == '"' {
+	if kind == '"' && f.Type.Kind != table.JSON {
 		token, err := d.ReadToken()
 		if err != nil {
 			return err
@@ -55,7 +55,7 @@ func (f *Filler) readJSON(row int, d *jsontext.Decoder, left *int) error {
 
 // SetJSONScalar is ReadJSON for the valid text of a number, a word, or a string without escapes.
 func (f *Filler) SetJSONScalar(row int, value string) error {
-	if value[0] == '"' {
+	if value[0] == '"' && f.Type.Kind != table.JSON {
 		return f.setJSONString(row, value[1:len(value)-1])
 	}
 	return f.setJSONBare(row, value)
@@ -71,7 +71,7 @@ func (f *Filler) setJSONString(row int, text string) error {
 	return f.Set(row, text)
 }
 
-// setJSONBare takes any value but a string, as it is written.
+// setJSONBare takes a value as it is written. Only for JSON may that be a string.
 func (f *Filler) setJSONBare(row int, value string) error {
 	if value == "null" {
 		return f.SetNull(row)

@@ -124,7 +124,9 @@ func survivesColumns(t reflect.Type) bool {
 		return true
 	}
 	fields, isWhole, _ := table.FieldsOf(t)
-	mayChange := func(f table.Field) bool { return f.Type.Kind >= table.Bytes || f.Type.Kind == table.Numeric }
+	mayChange := func(f table.Field) bool {
+		return f.Type.Kind >= table.Bytes && !f.Type.IsDuration() || f.Type.Kind == table.Numeric
+	}
 	return isWhole && !slices.ContainsFunc(fields, mayChange)
 }
 

@@ -41,6 +41,8 @@ type sourceColumn struct {
 	kind     table.Kind
 	rows     float64
 	isRemote bool
+	// field is set for a part of another column.
+	field fieldKey
 	// describe, if set, has yet to give the distribution.
 	describe     func(position int) format.Distribution
 	distribution format.Distribution

@@ -34,14 +34,11 @@ func parse[T any](text string, values []any, read func(*parser) T) (parsed T, pa
 		if !p.parameters[name] {
 			return parsed, nil, fmt.Errorf("%d values were given, but nothing uses %s", len(values), name)
 		}
-		if isNilList(value) {
-			value = []any{} // a list that nothing was appended to is empty, and not NULL
-		}
-		value, err = table.Plain(value)
+		constant, err := parameterOfGo(value)
 		if err != nil {
 			return parsed, nil, fmt.Errorf("%s: %w", name, err)
 		}
-		parameters = append(parameters, parameter(value))
+		parameters = append(parameters, constant)
 	}
 	return parsed, parameters, nil
 }
@@ -51,12 +48,33 @@ func isNilList(value any) bool {
 	return v.Kind() == reflect.Slice && v.IsNil() && v.Type().Elem().Kind() != reflect.Uint8
 }
 
+func parameterOfGo(value any) (*expr.Expr, error) {
+	t, isSpelled := table.SpelledType(value)
+	if isNilList(value) {
+		value = []any{} // a list that nothing was appended to is empty, and not NULL
+	}
+	value, err := table.Plain(value)
+	if err != nil {
+		return nil, err
+	}
+	if !isSpelled {
+		return parameter(value), nil
+	}
+	v, from := table.Scalar(value)
+	v, err = table.Convert(v, from, t, true)
+	if err != nil {
+		return nil, err
+	}
+	return expr.Typed(table.Getter(v, t)(0), t), nil
+}
+
+// parameter takes a value as a Record holds it.
 func parameter(value any) *expr.Expr {
 	switch value := value.(type) {
 	case string:
 		return expr.Literal(value)
 	case time.Time:
-		return expr.Constant(value.UTC().Truncate(time.Microsecond))
+		return expr.Instant(value)
 	}
 	return expr.Constant(value)
 }
@@ -157,7 +175,7 @@ func ParseColumns(text string) (table.Schema, error) {
 func FormatColumns(columns table.Schema) string {
 	parts := make([]string, len(columns))
 	for i, c := range columns {
-		c.Type.Bits, c.Type.Unsigned = 0, false
+		c.Type.Bits, c.Type.Unsigned, c.Type.Enum = 0, false, nil
 		if c.Type.Kind == table.Null {
 			c.Type.Kind = table.Text
 		}

@@ -24,7 +24,8 @@ MOST_BYTES = 1 << 20
 # Each stands for its submodules too.
 _PURE_MODULES = (
     *("array", "collections", "copyreg", "dataclasses", "datetime", "decimal", "enum", "fractions", "ipaddress"),
-    *("pathlib", "re", "uuid", "zoneinfo", "dalang_worker.row", "numpy", "pandas", "pyarrow.lib"),
+    *("pathlib", "re", "uuid", "zoneinfo", "numpy", "pandas", "pyarrow.lib"),
+    *("dalang_worker.infinity", "dalang_worker.interval", "dalang_worker.row"),
 )
 # What pickle may call on any object, and on a container.
 _HOOKS = frozenset(

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import datetime
+import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pyarrow as pa
 
-from . import cells
+from . import cells, values
 from .row import Row, class_of
+
+# The engine needs the labels of an enum in a schema, where Arrow has none. So its field lists them under this key.
+_LABELS = b"dalang.labels"
 
 
 def decode(payload: bytes) -> pa.Table:
@@ -24,7 +29,7 @@ def encode(table: pa.Table) -> bytes:
 
 
 def rows(table: pa.Table) -> Iterable[Row]:
-    columns = [column.to_pylist(maps_as_pydicts="strict") for column in table.columns]
+    columns = [values.of(column) for column in table.columns]
     return map(class_of(tuple(table.column_names)), zip(*columns))
 
 
@@ -35,16 +40,60 @@ def to_pandas(table: pa.Table) -> Any:
     masked = {i: c for i, c in enumerate(table.columns) if pa.types.is_integer(c.type) and c.null_count}
     for i, column in masked.items():
         table = table.set_column(i, table.field(i).name, column.fill_null(0))
+    own = {i: series for i, column in enumerate(table.columns) if (series := _own_series(column)) is not None}
+    for i in own:
+        table = table.set_column(i, table.field(i).name, pa.nulls(table.num_rows))
     frame = table.to_pandas(integer_object_nulls=True)
+    for i, series in own.items():
+        frame.isetitem(i, series)
     for i, column in masked.items():
-        values = table.column(i).to_numpy().copy()
-        frame.isetitem(i, pd.arrays.IntegerArray(values, column.is_null().to_numpy().copy()))
+        integers = table.column(i).to_numpy().copy()
+        frame.isetitem(i, pd.arrays.IntegerArray(integers, column.is_null().to_numpy().copy()))
     return frame
 
 
+def _own_series(column: pa.ChunkedArray) -> Any:
+    """Return a column that pyarrow would refuse, or give as bytes or DateOffsets. For any other, return None."""
+    import pandas as pd
+
+    t = column.type
+    if isinstance(t, pa.JsonType):
+        return column.cast(t.storage_type).to_pandas()
+    if not (isinstance(t, pa.UuidType) or pa.types.is_interval(t) or _has_infinite_date(column)):
+        return None
+    found = values.of(column)
+    if pa.types.is_interval(t) and {*map(type, found)} <= {datetime.timedelta, type(None)}:
+        return pa.array(found, pa.duration("us")).to_pandas()
+    return pd.Series(found, dtype=object)
+
+
+def _has_infinite_date(column: pa.ChunkedArray) -> bool:
+    if not pa.types.is_date32(column.type):
+        return False
+    return bool((abs(column.cast(pa.int32()).fill_null(0).to_numpy()) == values.INFINITE_DAYS).any())
+
+
 def supported(schema: pa.Schema) -> pa.Schema:
-    """Return the schema with the nearest types that the engine has."""
-    return pa.schema([(field.name, _supported(field.type, field.name)) for field in schema])
+    """Return the schema with the nearest types that the engine has. An enum is text whose field has its labels."""
+    return pa.schema([_labelled(f.name, _supported(f.type, f.name), _labels_of(f)) for f in schema])
+
+
+def _labels_of(field: pa.Field) -> bytes | None:
+    return field.metadata.get(_LABELS) if field.metadata else None
+
+
+def _labelled(name: str, t: pa.DataType, labels: bytes | None) -> pa.Field:
+    return pa.field(name, t, metadata={_LABELS: labels} if labels and t == pa.string() else None)
+
+
+def _field_of(name: str, column: pa.Array | pa.ChunkedArray) -> pa.Field:
+    """Return the field for a column. An ordered dictionary is an enum if all its chunks have the same labels."""
+    t, labels = _supported(column.type, name), None
+    if pa.types.is_dictionary(column.type) and column.type.ordered and t == pa.string():
+        chunks = getattr(column, "chunks", [column])
+        if chunks and all(chunk.dictionary.equals(chunks[0].dictionary) for chunk in chunks):
+            labels = json.dumps(chunks[0].dictionary.drop_null().to_pylist()).encode()
+    return _labelled(name, t, labels)
 
 
 def _supported(t: pa.DataType, column: str) -> pa.DataType:
@@ -56,7 +105,13 @@ def _supported(t: pa.DataType, column: str) -> pa.DataType:
     if types.is_binary(t) or types.is_large_binary(t) or types.is_binary_view(t) or types.is_fixed_size_binary(t):
         return pa.binary()
     if types.is_timestamp(t):
-        return pa.timestamp("us", t.tz and "UTC")
+        return pa.timestamp("ns" if t.unit == "ns" else "us", t.tz and "UTC")
+    if types.is_time(t):
+        return pa.time64("ns" if t.unit == "ns" else "us")
+    if types.is_duration(t) or types.is_interval(t) or isinstance(t, pa.UuidType):
+        return t
+    if isinstance(t, pa.JsonType):
+        return pa.json_()
     if types.is_decimal(t) and 0 <= t.scale <= t.precision <= 38:
         return pa.decimal128(t.precision, t.scale)
     if types.is_map(t):
@@ -75,25 +130,39 @@ def as_table(element: Any) -> pa.Table | None:
     if isinstance(element, pa.RecordBatch):
         return pa.Table.from_batches([element])
     if (pandas := sys.modules.get("pandas")) and isinstance(element, pandas.DataFrame):
-        # An index with a name holds data. One without only numbers the rows.
-        return pa.Table.from_pandas(element, preserve_index=any(name is not None for name in element.index.names))
+        return _from_pandas(element)
     return element if isinstance(element, pa.Table) else None
+
+
+def _from_pandas(frame: Any) -> pa.Table:
+    own = {}
+    for i, dtype in enumerate(frame.dtypes):
+        if dtype.name == "object" and not cells.SPECIAL.isdisjoint(map(type, frame.iloc[:, i].tolist())):
+            own[i] = cells.column(str(frame.columns[i]), cells.plain(frame.iloc[:, i].tolist()))
+    frame = frame.copy(deep=False)
+    for i in own:
+        frame.isetitem(i, None)
+    # An index with a name holds data. One without only numbers the rows.
+    table = pa.Table.from_pandas(frame, preserve_index=any(name is not None for name in frame.index.names))
+    for i, column in own.items():
+        table = table.set_column(i, table.field(i).name, column)
+    return table
 
 
 def _named_values(element: Any, names: Sequence[str] | None) -> dict[str, Any]:
     if type(element) is dict and cells.ATOMS.issuperset(map(type, element.values())):
         return dict(element)
-    if isinstance(values := cells.plain(element), dict):
-        return values
-    values = values if isinstance(values, list) else [values]
+    if isinstance(parts := cells.plain(element), dict):
+        return parts
+    parts = parts if isinstance(parts, list) else [parts]
     if names is None:
         raise TypeError(
             f"{element!r:.80} has no names for its columns; give them, as in to_table(['word', 'count']), "
             "or for lines use write_text"
         )
-    if len(values) != len(names):
-        raise ValueError(f"{element!r:.80} has {len(values)} values, but the columns are {', '.join(names)}")
-    return dict(zip(names, values))
+    if len(parts) != len(names):
+        raise ValueError(f"{element!r:.80} has {len(parts)} values, but the columns are {', '.join(names)}")
+    return dict(zip(names, parts))
 
 
 def named(names: Sequence[str], element: Any) -> Any:
@@ -144,11 +213,11 @@ def _pieces(elements: Iterable[Any], names: Sequence[str] | None) -> Iterator[tu
 
 def schemas(elements: Iterable[Any]) -> list[pa.Schema]:
     """Return the different schemas of runs of the elements."""
-    found = (
-        supported(pa.schema([(name, cells.column(name, values).type) for name, values in piece.items()]))
-        for _, piece in _pieces(elements, None)
-    )
-    return list(dict.fromkeys(found))
+    found = {}
+    for _, piece in _pieces(elements, None):
+        schema = pa.schema([_field_of(name, cells.column(name, given)) for name, given in piece.items()])
+        found[schema, tuple(map(_labels_of, schema))] = schema
+    return list(found.values())
 
 
 class NoElements(ValueError):
@@ -162,19 +231,32 @@ def unify(found: Sequence[pa.Schema], names: Sequence[str] | None) -> pa.Schema:
     """Return the schema that holds the values of all the others."""
     if not found and not names:
         raise NoElements("there are no elements to take the columns from; call to_table with a schema or with names")
+    if not found:
+        return pa.schema(dict.fromkeys(names or (), pa.null()))
+    fields: dict[str, list[pa.Field]] = {}
+    for schema in found:
+        for field in schema:
+            fields.setdefault(field.name, []).append(field)
     try:
-        return pa.unify_schemas(
-            found or [pa.schema(dict.fromkeys(names or (), pa.null()))], promote_options="permissive"
-        )
+        return pa.schema([*map(_common_field, fields.values())])
     except pa.ArrowException as error:
         raise ValueError(f"the elements do not agree on a column's type: {error}") from None
+
+
+def _common_field(fields: list[pa.Field]) -> pa.Field:
+    fields = [field for field in fields if field.type != pa.null()] or fields
+    if any(pa.types.is_interval(field.type) for field in fields):
+        fields = [field for field in fields if not pa.types.is_duration(field.type)]
+    common = pa.unify_schemas([pa.schema([field]) for field in fields], promote_options="permissive").field(0)
+    labels = {*map(_labels_of, fields)}
+    return _labelled(common.name, common.type, labels.pop() if len(labels) == 1 else None)
 
 
 def convert(table: pa.Table) -> pa.Table:
     """Return the table in types that the engine has. No value is rounded or cut."""
     if not table.num_columns:
         raise ValueError("a table needs a column")
-    return next(conform([table], supported(table.schema)))
+    return next(conform([table], pa.schema([*map(_field_of, table.column_names, table.columns)])))
 
 
 def conform(elements: Iterable[Any], schema: pa.Schema) -> Iterator[pa.Table]:
