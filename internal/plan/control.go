@@ -12,6 +12,8 @@ import (
 type LoopState struct {
 	// Body has the nodes that were built for the loop's body, this one included.
 	Body *Section
+	// Depth counts the recursions of its query that it is in, itself included. Their bodies have no nodes.
+	Depth int
 }
 
 // BeginLoop returns the state of a loop that starts from some data. The caller builds the body on it, ends the
@@ -28,7 +30,7 @@ func (LoopState) Profile() Profile { return Profile{Kind: "LoopState", InDriver:
 const (
 	LoopStateInput = iota
 	LoopNextInput
-	LoopProbeInput // only with Until
+	LoopProbeInput // only with Until or Collects
 )
 
 // Loop runs the nodes between its LoopState and its other inputs again and again.
@@ -39,10 +41,30 @@ type Loop struct {
 	Until func(ctx context.Context, turns int, probe []codec.Batch) (bool, error)
 	// ShowsProbe says that Until shows rows to the program, so that the job cannot be started anew.
 	ShowsProbe bool
+	// Collects, if set, makes it a recursion. Turns is then the number expected.
+	Collects *Collection
 }
+
+// A Collection is what a recursion gives: the probes of all its turns, in order. It ends at the first that is empty.
+type Collection struct {
+	// Name is for the error of a recursion that has not ended after MostTurns.
+	Name      string
+	MostTurns int
+	// Enough, if not 0, ends it once it has so many rows.
+	Enough int64
+}
+
+// HasProbe reports whether the driver reads that input in each turn.
+func (l Loop) HasProbe() bool { return l.Until != nil || l.Collects != nil }
 
 // Profile implements Op.
 func (l Loop) Profile() Profile {
+	if l.Collects != nil {
+		return Profile{Kind: "Recursion", InDriver: true, Follows: true, Rows: func(in []Estimate) Estimate {
+			const confidence = 0.3
+			return in[LoopProbeInput].Times(1, float64(l.Turns*l.Turns), confidence)
+		}}
+	}
 	p := Profile{Kind: "Repeat", InDriver: true, Follows: true, Rows: func(in []Estimate) Estimate {
 		if l.Turns == 0 && l.Until == nil {
 			return in[LoopStateInput]

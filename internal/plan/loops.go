@@ -72,11 +72,16 @@ func bodyOf(loop *Operator) (body []*Operator) {
 // innermost returns, of the states of nested loops, the one that is in the bodies of all the others, or nil.
 func innermost(states []*Operator) (inner *Operator) {
 	for _, state := range states {
-		if inner == nil || inner.Op.(LoopState).Body.Has(state.Identity) {
+		if inner == nil || encloses(inner, state) {
 			inner = state
 		}
 	}
 	return inner
+}
+
+func encloses(outer, inner *Operator) bool {
+	a, b := outer.Op.(LoopState), inner.Op.(LoopState)
+	return a.Depth < b.Depth || a.Body.Has(inner.Identity)
 }
 
 // union appends to a those of b that it lacks.

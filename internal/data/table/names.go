@@ -1,6 +1,7 @@
 package table
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"unicode"
@@ -62,15 +63,21 @@ func FindField(name string, names []string) (int, error) {
 	}
 }
 
-// NoSuch is the error for an unknown name. It gives the nearest one.
+// NoSuch is the error for an unknown name. It gives the nearest one after a near miss, and all if they are few.
 func NoSuch(what, name string, names []string) error {
 	const mostListed = 30
+	missing := fmt.Sprintf("there is no %s %q", what, name)
+	nearest, all := config.Nearest(name, names), strings.Join(names, ", ")
+	areSeveral := 1 < len(names) && len(names) <= mostListed
 	switch {
-	case len(names) == 0:
-		return fmt.Errorf("there is no %s %q", what, name)
-	case len(names) > mostListed || len(names) == 1:
-		return fmt.Errorf("there is no %s %q; the nearest is %q", what, name, config.Nearest(name, names))
+	case nearest != "" && areSeveral:
+		return fmt.Errorf("%s; the nearest is %q, of %s", missing, nearest, all)
+	case nearest != "":
+		return fmt.Errorf("%s; the nearest is %q", missing, nearest)
+	case areSeveral:
+		return fmt.Errorf("%s; there are %s", missing, all)
+	case len(names) == 1:
+		return fmt.Errorf("%s; there is only %s", missing, all)
 	}
-	const text = "there is no %s %q; the nearest is %q, of %s"
-	return fmt.Errorf(text, what, name, config.Nearest(name, names), strings.Join(names, ", "))
+	return errors.New(missing)
 }

@@ -32,6 +32,16 @@ var shapes = []string{
 		"WINDOW w AS (PARTITION BY k ORDER BY v {direction}, id {rows} {exclude})",
 	"SELECT id FROM (SELECT id, dense_rank() OVER (PARTITION BY k ORDER BY v {direction}) AS r FROM a) t WHERE r < 3",
 	"SELECT k, v, grouping(k, v) AS level, count(*) AS n, sum(id) AS ids FROM a GROUP BY {sets} (k, v)",
+	"SELECT a.id, b.id AS other FROM a {join} b ON a.k = b.k AND b.v {not} IN (SELECT v FROM a c WHERE c.id < a.id)",
+	"SELECT id, (k, v) {not} IN (SELECT k, v FROM b WHERE id % 3 = 0) AS found FROM a",
+	"SELECT id, (k, v) {compare} (SELECT k, v FROM b WHERE b.id = a.id + 1) AS differs, (k, v) IS {not} NULL AS n FROM a",
+	"SELECT id, CASE WHEN id % 3 <> 0 THEN (SELECT sum(b.id / (a.id % 3)) FROM b WHERE b.k = a.k) END AS part FROM a",
+	"SELECT a.id, u.* FROM a, b, unnest(ARRAY[a.v, b.v], ARRAY[a.k]) WITH ORDINALITY u WHERE b.id = a.id + 1",
+	"SELECT id, k, n FROM a LEFT JOIN generate_series(1, id % 4) n ON n {compare} 2",
+	"SELECT id, x FROM a, LATERAL (VALUES (v), ((SELECT max(v) FROM b WHERE b.k = a.k))) t(x)",
+	"SELECT * FROM (WITH RECURSIVE r AS (SELECT id, k FROM a WHERE id < 9 " +
+		"UNION SELECT c.id, c.k FROM r JOIN b ON b.k = r.k JOIN b c ON c.id = b.id + 1) SELECT * FROM r) t",
+	"SELECT id, k FROM (SELECT id, k FROM a ORDER BY k {direction} FETCH FIRST 5 ROWS WITH TIES) t WHERE true",
 }
 
 var choices = [][]string{

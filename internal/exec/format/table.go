@@ -87,6 +87,15 @@ type Catalog interface {
 	Table(name string, columns ...string) Location
 }
 
+// A Querier is a Catalog that runs a query in its own dialect, and lets that change nothing.
+type Querier interface{ Query(text string) Source }
+
+// A Keyed is a Table that may have a primary key.
+type Keyed interface {
+	// PrimaryKey returns the positions of its columns, or none.
+	PrimaryKey(ctx context.Context, job *step.Job) ([]int, error)
+}
+
 // A TableSink is the write op of a sink of columns, before it knows them.
 type TableSink interface {
 	plan.Op

@@ -8,9 +8,9 @@ import (
 	"github.com/dalang/dalang/internal/plan"
 )
 
-// lowerPositional runs a kernel that needs the position of each element in the
+// LowerPositional runs a kernel that needs the position of each element in the
 // whole input. The input is stored, so that counting it and reading it agree.
-func lowerPositional(b *step.Builder, arg step.Arg, kernel step.Kernel) *step.Step {
+func LowerPositional(b *step.Builder, arg step.Arg, kernel step.Kernel) *step.Step {
 	kept, last := b.Keep(arg.Step)
 	count := func(b *step.Builder) *step.Side { return broadcastStarts(b, kept) }
 	if kept == arg.Step {
@@ -19,7 +19,7 @@ func lowerPositional(b *step.Builder, arg step.Arg, kernel step.Kernel) *step.St
 	return b.Pipe(last, kernel, b.Type, count(b))
 }
 
-// broadcastStarts makes the side that positions reads.
+// broadcastStarts makes the side that Positions reads.
 func broadcastStarts(b *step.Builder, kept *step.Step) *step.Side {
 	return b.Broadcast(countPartitions(b, kept), startsBuilder{})
 }
@@ -30,8 +30,8 @@ func (startsBuilder) Build(_ *step.Task, _ *step.Scope, counts step.Input) (any,
 	return partitionStarts(counts)
 }
 
-// positions returns the position of the task's first element, and the number of all elements.
-func positions(t *step.Task) (first, total int64) {
+// Positions returns the position of the task's first element, and the number of all elements.
+func Positions(t *step.Task) (first, total int64) {
 	starts := t.Sides[0].([]int64)
 	return starts[t.Partition], starts[len(starts)-1]
 }
@@ -44,12 +44,12 @@ func (ZipWithID[T, R]) Profile() plan.Profile { return plan.Profile{Kind: "ZipWi
 
 // Lower implements step.Operator.
 func (z ZipWithID[T, R]) Lower(b *step.Builder, args []step.Arg) *step.Step {
-	return lowerPositional(b, args[0], z)
+	return LowerPositional(b, args[0], z)
 }
 
 // Run implements step.Kernel.
 func (ZipWithID[T, R]) Run(t *step.Task, in []step.Input, emit step.Emit) error {
-	next, _ := positions(t)
+	next, _ := Positions(t)
 	return Map[T, R]{F: func(row T) R {
 		next++
 		return R{next - 1, row}
@@ -76,7 +76,7 @@ func (s Sample[T]) Profile() plan.Profile {
 // Lower implements step.Operator.
 func (s Sample[T]) Lower(b *step.Builder, args []step.Arg) *step.Step {
 	s.Seed = mix(mix(s.Seed+golden) + b.Turn)
-	return lowerPositional(b, args[0], s)
+	return LowerPositional(b, args[0], s)
 }
 
 // golden is 2^64 divided by the golden ratio, the increment of SplitMix64.
@@ -84,16 +84,35 @@ const golden = 0x9e3779b97f4a7c15
 
 // Run implements step.Kernel.
 func (s Sample[T]) Run(t *step.Task, in []step.Input, emit step.Emit) error {
-	first, total := positions(t)
+	first, total := Positions(t)
 	position := uint64(first)
-	shuffle := newPermutation(uint64(total), s.Seed)
+	shuffle, coin := newPermutation(uint64(total), s.Seed), Coin{s.Seed, math.Ldexp(s.P, coinBits)}
 	return Filter[T]{func(T) bool {
 		position++
 		if s.N < 0 {
-			return float64(mix(s.Seed+position*golden)>>11) < math.Ldexp(s.P, 53)
+			return coin.Keeps(position)
 		}
 		return shuffle.at(position-1) < uint64(s.N)
 	}}.Run(t, in, emit)
+}
+
+// A Coin keeps each position with a probability, and always says the same of one.
+type Coin struct {
+	seed  uint64
+	below float64
+}
+
+// coinBits are those of a hash that a float holds exactly.
+const coinBits = 53
+
+// NewCoin takes any seed. Those that are near each other give unrelated draws.
+func NewCoin(seed uint64, probability float64) Coin {
+	return Coin{mix(seed + golden), math.Ldexp(probability, coinBits)}
+}
+
+// Keeps tosses the coin for a position.
+func (c Coin) Keeps(position uint64) bool {
+	return float64(mix(c.seed+position*golden)>>(64-coinBits)) < c.below
 }
 
 // A permutation shuffles the numbers below n without storing them: a Feistel

@@ -23,13 +23,13 @@ func (Repartition) Profile() plan.Profile {
 // Lower implements step.Operator. Dealing by position fills the partitions
 // evenly however few the elements are, and gives a retried task the same result.
 func (r Repartition) Lower(b *step.Builder, args []step.Arg) *step.Step {
-	dealt := lowerPositional(b, args[0], r)
+	dealt := LowerPositional(b, args[0], r)
 	return step.Drained(b.Exchange(dealt, step.Pass{}, b.Type, r.N))
 }
 
 // Run implements step.Kernel.
 func (r Repartition) Run(t *step.Task, in []step.Input, emit step.Emit) error {
-	position, _ := positions(t)
+	position, _ := Positions(t)
 	var buckets []int32
 	return in[0](func(b codec.Batch) error {
 		buckets = resized(buckets, r.Type.Len(b))

@@ -87,7 +87,7 @@ type sampler[T any] struct{ wanted, rows int64 }
 
 func (s sampler[T]) Run(t *step.Task, in []step.Input, emit step.Emit) error {
 	if len(t.Sides) > 0 {
-		_, s.rows = positions(t)
+		_, s.rows = Positions(t)
 	}
 	gap, random := max(s.rows/s.wanted, 1), uint64(t.Partition)<<32
 	skip := func() int64 {

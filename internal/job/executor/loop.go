@@ -13,7 +13,7 @@ import (
 // runLoop stores each turn's result before it frees the turn, so a late turn holds no more than an early one.
 // Only the outermost loop is reviewed between its turns, and may then move to another platform.
 func (j *job) runLoop(ctx context.Context, o *plan.Operator, loop plan.Loop, f *frame) (platform.Channel, error) {
-	done := loop.Until == nil && loop.Turns == 0
+	done := !loop.HasProbe() && loop.Turns == 0
 	outermost := j.looping == nil
 	if outermost && !done && j.adapts() {
 		// Within a turn nothing is placed again, so what they tell must be known before.
@@ -29,6 +29,12 @@ func (j *job) runLoop(ctx context.Context, o *plan.Operator, loop plan.Loop, f *
 		j.looping = o
 		defer j.endLoop()
 	}
+	runTurn := j.runTurn
+	var recursion *recursion
+	if loop.Collects != nil {
+		recursion = j.newRecursion(ctx, o, f.scope)
+		runTurn = recursion.runTurn
+	}
 	state := first.Channel
 	stateScope := f.scope.Child()
 	f.scope.Defer(func() { stateScope.Close() }) // whichever is the last
@@ -38,7 +44,7 @@ func (j *job) runLoop(ctx context.Context, o *plan.Operator, loop plan.Loop, f *
 		inner.turn = f.turn*turnMultiplier + uint64(turn)
 		nextScope := f.scope.Child()
 		ranOn := j.view.Platform(o)
-		state, done, err = j.runTurn(ctx, inner, nextScope, turn)
+		state, done, err = runTurn(ctx, inner, nextScope, turn)
 		inner.scope.Close()
 		stateScope.Close()
 		stateScope = nextScope
@@ -55,6 +61,9 @@ func (j *job) runLoop(ctx context.Context, o *plan.Operator, loop plan.Loop, f *
 		if err != nil {
 			return nil, err
 		}
+	}
+	if recursion != nil {
+		return recursion.result(ctx, f.scope)
 	}
 	return state, nil
 }
@@ -105,7 +114,7 @@ func (j *job) runTurn(
 	}
 	meter.Turns.Add(1)
 	if loop.Until == nil {
-		return next, turn == loop.Turns, nil
+		return next, loop.Collects == nil && turn == loop.Turns, nil
 	}
 	probe, err := j.export(ctx, o.Inputs[plan.LoopProbeInput], f)
 	if err != nil {

@@ -121,6 +121,9 @@ func (p *placer) unknownPin(o *plan.Operator) error {
 		names = append(names, engine.Name)
 	}
 	pins := o.Hints.Platforms
-	return fmt.Errorf("%v is pinned to %q, which this session does not use; the nearest is %q, of %s",
-		o, strings.Join(pins, ","), config.Nearest(pins[0], names), strings.Join(names, ", "))
+	known := "it has " + strings.Join(names, ", ")
+	if nearest := config.Nearest(pins[0], names); nearest != "" {
+		known = fmt.Sprintf("the nearest is %q, of %s", nearest, strings.Join(names, ", "))
+	}
+	return fmt.Errorf("%v is pinned to %q, which this session does not use; %s", o, strings.Join(pins, ","), known)
 }

@@ -167,7 +167,7 @@ func (p *placer) ownCost(o *plan.Operator, engine int) float64 {
 	switch op := o.Op.(type) {
 	case plan.Loop:
 		turn := model.PerStage.Seconds()
-		if op.Until != nil {
+		if op.HasProbe() {
 			turn += model.Move(p.view, o.Inputs[plan.LoopProbeInput])
 		}
 		cost += p.view.Turns(o) * turn

@@ -41,6 +41,8 @@ type emitter struct {
 	// named has, for each call, the operator that gets its name: a Read's scan, or else its last.
 	named       map[*plan.Operator]*plan.Operator
 	checkpoints []Checkpoint
+	// states has the operator of each working table, while its recursion is being emitted.
+	states map[*rel.WorkingTable]emitted
 	// err is the first failure of a source.
 	err error
 }
@@ -49,7 +51,8 @@ type emitter struct {
 // in that order. Any other gives all that pruning has left it.
 func (e *emitter) emit(n rel.Node, wanted []*expr.Expr) emitted {
 	made := e.emitByType(n, wanted)
-	if number := rel.CheckpointOf(n); number != 0 {
+	// The rows of all the turns of a recursion say nothing of an estimate for one.
+	if number := rel.CheckpointOf(n); number != 0 && !rel.ReadsState(n) {
 		e.checkpoints = append(e.checkpoints, Checkpoint{number, made.operator})
 	}
 	return made
@@ -83,6 +86,14 @@ func (e *emitter) emitByType(n rel.Node, wanted []*expr.Expr) emitted {
 		return e.emitWindow(n, wanted)
 	case *rel.Replicate:
 		return e.emitReplicate(n, wanted)
+	case *rel.Unnest:
+		return e.emitUnnest(n, wanted)
+	case *rel.Sample:
+		return e.emitSample(n, wanted)
+	case *rel.Recursion:
+		return e.emitRecursion(n)
+	case *rel.State:
+		return e.emitState(n)
 	}
 	panic(fmt.Sprintf("expand: no operator for a %T", n))
 }

@@ -52,6 +52,10 @@ func (e *emitter) emitCompute(n *rel.Compute, wanted []*expr.Expr) emitted {
 }
 
 func (e *emitter) emitJoin(n *rel.Join, wanted []*expr.Expr) emitted {
+	if n.Kind == columnar.Inner && len(e.states) > 0 && rel.ReadsState(n.Right) && !rel.ReadsState(n.Left) {
+		// A hash table of the right input serves all the turns, if that is the one which stays the same.
+		n = n.WithInputs(n.Right, n.Left).(*rel.Join)
+	}
 	inputs := e.emitInputs(n, wanted)
 	left, right := inputs[0], inputs[1]
 	pair := emitted{columns: slices.Concat(left.columns, right.columns)}
@@ -154,6 +158,18 @@ func (e *emitter) emitReplicate(n *rel.Replicate, wanted []*expr.Expr) emitted {
 		Info:    e.info(n, describeOne(n.Copies), wanted),
 		Count:   rel.PositionsOf(n.Exprs(), in.columns)[0],
 		Columns: rel.PositionsOf(wanted, in.columns),
+	}
+	return e.operator(n, op, wanted, in)
+}
+
+func (e *emitter) emitSample(n *rel.Sample, wanted []*expr.Expr) emitted {
+	in := e.emitInputs(n, wanted)[0]
+	op := columnar.Sample{
+		Info:        e.info(n, fmt.Sprintf("%.6g%%", 100*n.Probability), wanted),
+		Probability: n.Probability,
+		Seed:        n.Seed,
+		Repeatable:  n.Repeatable,
+		Columns:     rel.PositionsOf(wanted, in.columns),
 	}
 	return e.operator(n, op, wanted, in)
 }

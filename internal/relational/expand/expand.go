@@ -133,6 +133,7 @@ func (x *expander) emitExits() error {
 		Builder:       x.Builder,
 		shared:        pruned.Shared,
 		emittedShared: map[*rel.Shared]emitted{},
+		states:        map[*rel.WorkingTable]emitted{},
 		named:         map[*plan.Operator]*plan.Operator{},
 	}
 	for i, reader := range x.readers {

@@ -66,9 +66,7 @@ func BenchmarkDecorrelate(b *testing.B) {
 		}
 		sub := aggregate(builder, tree, nil, rel.CountRows)
 		for b.Loop() {
-			if _, _, err := builder.Scalars(outer.Node, sub); err != nil {
-				b.Fatal(err)
-			}
+			builder.Scalars(outer.Node, sub)
 		}
 	})
 }

@@ -59,3 +59,11 @@ func (b *Builder) tag(t Table, left, right int64) Table {
 	tags := []*expr.Expr{expr.Constant(left), expr.Constant(right)}
 	return b.Compute(t.Node, slices.Concat(t.Columns, tags), append(t.Schema().Names(), "left", "right"))
 }
+
+// Padded is the union of some rows, and of others that have only the last of their columns.
+// That is how a full join adds the right rows without a match.
+func (b *Builder) Padded(whole, partial Table) Table {
+	lacking := whole.Columns[:len(whole.Columns)-len(partial.Columns)]
+	padded := b.Compute(partial.Node, slices.Concat(nullsLike(lacking), partial.Columns), textsOf(whole.Columns))
+	return b.Union(whole, padded)
+}

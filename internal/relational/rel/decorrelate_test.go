@@ -2,7 +2,6 @@ package rel_test
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -87,10 +86,7 @@ func checkSubquery(t *rapid.T, kind columnar.JoinKind) {
 	if rapid.Bool().Draw(t, "has a condition") {
 		conditions = list(d.condition(sub.Columns[0]))
 	}
-	tree, err := d.JoinSubquery(kind, outer.Node, sub.Node, conditions...)
-	if err != nil {
-		t.Fatal(err)
-	}
+	tree := d.JoinSubquery(kind, outer.Node, sub.Node, conditions...)
 	columns := slices.Concat(outer.Columns, tree.Defined())
 	if kind.Pairs() {
 		columns = append(columns, sub.Columns[rapid.IntRange(0, 2).Draw(t, "unread columns"):]...)
@@ -124,26 +120,13 @@ func TestAPlainExistsIsOneHashJoin(t *testing.T) {
 	outer, inner := scan(b, "id"), scan(b, "owner", "price")
 	own := is(inner.Columns[1], ">", number(5))
 	sub := b.Limit(b.Filter(inner.Node, is(inner.Columns[0], "=", outer.Columns[0]), own), 1, 0)
-	tree, _, err := b.Exists(outer.Node, sub)
-	if err != nil {
-		t.Fatal(err)
-	}
+	tree, _ := b.Exists(outer.Node, sub)
 	join := tree.(*rel.Join)
 	if keys := join.Keys(); join.Left != outer.Node || len(keys.Left) != 1 || !keys.Residual.IsTrue() {
 		t.Errorf("the join is of a %T, on %v", join.Left, join.Exprs())
 	}
 	if filter, isFilter := join.Right.(*rel.Filter); !isFilter || !filter.Conditions.And().Equal(own) {
 		t.Errorf("the right input is a %T with %v", join.Right, join.Right.Exprs())
-	}
-}
-
-func TestACorrelatedFullJoinIsRefused(t *testing.T) {
-	b := newBuilder()
-	outer, left, right := scan(b, "a"), scan(b, "b"), scan(b, "c")
-	sub := b.Join(columnar.Full, left.Node, right.Node, is(left.Columns[0], "=", outer.Columns[0]))
-	_, _, err := b.Exists(outer.Node, sub)
-	if err == nil || !strings.Contains(err.Error(), "FULL JOIN") {
-		t.Errorf("got the error %v", err)
 	}
 }
 
@@ -160,10 +143,7 @@ func TestExistsHeedsALimitThatMayLeaveNoRow(t *testing.T) {
 		one, two := list(number(1)), list(number(2))
 		outer, inner := b.Values([][]*expr.Expr{one, two}), b.Values([][]*expr.Expr{one, two, two})
 		equal := b.Filter(inner.Node, is(inner.Columns[0], "=", outer.Columns[0]))
-		tree, exists, err := b.Exists(outer.Node, b.Limit(equal, c.count, c.offset))
-		if err != nil {
-			t.Fatal(err)
-		}
+		tree, exists := b.Exists(outer.Node, b.Limit(equal, c.count, c.offset))
 		if got := printed(model{}.rows(tree, nil), list(outer.Columns[0], exists)); !slices.Equal(got, c.want) {
 			t.Errorf("LIMIT %d OFFSET %d gives %v, want %v", c.count, c.offset, got, c.want)
 		}

@@ -36,6 +36,7 @@ func (f *foreignCheck) check(n Node) Node {
 			f.checkCall(columnar.Call{Function: r.Call.Function, Args: r.Call.Args})
 		}
 	case *Filter, *Compute, *Join, *Union, *Replicate, *Scan, *Elements, *Values, *Ref:
+	case *Unnest, *Sample, *Recursion, *State:
 		// These compare only within their expressions.
 	}
 	return n.mapExprs(f.respell)

@@ -96,7 +96,8 @@ func (m model) rows(n rel.Node, outer row) (rows []row) {
 		for _, left := range m.rows(n.Left, outer) {
 			rows = append(rows, joinRow(n, left, right)...)
 		}
-	case *rel.Scan, *rel.Elements, *rel.Replicate, *rel.Window:
+	case *rel.Scan, *rel.Elements, *rel.Replicate, *rel.Window,
+		*rel.Unnest, *rel.Sample, *rel.Recursion, *rel.State:
 		panic(fmt.Sprintf("the model has no %T", n))
 	}
 	return rows

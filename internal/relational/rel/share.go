@@ -21,8 +21,9 @@ type Shared struct {
 
 // Share prepares a table for Use.
 func (b *Builder) Share(t Table) *Shared {
-	// A table that depends on an outer query has other rows for each use.
-	return &Shared{Table: t, isCopied: isCheapToRead(t.Node) || len(outerColumns(t.Node)) > 0}
+	// A table that depends on an outer query has other rows for each use. A recursion must find all its States.
+	isDependent := len(outerColumns(t.Node)) > 0 || ReadsState(t.Node)
+	return &Shared{Table: t, isCopied: isCheapToRead(t.Node) || isDependent}
 }
 
 // Keep is Share for a table that is computed once, whatever that costs.
@@ -91,3 +92,6 @@ func (b *Builder) rename(n Node, renamed Substitution) Node {
 		return renamed[column.ID]
 	})
 }
+
+// Once returns a node with the same columns, whose rows are computed once even if a tree over it is copied.
+func (b *Builder) Once(n Node) Node { return b.Use(b.Share(Table{Node: n, Columns: n.Columns()})).Node }

@@ -233,7 +233,7 @@ func (e *Estimator) ofDefined(n Node, position int) statistics {
 		}
 	case *Union:
 		return e.ofUnion(n, position)
-	case *Join, *Filter, *Sort, *Limit, *Replicate, *Window:
+	case *Join, *Filter, *Sort, *Limit, *Replicate, *Window, *Unnest, *Sample, *Recursion, *State:
 	}
 	return unknown(n, rows)
 }
@@ -277,11 +277,11 @@ func (e *Estimator) ofPassed(n Node, id expr.ID) *statistics {
 		}
 	case *Join:
 		return e.joined(n, id)
-	case *Compute, *Sort, *Limit, *Replicate, *Window:
+	case *Compute, *Sort, *Limit, *Replicate, *Window, *Unnest, *Sample:
 		if s := e.trace(n.Inputs()[0], id); s != nil {
 			return new(*s)
 		}
-	case *Scan, *Elements, *Values, *Ref, *Aggregate, *Union:
+	case *Scan, *Elements, *Values, *Ref, *Aggregate, *Union, *Recursion, *State:
 	}
 	return nil
 }

@@ -11,18 +11,21 @@ import (
 // JoinSubquery is Join for a right input that may use columns of the left.
 // The result has no such dependence, so the subquery never runs once for each row.
 //
-// Where the subquery only compares such columns in its WHERE, the comparisons become the join's.
-// Any other is decorrelated (decorrelate.go).
-func (b *Builder) JoinSubquery(kind columnar.JoinKind, outer, sub Node, conditions ...*expr.Expr) (Node, error) {
+// Where the subquery only compares such columns in its WHERE, the comparisons become the join's. Where it only
+// computes from them, it is grafted (graft.go). Any other is decorrelated (decorrelate.go).
+func (b *Builder) JoinSubquery(kind columnar.JoinKind, outer, sub Node, conditions ...*expr.Expr) Node {
 	correlated := SetOf(outer.Columns()).Pick(outerColumns(sub))
 	if len(correlated) == 0 {
-		return b.Join(kind, outer, sub, conditions...), nil
+		return b.Join(kind, outer, sub, conditions...)
 	}
 	if !kind.Pairs() {
 		rest, pulled := b.pullUp(sub, SetOf(correlated), conditions)
 		if rest != nil {
-			return b.Join(kind, outer, rest, pulled...), nil
+			return b.Join(kind, outer, rest, pulled...)
 		}
+	}
+	if grafted := graft(kind, outer, b.Filter(sub, conditions...)); grafted != nil {
+		return grafted
 	}
 	outer, correlated = b.withSpellings(outer, correlated, sub)
 	available := outer.Columns()
@@ -31,20 +34,19 @@ func (b *Builder) JoinSubquery(kind columnar.JoinKind, outer, sub Node, conditio
 	again := b.Use(shared)
 	again.Columns = Pair(available, again.Columns).ApplyAll(correlated)
 	d := decorrelator{Builder: b, correlated: correlated, domain: b.Share(b.Distinct(again))}
-	result, err := d.decorrelate(sub)
-	if err != nil {
-		return nil, err
-	}
-	return b.Join(kind, outer, result.Node, append(same(correlated, result.Columns), conditions...)...), nil
+	d.widened = map[*WorkingTable]int{}
+	result := d.decorrelate(sub)
+	return b.Join(kind, outer, result.Node, append(same(correlated, result.Columns), conditions...)...)
 }
 
 // withSpellings adds the text of each correlated column whose equal values the subquery can tell apart, as it may 0
-// and -0. That keeps them apart in the domain too.
+// and -0, or a day and 24 hours. That keeps them apart in the domain too.
 func (b *Builder) withSpellings(outer Node, correlated []*expr.Expr, sub Node) (Node, []*expr.Expr) {
 	var used []*expr.Expr
 	Walk(sub, func(n Node) { used = append(used, n.Exprs()...) })
 	for _, column := range correlated {
-		if !slices.ContainsFunc(used, func(e *expr.Expr) bool { return e.TellsEqualsApart(column) }) {
+		tellsApart := func(e *expr.Expr) bool { return e.TellsEqualsApart(column) }
+		if !column.Type.NeedsStandIn(false) && !slices.ContainsFunc(used, tellsApart) {
 			continue
 		}
 		spelling := expr.Must(expr.Cast(column, table.Of(table.Text))) // which every type has, nested ones too
@@ -56,34 +58,36 @@ func (b *Builder) withSpellings(outer Node, correlated []*expr.Expr, sub Node) (
 }
 
 // Exists adds a column that says whether the subquery has a row for which the conditions are true.
-func (b *Builder) Exists(outer, sub Node, conditions ...*expr.Expr) (Node, *expr.Expr, error) {
-	n, err := b.JoinSubquery(columnar.Mark, outer, sub, conditions...)
-	if err != nil {
-		return nil, nil, err
-	}
-	return n, n.(*Join).Matched, nil
+func (b *Builder) Exists(outer, sub Node, conditions ...*expr.Expr) (Node, *expr.Expr) {
+	n := b.JoinSubquery(columnar.Mark, outer, sub, conditions...)
+	return n, n.(*Join).Matched
 }
 
 // Scalars adds the columns of a subquery's one row, or NULLs if it has none. More rows are an error.
-func (b *Builder) Scalars(outer Node, sub Table) (Node, []*expr.Expr, error) {
-	top := belowComputes(sub.Node)
-	aggregate, isAggregate := top.(*Aggregate)
-	limit, isLimit := top.(*Limit)
+func (b *Builder) Scalars(outer Node, sub Table) (Node, []*expr.Expr) {
+	limit, isLimit := BelowComputes(sub.Node).(*Limit)
 	kind := columnar.Inner
 	switch {
-	case isAggregate && len(aggregate.Keys) == 0: // which has exactly one row
+	case hasOneRow(sub.Node):
 	case isLimit && limit.Count <= 1 && len(limit.Per) == 0:
 		kind = columnar.Left
 	default:
 		sub = b.onlyRow(sub)
 	}
-	n, err := b.JoinSubquery(kind, outer, sub.Node)
-	return n, slices.Clone(sub.Columns), err
+	return b.JoinSubquery(kind, outer, sub.Node), slices.Clone(sub.Columns)
 }
 
-func belowComputes(n Node) Node {
+// hasOneRow holds for an aggregate without keys, and for a SELECT without FROM or WHERE.
+func hasOneRow(n Node) bool {
+	n = BelowComputes(n)
+	aggregate, isAggregate := n.(*Aggregate)
+	return isAggregate && len(aggregate.Keys) == 0 || IsOneRow(n)
+}
+
+// BelowComputes returns the first node from the top that is no Compute.
+func BelowComputes(n Node) Node {
 	if compute, isCompute := n.(*Compute); isCompute {
-		return belowComputes(compute.Input)
+		return BelowComputes(compute.Input)
 	}
 	return n
 }

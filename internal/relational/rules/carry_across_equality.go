@@ -68,9 +68,9 @@ func (f *facts) gather(n rel.Node) {
 			f.note(n.Conditions)
 			f.gather(n.Right)
 		}
-	case *rel.Compute, *rel.Sort, *rel.Limit, *rel.Replicate, *rel.Aggregate, *rel.Window:
+	case *rel.Compute, *rel.Sort, *rel.Limit, *rel.Replicate, *rel.Aggregate, *rel.Window, *rel.Unnest, *rel.Sample:
 		f.gather(n.Inputs()[0])
-	case *rel.Union, *rel.Scan, *rel.Elements, *rel.Values, *rel.Ref:
+	case *rel.Union, *rel.Scan, *rel.Elements, *rel.Values, *rel.Ref, *rel.Recursion, *rel.State:
 	}
 }
 

@@ -52,10 +52,12 @@ func runsOnlyOnce(n rel.Node) bool {
 		return isRemote || !n.Source.Rereadable()
 	case *rel.Filter:
 		return slices.ContainsFunc(n.Conditions, isHinted)
-	case *rel.Compute, *rel.Join:
+	case *rel.Compute, *rel.Join, *rel.Unnest:
 		return false
+	case *rel.Values:
+		return !rel.IsOneRow(n)
 	case *rel.Aggregate, *rel.Union, *rel.Sort, *rel.Limit, *rel.Replicate, *rel.Window:
-	case *rel.Elements, *rel.Values, *rel.Ref:
+	case *rel.Elements, *rel.Ref, *rel.Sample, *rel.Recursion, *rel.State:
 	}
 	return true
 }

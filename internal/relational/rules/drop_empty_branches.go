@@ -40,9 +40,9 @@ func isEmpty(n rel.Node) bool {
 		return n.Kind != columnar.Full && isEmpty(n.Left) || n.Kind == columnar.Inner && isEmpty(n.Right)
 	case *rel.Aggregate:
 		return len(n.Keys) > 0 && isEmpty(n.Input)
-	case *rel.Compute, *rel.Sort, *rel.Limit, *rel.Replicate, *rel.Window:
+	case *rel.Compute, *rel.Sort, *rel.Limit, *rel.Replicate, *rel.Window, *rel.Unnest, *rel.Sample:
 		return isEmpty(n.Inputs()[0])
-	case *rel.Union, *rel.Scan, *rel.Elements, *rel.Values, *rel.Ref:
+	case *rel.Union, *rel.Scan, *rel.Elements, *rel.Values, *rel.Ref, *rel.Recursion, *rel.State:
 	}
 	return false
 }

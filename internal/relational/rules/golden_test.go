@@ -131,6 +131,7 @@ func outline(n rel.Node, indent string) string {
 	case *rel.Window:
 		details = fmt.Sprint(n.Defined(), " by ", n.Partition, " in order of ", n.Order, ", top ", n.Top)
 	case *rel.Compute, *rel.Union, *rel.Limit, *rel.Replicate, *rel.Elements, *rel.Values:
+	case *rel.Unnest, *rel.Sample, *rel.Recursion, *rel.State:
 	}
 	text := strings.TrimRight(indent+kind+" "+details, " ") + "\n"
 	for _, input := range inputs {

@@ -65,6 +65,9 @@ func (r *Rewriter) matchesOnly(join *rel.Join, few, many rel.Node, keys rel.Defi
 	if len(matching) == 0 || askedValues.Rows < leastSaving*r.Size(few).Rows {
 		return nil, nil
 	}
+	if rel.ReadsState(few) {
+		return nil, nil // which no shared table may
+	}
 	shared := r.keep(rel.Table{Node: few, Columns: few.Columns()})
 	first, second := r.Use(shared), r.Use(shared)
 	conditions := rel.ConditionsOf(join.Origin, rel.Pair(first.Columns, second.Columns).ApplyAll(matching)...)

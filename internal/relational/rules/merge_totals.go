@@ -112,7 +112,7 @@ func (r *Rewriter) isSameOperator(a, b rel.Node) bool {
 	case *rel.Join:
 		other, is := b.(*rel.Join)
 		return is && a.Kind == other.Kind
-	case *rel.Scan, *rel.Elements, *rel.Values:
+	case *rel.Scan, *rel.Elements, *rel.Values, *rel.Unnest, *rel.Sample, *rel.Recursion, *rel.State:
 	case *rel.Aggregate, *rel.Union, *rel.Sort, *rel.Limit, *rel.Replicate, *rel.Window:
 	}
 	return false

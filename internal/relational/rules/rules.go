@@ -27,6 +27,7 @@ var phases = []phase{
 		computeCommonOnce,
 		keepTopRows,
 		keepTopOfGroups,
+		stopRecursion,
 	}},
 	{bottomUp, []rule{groupOnlyMatches, joinOnlyMatches}},
 }
@@ -39,6 +40,7 @@ var pushDown = []rule{
 	pushFilterThroughSort,
 	pushFilterThroughAggregate,
 	pushFilterThroughWindow,
+	pushFilterThroughUnnest,
 	pushFilterThroughUnion,
 	simplifyOuterJoin,
 	pushFilterThroughJoin,

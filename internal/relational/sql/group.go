@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/dalang/dalang/internal/data/expr"
+	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/relational/rel"
 )
 
@@ -19,6 +20,10 @@ type grouping struct {
 	constantKeys map[*term]*expr.Expr
 	// sizes has what expr.Mean needs beside a sum that is divided by a count.
 	sizes map[*term]*expr.Expr
+	// sets has the calls of set-returning functions in the keys.
+	sets []setCall
+	// dependents has the value of each column that a primary key among the keys determines.
+	dependents rel.Substitution
 	// mentions has a place for each column that is not a key, and may only be part of one.
 	mentions map[expr.ID]place
 }
@@ -45,6 +50,9 @@ func (g *grouping) regroup(e *expr.Expr) *expr.Expr {
 		if keys != nil && !part.IsConstant() {
 			return g.keyColumns[keys[0]]
 		}
+		if part.IsColumn() && g.dependents[part.ID] != nil {
+			return rel.Named(g.dependents[part.ID], part.Name)
+		}
 		at, loose := g.mentions[part.ID]
 		if loose && keys == nil {
 			at.fail("%q must be in GROUP BY, or inside an aggregate such as max", part.Name)
@@ -61,6 +69,9 @@ func (s *scope) group(q *query, outputs []output) {
 	search.found = slices.Clone(s.adopted)
 	for _, o := range outputs {
 		search.visit(o.term)
+		if o.column != nil {
+			search.starred = append(search.starred, o.column)
+		}
 	}
 	for _, o := range q.order {
 		search.visit(o.term)
@@ -75,7 +86,9 @@ func (s *scope) group(q *query, outputs []output) {
 	}
 	g := &grouping{results: map[*term]*expr.Expr{}, sizes: map[*term]*expr.Expr{}, mentions: map[expr.ID]place{}}
 	s.clause = "GROUP BY"
+	s.sets = new(setCalls)
 	sets, constants := s.bindKeys(g, sel, outputs)
+	g.sets = s.unnestSets()
 	s.clause = "another aggregate"
 	planner := &callPlanner{scope: s}
 	for _, t := range search.found {
@@ -87,6 +100,13 @@ func (s *scope) group(q *query, outputs []output) {
 			g.sizes[t] = call.SumOfSizes(call.Args[0])
 		}
 	}
+	var dependents []*expr.Expr
+	if len(s.keyed) > 0 {
+		dependents = s.dependents(g, sets, search.columnsUsed())
+	}
+	for _, c := range dependents {
+		planner.calls = append(planner.calls, onlyValueOf(c))
+	}
 	var results []*expr.Expr
 	if len(sets) > 1 {
 		results = s.groupBySets(g, sets, constants, planner.calls)
@@ -94,6 +114,7 @@ func (s *scope) group(q *query, outputs []output) {
 	} else {
 		s.node, g.keyColumns, results = s.Aggregate(s.node, g.keys, planner.calls)
 	}
+	g.dependents = rel.Pair(dependents, results[len(results)-len(dependents):])
 	actual := map[expr.ID]*expr.Expr{}
 	for i, result := range results {
 		actual[standIn(i)] = result
@@ -129,6 +150,27 @@ type aggregateSearch struct {
 	found []*term
 	// averaged has the sums that are divided by a count.
 	averaged map[*term]bool
+	// starred has the columns that stars stand for.
+	starred []*expr.Expr
+}
+
+// columnsUsed lists those of the scope that may be used outside the aggregates. A subquery may use any.
+func (a *aggregateSearch) columnsUsed() []*expr.Expr {
+	used := a.starred
+	for t := range a.seen {
+		if t.query != nil {
+			return a.scope.node.Columns()
+		}
+		if t.kind != nameTerm {
+			continue
+		}
+		for _, c := range a.scope.columns {
+			if table.MatchField(t.text, []string{c.Name}) != nil {
+				used = append(used, c.Expr)
+			}
+		}
+	}
+	return used
 }
 
 func (a *aggregateSearch) visit(terms ...*term) {

@@ -122,7 +122,7 @@ func Query(text string, views []string, values []any) (plan.Op, error) {
 	q, parameters, err := parse(text, values, (*parser).statement)
 	return op{"SQL", parameters, func(b *binder, inputs []*rel.Shared) rel.Table {
 		for i, name := range views {
-			b.tables = append(b.tables, namedTable{name, inputs[i]})
+			b.tables = append(b.tables, b.namedTable(name, inputs[i]))
 		}
 		t := b.query(q, nil)
 		t.OfStructs = false

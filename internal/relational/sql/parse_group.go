@@ -47,13 +47,7 @@ func (p *parser) groupElement() (sets [][]*term) {
 }
 
 // groupKeys reads a key, or several in parentheses.
-func (p *parser) groupKeys() []*term {
-	t := p.term()
-	if t.kind == rowTerm {
-		return t.args
-	}
-	return []*term{t}
-}
+func (p *parser) groupKeys() []*term { return rowFields(p.term()) }
 
 func (p *parser) product(first, second [][]*term) (sets [][]*term) {
 	p.checkSets(len(first) * len(second))

@@ -19,6 +19,8 @@ func (p *parser) atQuery(ahead int) bool {
 		return true
 	case "values":
 		return p.ahead(ahead+1).key == "("
+	case "pivot", "unpivot":
+		return p.isReshapingStatement(ahead)
 	}
 	return false
 }
@@ -56,16 +58,15 @@ func (p *parser) atEnclosedQuery() bool {
 
 func (p *parser) query() *query {
 	var with []namedQuery
+	var recursive bool
 	if p.accept("with") {
-		if p.at("recursive") {
-			p.peek().refuse("WITH RECURSIVE")
-		}
+		recursive = p.accept("recursive")
 		with = p.list(p.namedQuery)
 	}
 	// INTERSECT binds more tightly than the other two.
 	intersection := func() *query { return p.operations([]string{"intersect"}, p.operand) }
 	q := p.operations([]string{"union", "except"}, intersection)
-	q.with = with
+	q.with, q.recursive = with, recursive
 	if p.accept("order", "by") {
 		q.order = p.list(p.ordering)
 	}
@@ -87,27 +88,28 @@ func (p *parser) limits(q *query) {
 			q.offset = p.term()
 			p.acceptAny("row", "rows")
 		case q.limit == nil && p.at("fetch") && (p.ahead(1).key == "first" || p.ahead(1).key == "next"):
-			q.limit = p.fetch()
+			p.fetch(q)
 		default:
 			return
 		}
 	}
 }
 
-// fetch reads FETCH FIRST [n] ROWS ONLY, and returns the count.
-func (p *parser) fetch() *term {
-	p.expect("fetch")
+// fetch reads FETCH FIRST [n] ROWS, and ONLY or WITH TIES.
+func (p *parser) fetch(q *query) {
+	start := p.take()
 	p.acceptAny("first", "next")
-	count := &term{kind: numberTerm, text: "1"}
+	q.limit = &term{place: start.place, kind: numberTerm, text: "1"}
 	if !p.at("row", "rows") {
-		count = p.term()
+		q.limit = p.term()
 	}
 	p.acceptAny("row", "rows")
-	if p.at("with") {
-		p.peek().refuse("WITH TIES")
+	q.withTies = p.accept("with", "ties")
+	if !q.withTies {
+		p.expect("only")
+	} else if q.order == nil {
+		start.fail("WITH TIES needs an ORDER BY")
 	}
-	p.expect("only")
-	return count
 }
 
 func (p *parser) namedQuery() namedQuery {
@@ -117,6 +119,9 @@ func (p *parser) namedQuery() namedQuery {
 		p.accept("not", "materialized")
 	}
 	named.query = p.enclosed(p.statement)
+	if p.at("search", "cycle") {
+		p.peek().fail("%s is not supported; keep the path in a list, as in path || id", strings.ToUpper(p.peek().key))
+	}
 	return named
 }
 
@@ -157,17 +162,25 @@ func (p *parser) operand() *query {
 		q.operands = []*query{p.enclosed(p.query)}
 	case p.accept("values"):
 		q.rows = p.list(func() []*term { return p.enclosedList(p.term) })
+	case p.at("pivot", "unpivot"):
+		q.selection = everything(q.place)
+		q.selection.from = p.reshapingStatement()
 	default:
 		q.selection = p.selection()
 	}
 	return q
 }
 
+// everything is SELECT *.
+func everything(at place) *selection {
+	return &selection{items: []item{{term: &term{place: at, kind: starTerm}}}}
+}
+
 // selection reads a SELECT. As in DuckDB its FROM may come first, and then needs no select list.
 func (p *parser) selection() *selection {
 	s := &selection{}
 	if p.at("from") {
-		s.items = []item{{term: &term{place: p.take().place, kind: starTerm}}}
+		s = everything(p.take().place)
 		s.from = p.from()
 	}
 	if s.from == nil || p.at("select") {
@@ -260,97 +273,4 @@ func (p *parser) ordering() ordering {
 		o.direction.NullsFirst = o.direction.Descending // NULL sorts as the greatest value
 	}
 	return o
-}
-
-// from reads a list of sources, in which a comma is a cross join that binds more loosely than JOIN.
-func (p *parser) from() *source {
-	tables := 0
-	s := p.joins(&tables)
-	for p.at(",") {
-		comma := p.take()
-		s = &source{place: comma.place, join: "inner", left: s, right: p.joins(&tables)}
-	}
-	return s
-}
-
-func (p *parser) joins(tables *int) *source {
-	s := p.source(tables)
-	for p.at("join", "inner", "left", "right", "full", "cross", "natural") || p.atAsOf() {
-		s = &source{place: p.peek().place, join: "inner", left: s}
-		s.asOf = p.accept("asof")
-		s.natural = p.accept("natural")
-		kind := p.acceptAny("cross", "inner", "left", "right", "full")
-		if kind == "left" || kind == "right" || kind == "full" {
-			s.join = kind
-			p.accept("outer")
-		}
-		p.expect("join")
-		s.right = p.source(tables)
-		switch {
-		case kind == "cross" || s.natural:
-		case p.accept("using"):
-			s.using = p.enclosedList(p.name)
-		default:
-			p.expect("on")
-			s.on = p.term()
-		}
-	}
-	return s
-}
-
-func (p *parser) atAsOf() bool {
-	return p.at("asof") && slices.Contains([]string{"join", "inner", "left", "right", "full"}, p.ahead(1).key)
-}
-
-func (p *parser) source(tables *int) *source {
-	s := &source{place: p.peek().place}
-	s.lateral = p.accept("lateral")
-	*tables++
-	if *tables > maxJoined {
-		s.fail("more than %d tables are joined, which is the limit", maxJoined)
-	}
-	switch {
-	case p.atEnclosedQuery():
-		s.query = p.enclosed(p.query)
-	case p.at("("):
-		*tables-- // it is the tables within that count
-		s = p.enclosed(func() *source { return p.joins(tables) })
-	case p.atURL():
-		s.url = p.primary()
-	default:
-		s.name = p.name().text
-		if p.at("(") {
-			s.function = strings.ToLower(s.name)
-			s.name = ""
-			p.enclosed(func() *source { return p.fileArguments(s) })
-		}
-		for s.name != "" && p.at(".") {
-			p.take()
-			s.name += "." + p.label().text
-		}
-	}
-	hasAs := p.accept("as")
-	if hasAs || p.atName() && !p.at("pivot", "unpivot") && !p.atAsOf() {
-		s.alias = p.alias()
-	}
-	return s
-}
-
-// atURL reports whether the name of a file may come next.
-func (p *parser) atURL() bool { return p.peek().kind == stringToken || p.peek().kind == parameterToken }
-
-func (p *parser) fileArguments(s *source) *source {
-	if !p.atURL() {
-		s.refuse("the table function " + s.function)
-	}
-	s.url = p.primary()
-	s.options = map[string]*term{}
-	for p.accept(",") {
-		name := p.label()
-		if !p.accept("=") {
-			p.expect("=>")
-		}
-		s.options[strings.ToLower(name.text)] = p.term()
-	}
-	return s
 }

@@ -73,12 +73,12 @@ func (p *parser) negation() *term {
 func (p *parser) isTest(subject *term) *term {
 	word := p.take()
 	if word.key != "is" {
-		return negated(operator(word.place, "is null", subject), word.key == "notnull")
+		return nullTest(word.place, subject, word.key == "notnull")
 	}
 	negate := p.accept("not")
 	switch {
 	case p.accept("null"), p.accept("unknown"):
-		return negated(operator(word.place, "is null", subject), negate)
+		return nullTest(word.place, subject, negate)
 	case p.at("true", "false"):
 		return negated(operator(word.place, "same", subject, p.primary()), negate)
 	case p.accept("json"):

@@ -27,11 +27,8 @@ var reserved = strings.Fields(`all and any array as asc between both case cast c
 
 // unsupported names what a word starts, where the grammar has no use for it.
 var unsupported = map[string]string{
-	"into":        "SELECT INTO",
-	"for":         "FOR UPDATE",
-	"tablesample": "TABLESAMPLE",
-	"pivot":       "PIVOT",
-	"unpivot":     "UNPIVOT",
+	"into": "SELECT INTO",
+	"for":  "FOR UPDATE",
 }
 
 var otherStatements = strings.Fields(`insert update delete merge create drop alter truncate copy grant revoke begin

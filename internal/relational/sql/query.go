@@ -2,11 +2,13 @@ package sql
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
+	"github.com/dalang/dalang/internal/exec/columnar"
 	"github.com/dalang/dalang/internal/relational/rel"
 )
 
@@ -18,13 +20,10 @@ type binder struct {
 	// tables lists the views, and then the WITH queries that are in scope.
 	tables []namedTable
 	files  map[string]*rel.Shared
+	// keyed has the uses of tables that may have a primary key.
+	keyed []keyedTable
 	// These measure the work, since what a query repeats can multiply.
 	firstNode, terms, constantBytes int
-}
-
-type namedTable struct {
-	name string
-	*rel.Shared
 }
 
 func (b *binder) checkSize(at place) {
@@ -39,27 +38,22 @@ func (b *binder) query(q *query, outer *scope) rel.Table {
 	// Its WITH queries go out of scope with it.
 	known := len(b.tables)
 	defer func() { b.tables = b.tables[:known] }()
-	for _, named := range q.with {
-		shared := b.Share(renamed(b.query(named.query, outer), named.alias))
-		b.tables = append(b.tables, namedTable{named.name, shared})
-	}
-	var t rel.Table
+	b.with(q, outer)
 	switch {
 	case q.selection != nil && q.selection.from != nil:
-		return b.selectFrom(b.from(q.selection.from, outer, nil), q)
+		return b.selectFrom(b.from(q.selection.from, outer, outer), q)
 	case q.selection != nil:
-		oneEmptyRow := b.Values([][]*expr.Expr{nil})
-		return b.selectFrom(b.scopeOf(oneEmptyRow, alias{}, outer), q)
+		return b.selectFrom(b.scopeOf(b.OneRow(), alias{}, outer), q)
 	case q.rows != nil:
-		t = b.values(q.rows)
-	case q.operation == "":
-		t = b.query(q.operands[0], outer)
-	default:
-		t = b.setOperation(q, outer)
+		return b.ordered(b.values(q.rows, outer), q, outer)
 	}
-	// Any ORDER BY and LIMIT are bound as those of a SELECT * from it.
+	return b.ordered(b.combine(q, b.operands(q.operands, outer)), q, outer)
+}
+
+// ordered binds any ORDER BY and LIMIT of a query that is no SELECT, as those of a SELECT * from its table.
+func (b *binder) ordered(t rel.Table, q *query, outer *scope) rel.Table {
 	ordered := *q
-	ordered.selection = &selection{items: []item{{term: &term{place: q.place, kind: starTerm}}}}
+	ordered.selection = everything(q.place)
 	return b.selectFrom(b.scopeOf(t, alias{}, outer), &ordered)
 }
 
@@ -85,14 +79,26 @@ func unifyColumns(rows [][]*expr.Expr, placeOf func(row int) place) {
 	}
 }
 
-func (b *binder) values(written [][]*term) rel.Table {
+// values computes rows of constants at once. Any others are the elements of a list for each column.
+func (b *binder) values(written [][]*term, outer *scope) rel.Table {
+	s := &scope{binder: b, node: b.OneRow().Node, outer: outer, clause: "VALUES"}
 	rows := make([][]*expr.Expr, len(written))
+	areConstants := true
 	for row, terms := range written {
 		for _, t := range terms {
-			rows[row] = append(rows[row], b.constantExpr(t))
+			e := s.bind(t)
+			if e.IsVolatile() || e.CallsExternal() || e.Any((*expr.Expr).IsColumn) {
+				areConstants = false
+			} else {
+				e = b.evaluate(e, t.place)
+			}
+			rows[row] = append(rows[row], e)
 		}
 	}
 	unifyColumns(rows, func(row int) place { return written[row][0].place })
+	if !areConstants {
+		return b.rowsOf(s.node, rows, written[0][0].place)
+	}
 	for row := range rows {
 		for i, e := range rows[row] {
 			rows[row][i] = written[row][i].check(expr.Evaluate(e))
@@ -101,12 +107,37 @@ func (b *binder) values(written [][]*term) rel.Table {
 	return b.Values(rows)
 }
 
-func (b *binder) setOperation(q *query, outer *scope) rel.Table {
-	tables := make([]rel.Table, len(q.operands))
-	columns := make([][]*expr.Expr, len(q.operands))
-	for i, operand := range q.operands {
-		tables[i] = b.query(operand, outer)
-		columns[i] = slices.Clone(tables[i].Columns)
+// rowsOf gives each row of a node once for each of some rows of expressions, whose types agree.
+func (b *binder) rowsOf(n rel.Node, rows [][]*expr.Expr, at place) rel.Table {
+	var lists []columnar.Set
+	var columns []*expr.Expr
+	for i := range rows[0] {
+		items := make([]*expr.Expr, len(rows))
+		for row := range rows {
+			items[row] = rows[row][i]
+		}
+		list := columnar.Set{at.check(expr.ListOf(items...))}
+		lists = append(lists, list)
+		columns = append(columns, b.NewColumn(fmt.Sprint("column", i+1), list.Type()))
+	}
+	return rel.Table{Node: b.Unnest(n, lists, columns).Node, Columns: columns}
+}
+
+func (b *binder) operands(queries []*query, outer *scope) (tables []rel.Table) {
+	for _, operand := range queries {
+		tables = append(tables, b.query(operand, outer))
+	}
+	return tables
+}
+
+// combine applies a query's set operation to the tables of its operands.
+func (b *binder) combine(q *query, tables []rel.Table) rel.Table {
+	if len(tables) == 1 {
+		return tables[0]
+	}
+	columns := make([][]*expr.Expr, len(tables))
+	for i, t := range tables {
+		columns[i] = slices.Clone(t.Columns)
 	}
 	var aligned []string
 	if q.byName {
@@ -162,11 +193,15 @@ const constantClause = "a constant"
 // constantExpr binds a term that can use no column.
 func (b *binder) constantExpr(t *term) *expr.Expr {
 	noColumns := &scope{binder: b, clause: constantClause}
-	e := t.check(expr.Evaluate(noColumns.bind(t)))
+	return b.evaluate(noColumns.bind(t), t.place)
+}
+
+func (b *binder) evaluate(e *expr.Expr, at place) *expr.Expr {
+	e = at.check(expr.Evaluate(e))
 	text, _ := e.Value.(string)
 	b.constantBytes += len(text)
 	if b.constantBytes > table.MaxRowBytes/2 {
-		t.fail("the constants of the query are past the limit of 512 MiB")
+		at.fail("the constants of the query are past the limit of 512 MiB")
 	}
 	return e
 }

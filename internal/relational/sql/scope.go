@@ -31,6 +31,10 @@ type scope struct {
 	grouping *grouping
 	// windows is set while a window function may stand in what is bound.
 	windows *windowCalls
+	// sets is set while a set-returning function may.
+	sets *setCalls
+	// guards has one for each conditional around what is bound.
+	guards []guard
 	// aliases has the items of the select list that a name may stand for if no column has it.
 	aliases []item
 	// elements has a column for the parameter of each lambda that is being bound.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
-	"github.com/dalang/dalang/internal/exec/columnar"
 	"github.com/dalang/dalang/internal/relational/rel"
 )
 
@@ -138,20 +137,24 @@ func (b *binder) selectFrom(s *scope, q *query) (t rel.Table) {
 
 // selectList binds the clauses after WHERE. They come to this, of which a query has only the parts that it needs:
 //
-//	Limit
+//	Limit                      see limit.go
 //	  Sort                     ORDER BY
 //	    Distinct               or for DISTINCT ON, a Sort and a Limit of one row for each key
 //	      Project              the select list, and then the keys that it lacks
-//	        Filter             QUALIFY
-//	          Window           one for each way to arrange the rows
-//	            Filter         HAVING
-//	              Aggregate
+//	        Unnest             the set-returning functions among those
+//	          Filter           QUALIFY
+//	            Window         one for each way to arrange the rows
+//	              Filter       HAVING
+//	                Aggregate
 func (b *binder) selectList(s *scope, q *query) rel.Table {
 	sel := q.selection
+	s.sets, s.guards = nil, nil // of an earlier attempt
 	outputs := s.outputs(sel.items)
 	s.group(q, outputs)
 	s.filter(sel.having, "")
 	s.windows = &windowCalls{named: resolveWindows(sel.windows)}
+	sets := new(setCalls)
+	s.sets = sets
 	list := projection{scope: s, outputs: outputs, distinct: sel.distinct}
 	for _, o := range outputs {
 		list.addOutput(o)
@@ -166,10 +169,13 @@ func (b *binder) selectList(s *scope, q *query) rel.Table {
 		per = append(per, list.position(t))
 	}
 	if sel.qualify != nil {
+		s.sets = nil
 		// No part of it may drop a row before all the windows have been computed.
 		condition := s.condition(sel.qualify)
 		s.node = s.Filter(s.node, condition)
 	}
+	s.sets = sets
+	s.unnestSets()
 	t := b.Compute(s.node, list.exprs, list.names)
 	pick := func(positions []int) (columns []*expr.Expr) {
 		for _, i := range positions {
@@ -184,12 +190,7 @@ func (b *binder) selectList(s *scope, q *query) rel.Table {
 		t.Node = b.Sort(t.Node, pick(slices.Concat(per, order)), slices.Concat(ascending, directions))
 		t.Node = b.Limit(t.Node, 1, 0, pick(per)...)
 	}
-	t.Node = b.Sort(t.Node, pick(order), directions)
-	count := b.rowCount(q.limit, columnar.NoLimit)
-	offset := b.rowCount(q.offset, 0)
-	if count != columnar.NoLimit || offset > 0 {
-		t.Node = b.Limit(t.Node, count, offset)
-	}
+	t.Node = s.limited(t.Node, q, rel.Over{Order: pick(order), Directions: directions})
 	t.Columns = t.Columns[:len(outputs)]
 	t.OfStructs = slices.ContainsFunc(s.columns, func(c column) bool { return c.ofStruct })
 	return t
@@ -237,20 +238,4 @@ func (p *projection) position(key *term) int {
 	}
 	p.add(e, e.String())
 	return len(p.exprs) - 1
-}
-
-// rowCount binds the constant of a LIMIT or OFFSET. NULL is the same as none.
-func (b *binder) rowCount(t *term, otherwise int64) int64 {
-	if t == nil {
-		return otherwise
-	}
-	converted := t.check(expr.Convert(b.constantExpr(t), table.Of(table.Int), ""))
-	count, isGiven := t.check(expr.Evaluate(converted)).Value.(int64)
-	if !isGiven {
-		return otherwise
-	}
-	if count < 0 {
-		t.fail("a number of rows cannot be negative")
-	}
-	return count
 }

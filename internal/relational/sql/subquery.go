@@ -25,11 +25,11 @@ func conjunctsOf(t *term) (terms []*term) {
 }
 
 func hasSubquery(t *term, seen map[*term]bool) bool {
-	if seen[t] {
+	if t == nil || seen[t] {
 		return false
 	}
 	seen[t] = true
-	for _, arg := range t.args {
+	for _, arg := range t.parts() {
 		if hasSubquery(arg, seen) {
 			return true
 		}
@@ -69,27 +69,20 @@ func (s *scope) filter(t *term, clause string) {
 
 // keepMatching is for EXISTS and IN where NULL and false come to the same.
 func (s *scope) keepMatching(t *term, kind columnar.JoinKind) {
-	var values []*expr.Expr
-	if t.kind == anyTerm {
-		terms := t.args
-		if terms[0].kind == rowTerm && t.text == "=" {
-			terms = terms[0].args
-		}
-		for _, value := range terms {
-			values = append(values, s.value(value))
-		}
+	if t.kind == existsTerm {
+		sub := s.subqueryOf(t, 0)
+		s.node = s.JoinSubquery(kind, s.node, sub.Node)
+		return
 	}
+	values := s.valuesOf(rowFields(t.args[0]))
 	sub := s.subqueryOf(t, len(values))
-	for i, value := range values {
-		values[i] = t.check(expr.Compare(t.text, value, sub.Columns[i]))
-	}
-	s.node = t.check(s.JoinSubquery(kind, s.node, sub.Node, values...))
+	s.node = s.JoinSubquery(kind, s.node, sub.Node, compareFields(t.place, t.text, values, sub.Columns))
 }
 
-// subqueryOf binds a subquery of so many columns, or with 0 of any number.
+// subqueryOf binds a subquery of so many columns, or with 0 of any number. It may change the scope's node.
 func (s *scope) subqueryOf(t *term, columns int) rel.Table {
 	if s.node == nil && s.clause == "ON" {
-		t.refuse("a subquery in the ON of an outer join")
+		t.refuse("a subquery in the ON of an ASOF JOIN")
 	}
 	if s.node == nil {
 		t.refuse("a subquery in " + s.clause)
@@ -98,18 +91,24 @@ func (s *scope) subqueryOf(t *term, columns int) rel.Table {
 	if columns > 0 && len(sub.Columns) != columns {
 		t.query.fail("this subquery has %d columns, but must have %d", len(sub.Columns), columns)
 	}
+	guard := s.guard()
+	if guard.IsTrue() {
+		return sub
+	}
+	if t.kind == subqueryTerm && t.text == "" {
+		sub = rel.Lazily(sub)
+	}
+	s.node, sub = s.Guard(s.node, sub, guard)
 	return sub
 }
 
-func (s *scope) exists(t *term, sub rel.Node, conditions ...*expr.Expr) *expr.Expr {
-	n, mark, err := s.Exists(s.node, sub, conditions...)
-	s.node = t.check(n, err)
+func (s *scope) exists(sub rel.Node, conditions ...*expr.Expr) (mark *expr.Expr) {
+	s.node, mark = s.Exists(s.node, sub, conditions...)
 	return mark
 }
 
-func (s *scope) scalars(t *term, sub rel.Table) []*expr.Expr {
-	n, values, err := s.Scalars(s.node, sub)
-	s.node = t.check(n, err)
+func (s *scope) scalars(sub rel.Table) (values []*expr.Expr) {
+	s.node, values = s.Scalars(s.node, sub)
 	return values
 }
 
@@ -117,31 +116,72 @@ func (s *scope) scalars(t *term, sub rel.Table) []*expr.Expr {
 func (s *scope) subquery(t *term) *expr.Expr {
 	switch t.kind {
 	case existsTerm:
-		return s.exists(t, s.subqueryOf(t, 0).Node)
+		return s.exists(s.subqueryOf(t, 0).Node)
 	case subqueryTerm:
-		return s.scalars(t, s.subqueryOf(t, 1))[0]
+		return s.scalars(s.subqueryOf(t, 1))[0]
 	}
 	return s.anyOfSubquery(t)
 }
 
-// anyOfSubquery is x = ANY (subquery) in three-valued logic. Without a match it is NULL if some comparison was. That is
-// so if the subquery has a NULL, or if it has any row and x is NULL.
+// anyOfSubquery is x = ANY (subquery) in three-valued logic. Without a match it is NULL if some comparison was.
 func (s *scope) anyOfSubquery(t *term) *expr.Expr {
-	value := s.value(t.args[0])
-	shared := s.Share(s.subqueryOf(t, 1))
-	sub, counted := s.Use(shared), s.Use(shared)
-	comparison := t.check(expr.Compare(t.text, value, sub.Columns[0]))
-	matched := s.exists(t, sub.Node, comparison)
+	values := s.valuesOf(rowFields(t.args[0]))
+	guard := s.guard()
+	for i, value := range values {
+		if s.sets.levelOf(value) > 0 {
+			t.refuse("comparing a set-returning function with a subquery, outside FROM,")
+		}
+		if rel.MayFail(value) && !guard.IsTrue() {
+			values[i] = rel.OnlyIf(guard, value) // since it will be a key of the join
+		}
+	}
+	shared := s.Share(s.subqueryOf(t, len(values)))
+	sub := s.Use(shared)
+	matched := s.exists(sub.Node, compareFields(t.place, t.text, values, sub.Columns))
+	var unknown *expr.Expr
+	if len(values) == 1 {
+		unknown = s.valueMeetsNull(values[0], shared)
+	} else {
+		unknown = s.rowMeetsNull(t, values, shared)
+	}
+	results := []*expr.Expr{expr.True, expr.Constant(nil), expr.Constant(false)}
+	return expr.Must(expr.Case([]*expr.Expr{matched, unknown}, results))
+}
 
+// valueMeetsNull is true if the subquery has a NULL, or if it has any row and the value is NULL.
+func (s *scope) valueMeetsNull(value *expr.Expr, sub *rel.Shared) *expr.Expr {
+	counted := s.Use(sub)
 	countValues := rel.CountRows
 	countValues.Args = counted.Columns
 	counted.Node, _, counted.Columns = s.Aggregate(counted.Node, nil, []rel.Call{rel.CountRows, countValues})
-	counts := s.scalars(t, counted)
+	counts := s.scalars(counted)
 	rows, values := counts[0], counts[1]
 	hasNull := expr.Must(expr.Compare(">", rows, values))
 	hasRows := expr.Must(expr.Compare(">", rows, expr.Constant(int64(0))))
-	unknown := expr.Or(hasNull, expr.And(expr.IsNull(value), hasRows))
+	return expr.Or(hasNull, expr.And(expr.IsNull(value), hasRows))
+}
 
-	results := []*expr.Expr{expr.True, expr.Constant(nil), expr.Constant(false)}
-	return expr.Must(expr.Case([]*expr.Expr{matched, unknown}, results))
+// rowMeetsNull is true if the comparison of a row with one of the subquery is NULL. Counts cannot tell that, since
+// (1, NULL) = (2, 3) is false. So pairs must be tried, but only those in which either row has a NULL.
+func (s *scope) rowMeetsNull(t *term, values []*expr.Expr, sub *rel.Shared) *expr.Expr {
+	isUnknown := func(rows rel.Table) *expr.Expr {
+		return expr.IsNull(compareFields(t.place, t.text, values, rows.Columns))
+	}
+	incomplete := s.Use(sub)
+	ofInner := s.exists(s.Filter(incomplete.Node, anyIsNull(incomplete.Columns)), isUnknown(incomplete))
+
+	// As a key of the join, the test of the outer row spares a complete one from meeting any.
+	all := s.Use(sub)
+	marked := s.Compute(all.Node, []*expr.Expr{expr.True}, []string{"true"})
+	isIncomplete := expr.Must(expr.Compare("=", anyIsNull(values), marked.Columns[0]))
+	ofOuter := s.exists(marked.Node, isIncomplete, isUnknown(all))
+	return expr.Or(ofInner, ofOuter)
+}
+
+func anyIsNull(values []*expr.Expr) *expr.Expr {
+	var tests []*expr.Expr
+	for _, value := range values {
+		tests = append(tests, expr.IsNull(value))
+	}
+	return expr.Or(tests...)
 }

@@ -10,7 +10,8 @@ import (
 // A query is a SELECT, a VALUES, a set operation, or another query in parentheses.
 type query struct {
 	place
-	with []namedQuery
+	with      []namedQuery
+	recursive bool
 
 	selection *selection
 	rows      [][]*term
@@ -22,6 +23,7 @@ type query struct {
 
 	order         []ordering
 	limit, offset *term
+	withTies      bool
 }
 
 type namedQuery struct {
@@ -105,7 +107,7 @@ type ordering struct {
 	direction table.Direction
 }
 
-// A source is an entry of FROM: a name, a file, a subquery or a join.
+// A source is an entry of FROM: a name, a file, a subquery, a function, a join or a reshaped source.
 type source struct {
 	place
 	alias alias
@@ -117,6 +119,15 @@ type source struct {
 	options  map[string]*term
 	query    *query
 	lateral  bool
+	// native is the text of a query for the database that name has.
+	native *term
+	// calls are table functions, whose rows go side by side.
+	calls      []*term
+	ordinality bool
+	sample     *sample
+	// pivot and unpivot reshape left.
+	pivot   *pivot
+	unpivot *unpivot
 
 	// join is "inner", "left", "right" or "full".
 	join        string
@@ -125,6 +136,35 @@ type source struct {
 	using       []token
 	natural     bool
 	asOf        bool
+}
+
+// A sample is a TABLESAMPLE. Its seed may be nil.
+type sample struct{ percent, seed *term }
+
+// A pivot has a column for each aggregate, and each way to take one value of each axis.
+type pivot struct {
+	aggregates []item
+	axes       []pivotAxis
+	// keys, if not nil, are those of its GROUP BY.
+	keys []*term
+}
+
+type pivotAxis struct {
+	*term
+	values []item
+}
+
+// An unpivot has a row for each entry, with the entry's label and the values of its columns.
+type unpivot struct {
+	label      string
+	values     []token
+	entries    []unpivotEntry
+	keepsNulls bool
+}
+
+type unpivotEntry struct {
+	label   string
+	columns []*term
 }
 
 type termKind int

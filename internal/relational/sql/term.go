@@ -168,6 +168,8 @@ func (s *scope) call(t *term) *expr.Expr {
 	switch {
 	case t.text == "grouping" && t.over == nil:
 		return s.lackingKeys(t)
+	case t.text == generateSeries || function != nil && function.Set != nil:
+		return s.setCall(t)
 	case function == nil && slices.Contains(unsupportedFunctions, t.text):
 		t.refuse("the function " + t.text)
 	case function == nil:
@@ -182,8 +184,6 @@ func (s *scope) call(t *term) *expr.Expr {
 		return s.aggregateResult(t)
 	case t.distinct || t.filter != nil || t.order != nil:
 		t.fail("%s is not an aggregate, so it takes no DISTINCT, ORDER BY or FILTER", t.text)
-	case function.Set != nil:
-		t.refuse("a function that gives rows, in this place,")
 	case function.TakesLambda:
 		return s.callOnElements(t, function)
 	}
@@ -192,7 +192,7 @@ func (s *scope) call(t *term) *expr.Expr {
 
 // bindArguments puts those that have a name in their places.
 func (s *scope) bindArguments(t *term, function *expr.Function) []*expr.Expr {
-	given := s.bindAll(t.args)
+	given := s.bindOperands(t)
 	if t.names == nil {
 		return given
 	}
@@ -231,9 +231,9 @@ func (s *scope) callOnElements(t *term, function *expr.Function) *expr.Expr {
 
 func (s *scope) operator(t *term) *expr.Expr {
 	if isRowComparison(t) {
-		return s.bind(compareRows(t.place, t.text, t.args[0], t.args[1]))
+		return s.compareRows(t.place, t.text, t.args[0], t.args[1])
 	}
-	args := s.bindAll(t.args)
+	args := s.bindOperands(t)
 	condition := func(i int) *expr.Expr { return t.args[i].check(expr.Condition(args[i])) }
 	switch t.text {
 	case "and", "or":

@@ -80,6 +80,7 @@ func (s *scope) windowCall(t *term, function *expr.Function) *expr.Expr {
 	}
 	s.windows = nil
 	defer func() { s.windows = calls }()
+	defer s.forAllRows()()
 
 	w := t.over.resolve(calls.named)
 	planner := &windowPlanner{scope: s, calls: calls, over: s.over(w), frame: s.frameOf(w)}

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/dustin/go-humanize"
@@ -196,17 +197,34 @@ func (s *Settings) List(key string) []string {
 func (s *Settings) Warnings() []string {
 	var warnings []string
 	warn := func(key, nearest string) {
-		const text = "unknown configuration key %s; the nearest known one is %s"
-		warnings = append(warnings, fmt.Sprintf(text, s.entries[key].spelling, nearest))
+		warning := "unknown configuration key " + s.entries[key].spelling
+		if nearest != "" {
+			warning += "; the nearest known one is " + nearest
+		}
+		warnings = append(warnings, warning)
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.entries)) {
 		if strings.HasPrefix(strings.ToLower(key), prefix) && !slices.Contains(s.asked, key) && !s.ofAbsentCluster(key) {
-			warn(key, Nearest(key, s.asked))
+			warn(key, s.nearestKey(key))
 		} else if slices.Contains(s.asked, prefix+key) && clusterOf(key) == "" {
 			warn(key, prefix+key)
 		}
 	}
 	return warnings
+}
+
+// nearestKey leaves the prefix out of the comparison, since it would make any two short keys seem alike.
+func (s *Settings) nearestKey(key string) string {
+	var names []string
+	for _, asked := range s.asked {
+		if name, isOurs := strings.CutPrefix(asked, prefix); isOurs {
+			names = append(names, name)
+		}
+	}
+	if nearest := Nearest(key[len(prefix):], names); nearest != "" {
+		return prefix + nearest
+	}
+	return ""
 }
 
 // ofAbsentCluster lets one file configure programs that register different platforms.
@@ -230,14 +248,27 @@ func clusterOf(key string) string {
 	return name
 }
 
-// Nearest returns the candidate that the fewest edits make of name, whatever their case.
+// Nearest returns the candidate that the fewest edits make of name, whatever their case. It returns "" unless that is
+// a near miss, which a slip of the fingers could explain.
 func Nearest(name string, candidates []string) string {
+	if len(candidates) == 0 {
+		return ""
+	}
 	letters := func(text string) string { return string(slices.Sorted(slices.Values([]rune(strings.ToLower(text))))) }
 	distance := func(candidate string, form func(string) string) int {
 		return levenshtein.ComputeDistance(form(name), form(candidate))
 	}
 	// Swapped letters count twice, so a tie goes to the one with the same letters.
-	return slices.MinFunc(candidates, func(a, b string) int {
+	nearest := slices.MinFunc(candidates, func(a, b string) int {
 		return cmp.Or(distance(a, strings.ToLower)-distance(b, strings.ToLower), distance(a, letters)-distance(b, letters))
 	})
+	const lettersPerEdit, mostEdits, editsOfSwap = 3, 3, 2
+	allowed := min(max(utf8.RuneCountInString(name), utf8.RuneCountInString(nearest))/lettersPerEdit, mostEdits)
+	if distance(nearest, letters) == 0 {
+		allowed = max(allowed, editsOfSwap)
+	}
+	if distance(nearest, strings.ToLower) > allowed {
+		return ""
+	}
+	return nearest
 }

@@ -1,0 +1,32 @@
+package expand
+
+import (
+	"github.com/dalang/dalang/internal/plan"
+	"github.com/dalang/dalang/internal/relational/rel"
+)
+
+// mostTurns stops a recursion that has no end. The local engine gets there within a minute, if its turns are small.
+const mostTurns = 100_000
+
+// emitRecursion makes the loop that Repeat does. What does not read its state is computed only once.
+func (e *emitter) emitRecursion(n *rel.Recursion) emitted {
+	first := e.emitTable(n.First)
+	// No node of the program was built in this body, so its section is empty.
+	start := plan.LoopState{Body: new(plan.Section), Depth: len(e.states) + 1}
+	state := e.unnamedOperator(n, start, first.columns, first)
+	e.states[n.Working] = state
+	next, given := e.emitTable(n.Next), e.emitTable(n.Given)
+	delete(e.states, n.Working)
+	collection := &plan.Collection{Name: n.Working.Name, MostTurns: mostTurns, Enough: n.Top}
+	return e.operator(n, plan.Loop{Turns: rel.ExpectedTurns, Collects: collection}, n.Own, state, next, given)
+}
+
+// emitState gives the working table's columns the IDs that this use has for them.
+func (e *emitter) emitState(n *rel.State) emitted {
+	state := e.states[n.Working]
+	columns := e.Renew(state.columns)
+	for i, position := range n.Positions {
+		columns[position] = n.Own[i]
+	}
+	return emitted{state.operator, columns}
+}

@@ -1,0 +1,84 @@
+package rel
+
+import (
+	"slices"
+
+	"github.com/dalang/dalang/internal/data/expr"
+	"github.com/dalang/dalang/internal/data/table"
+	"github.com/dalang/dalang/internal/exec/columnar"
+)
+
+// An Unnest gives each row once for each value of some sets, which go side by side.
+type Unnest struct {
+	Base
+	Input Node
+	Sets  []columnar.Set
+	// Own has a column for each set, and then the ordinality, which counts the values of each row from 1.
+	Own []*expr.Expr
+	// KeepsEmpty says that a row without values is given once, with NULL in all of those.
+	KeepsEmpty bool
+}
+
+// Unnest takes a new column for each set. It returns a table of those, and of the ordinality.
+func (b *Builder) Unnest(n Node, sets []columnar.Set, columns []*expr.Expr) Table {
+	unnest := &Unnest{Input: n, Sets: sets, Own: slices.Clone(columns)}
+	unnest.Own = append(unnest.Own, b.NewColumn("ordinality", table.Of(table.Int)))
+	return Table{Node: b.add(unnest), Columns: slices.Clone(unnest.Own)}
+}
+
+// OneRow is the table of a SELECT without FROM, which has no columns.
+func (b *Builder) OneRow() Table { return b.Values([][]*expr.Expr{nil}) }
+
+// IsOneRow reports whether a node is that.
+func IsOneRow(n Node) bool {
+	values, areValues := n.(*Values)
+	return areValues && len(values.Rows) == 1 && len(values.Own) == 0
+}
+
+// Ordinality is the last of its own columns.
+func (u *Unnest) Ordinality() *expr.Expr { return u.Own[len(u.Sets)] }
+
+// Length returns the number of values of each row, if all the sets are constants.
+func (u *Unnest) Length() (longest int64, isKnown bool) {
+	for _, set := range u.Sets {
+		length, isKnown := set.Length()
+		if !isKnown {
+			return 0, false
+		}
+		longest = max(longest, length)
+	}
+	return longest, true
+}
+
+func (u *Unnest) Inputs() []Node        { return []Node{u.Input} }
+func (u *Unnest) Columns() []*expr.Expr { return append(u.Input.Columns(), u.Own...) }
+func (u *Unnest) Defined() []*expr.Expr { return u.Own }
+func (u *Unnest) Exprs() []*expr.Expr   { return slices.Concat(u.Sets...) }
+
+func (u *Unnest) WithInputs(inputs ...Node) Node {
+	return &Unnest{u.Base, inputs[0], u.Sets, u.Own, u.KeepsEmpty}
+}
+
+func (u *Unnest) mapExprs(change exprMap) Node {
+	sets := make([]columnar.Set, len(u.Sets))
+	for i, set := range u.Sets {
+		sets[i] = change.all(set)
+	}
+	return &Unnest{u.Base, u.Input, sets, u.Own, u.KeepsEmpty}
+}
+
+func (u *Unnest) mapDefined(change exprMap) Node {
+	return &Unnest{u.Base, u.Input, u.Sets, change.all(u.Own), u.KeepsEmpty}
+}
+
+// prune keeps every set, since each may be the longest. The operator makes only the columns that are read.
+func (u *Unnest) prune(ColumnSet) Node { return u }
+
+func (u *Unnest) estimate(e *Estimator) Size {
+	const usualLength, vagueness = 5, 4
+	in := e.Size(u.Input)
+	if length, isKnown := u.Length(); isKnown {
+		return Size{in.Rows * float64(length), in.Spread}
+	}
+	return Size{in.Rows * usualLength, in.Spread * vagueness}
+}
