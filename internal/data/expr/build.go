@@ -17,6 +17,7 @@ var (
 	date    = table.Of(table.Date)
 	instant = table.Of(table.Instant)
 
+	bytea     = table.Of(table.Bytes)
 	timestamp = table.Of(table.Timestamp)
 	timeOfDay = table.Of(table.Time)
 	period    = table.Of(table.Interval)

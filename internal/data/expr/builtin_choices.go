@@ -25,6 +25,19 @@ func choiceFunctions() []Function {
 			Doc:  "NULL if a equals b, and otherwise a.",
 			Bind: bindNullIf,
 		},
+		countingFunction("num_nulls", "How many of the values are NULL.", IsNull),
+		countingFunction("num_nonnulls", "How many are not.", func(e *Expr) *Expr { return Not(IsNull(e)) }),
+		{
+			Name: "if", Usage: "if(condition, a, b)",
+			Doc: "As `CASE WHEN condition THEN a ELSE b END`.",
+			Bind: standingFor(3, func(args []*Expr) (*Expr, error) {
+				condition, err := Condition(args[0])
+				if err != nil {
+					return nil, err
+				}
+				return Case([]*Expr{condition}, args[1:])
+			}),
+		},
 		extremeFunction("greatest", ">", "The greatest value that is not NULL."),
 		extremeFunction("least", "<", "The least value that is not NULL."),
 		{
@@ -38,6 +51,17 @@ func choiceFunctions() []Function {
 			},
 		},
 	}...)
+}
+
+func countingFunction(name, doc string, test func(*Expr) *Expr) Function {
+	bind := func(s Site) (*Expr, error) {
+		count := Constant(int64(0))
+		for _, arg := range s.Args {
+			count = Must(Call("+", count, Must(Cast(test(arg), integer))))
+		}
+		return count, nil
+	}
+	return Function{Name: name, Usage: name + "(a, ...)", Doc: doc, Bind: bind}
 }
 
 func bindCoalesce(s Site) (*Expr, error) {

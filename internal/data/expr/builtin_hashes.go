@@ -3,7 +3,10 @@ package expr
 import (
 	"crypto/md5"
 	"crypto/sha256"
+	"crypto/sha512"
 	"encoding/hex"
+	"hash"
+	"hash/crc32"
 
 	"github.com/dalang/dalang/internal/data/table"
 )
@@ -14,7 +17,7 @@ func hashFunctions() []Function {
 		MySQL:             unproven,
 		Spark:             spelled("md5(CAST(%v AS BINARY))"),
 	}
-	return []Function{
+	return append([]Function{
 		{
 			Name: "md5", Usage: "md5(s)",
 			Doc: "The MD5 hash, in hexadecimal.",
@@ -35,8 +38,28 @@ func hashFunctions() []Function {
 				},
 			}},
 		},
-	}
+		digestFunction("sha224", sha256.New224),
+		digestFunction("sha384", sha512.New384),
+		digestFunction("sha512", sha512.New),
+		{
+			Name: "crc32", Usage: "crc32(bytes)",
+			Doc:        "The CRC-32 checksum.",
+			Signatures: []Signature{kernelOnly(integer, total(checksum), table.Bytes)},
+		},
+	}, encodingFunctions()...)
 }
+
+func digestFunction(name string, start func() hash.Hash) Function {
+	digest := func(s string) string {
+		h := start()
+		h.Write([]byte(s))
+		return string(h.Sum(nil))
+	}
+	signatures := []Signature{kernelOnly(bytea, total(digest), table.Bytes)}
+	return Function{Name: name, Usage: name + "(bytes)", Doc: "That hash, as bytes.", Signatures: signatures}
+}
+
+func checksum(s string) int64 { return int64(crc32.ChecksumIEEE([]byte(s))) }
 
 func md5InHex(s string) string {
 	sum := md5.Sum([]byte(s))

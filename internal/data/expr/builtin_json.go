@@ -16,7 +16,13 @@ var (
 )
 
 func jsonFunctions() []Function {
-	return slices.Concat(jsonParts(), jsonRows(), jsonPaths(), jsonBuilders(), jsonEdits())
+	functions := slices.Concat(jsonParts(), jsonRows(), jsonPaths(), jsonBuilders(), jsonEdits())
+	for _, f := range functions {
+		if f.hasTwin {
+			functions = append(functions, twinOf(f))
+		}
+	}
+	return functions
 }
 
 // A partFinder gives the part of a row's document that the other arguments ask for, or "".
@@ -92,11 +98,32 @@ func withTexts(s Signature) Signature {
 	return s
 }
 
-// forBoth names a function of PostgreSQL's json, and its twin for jsonb.
+// forBoth names a function of PostgreSQL's json. It gets a twin for jsonb.
 func forBoth(name string, f Function) Function {
-	f.Name, f.Aliases = "json_"+name, append(f.Aliases, "jsonb_"+name)
-	f.Usage = f.Name + f.Usage
+	f.Name = "json_" + name
+	f.Usage, f.hasTwin = f.Name+f.Usage, true
 	return f
+}
+
+// twinOf returns the function that first casts its document to jsonb.
+func twinOf(f Function) Function {
+	bind := func(s Site) (*Expr, error) {
+		return builtins.byName[f.Name].Call(s.Now, withJSONB(s.Args)...)
+	}
+	name := strings.Replace(f.Name, "json", "jsonb", 1)
+	return Function{Name: name, Usage: name, Doc: f.Doc, Visibility: Twin, Set: f.Set, Bind: bind}
+}
+
+// withJSONB casts the first of some arguments, if it can be.
+func withJSONB(args []*Expr) []*Expr {
+	if len(args) == 0 {
+		return args
+	}
+	doc, err := Cast(args[0], table.JSONB)
+	if err != nil {
+		return args
+	}
+	return append([]*Expr{doc}, args[1:]...)
 }
 
 func jsonParts() []Function {
@@ -133,7 +160,7 @@ func jsonParts() []Function {
 		forBoth("extract_path", spread("#>")),
 		forBoth("extract_path_text", spread("#>>")),
 		{
-			Name: "?", Visibility: Operator, Usage: "j ? key",
+			Name: "?", Aliases: []string{"jsonb_exists"}, Visibility: Operator, Usage: "j ? key",
 			Doc:        "Whether an object has a key, or an array that string.",
 			Signatures: []Signature{kernelOnly(boolean, totalBinary(has), table.JSON, table.Text)},
 		},
@@ -303,7 +330,11 @@ func jsonPaths() []Function {
 	query := func(name, doc string, asText bool, summary func([]string) string) Function {
 		signature := finding(asText, querying(summary), table.JSON, table.Text)
 		signature.CanFail = unlessLastIsConstant
-		return Function{Name: name, Usage: name + "(j, path)", Doc: doc, Signatures: []Signature{signature}}
+		f := Function{Name: name, Usage: name + "(j, path)", Doc: doc, Signatures: []Signature{signature}}
+		if strings.HasPrefix(name, "jsonb") {
+			f.Bind = func(s Site) (*Expr, error) { return s.Function.Resolve(withJSONB(s.Args)...) }
+		}
+		return f
 	}
 	extract := func(name, doc string, asText bool) Function {
 		f := query(name, doc, asText, oneOrArray)

@@ -66,6 +66,8 @@ func bindBuilder(isObject bool) func(Site) (*Expr, error) {
 		switch {
 		case isObject && len(s.Args)%2 != 0:
 			return nil, errors.New("an object needs a value after each key")
+		case isObject && len(s.Args) == 2 && canCoerce(s.Args[0], table.List) && s.Args[0].Type.Kind != table.Null:
+			return nil, errors.New("an object of two lists is written to_json(map(keys, values))")
 		case len(s.Args) == 0 && isObject:
 			return Typed("{}", jsonType), nil
 		case len(s.Args) == 0:

@@ -29,7 +29,7 @@ func listSearches() []Function {
 			Bind: standingFor(2, bindListContains),
 		},
 		{
-			Name: "@>", Aliases: []string{"list_has_all"}, Visibility: Operator, Usage: "a @> b",
+			Name: "@>", Aliases: []string{"list_has_all", "jsonb_contains"}, Visibility: Operator, Usage: "a @> b",
 			Doc:        "Whether a list has each element of another, or JSON all that other JSON has. So is `b <@ a`.",
 			Signatures: []Signature{kernelOnly(boolean, totalBinary(containsJSON), table.JSON, table.JSON), sets(true)},
 			Bind:       bindContains,

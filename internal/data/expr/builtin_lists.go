@@ -2,6 +2,7 @@ package expr
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/dalang/dalang/internal/data/table"
 )
@@ -139,8 +140,10 @@ func asList(function string, e *Expr) (*Expr, error) {
 func bindSubscript(s Site) (*Expr, error) {
 	name, isName := s.Args[1].Value.(string)
 	switch kind := s.Args[0].Type.Kind; {
-	case kind == table.JSON:
+	case kind == table.JSON && isName && !strings.ContainsAny(name, "0123456789"):
 		return Call("->", s.Args...)
+	case kind == table.JSON:
+		return Call("#>", s.Args[0], Must(ListOf(asText(s.Args[1]))))
 	case kind == table.Struct && isName:
 		return FieldNamed(s.Args[0], name)
 	}

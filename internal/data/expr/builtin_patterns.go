@@ -1,29 +1,23 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/dalang/dalang/internal/data/table"
+	"unicode/utf8"
 )
 
 func patternFunctions() []Function {
 	// LIKE counts the spaces at the end in any collation.
 	const likeInMySQL = "(" + inCharacters + " COLLATE utf8mb4_bin LIKE " + inCharacters + ")"
-	otherSyntax := declined("its regular expressions have another syntax")
 	isUnescaped := patternIs(func(pattern string) bool { return !strings.Contains(pattern, `\`) })
 	hasNoLastEscape := patternIs(func(pattern string) bool { return !strings.HasSuffix(pattern, `\`) })
-	isRegexp := patternIs(func(pattern string) bool {
-		_, err := regexp.Compile(pattern)
-		return err == nil
-	})
 	return []Function{
 		{
 			Name: "like", Usage: "s LIKE pattern [ESCAPE c]", Comparison: Matching,
 			Doc: "Whether the whole text matches, with `%` for any characters and `_` for one. " +
-				"`ILIKE` ignores ASCII case.",
+				"`ILIKE` ignores case.",
 			Signatures: []Signature{{
 				Params: twoTexts, Result: returns(boolean), Kernel: matchLike, CanFail: unlessLastIsConstant,
 				SQL: Spellings{
@@ -44,32 +38,11 @@ func patternFunctions() []Function {
 			},
 		},
 		{
-			Name: "regexp_like", Usage: "regexp_like(s, pattern)", Comparison: Matching,
-			Doc: "Whether a regular expression matches anywhere, as does `s ~ pattern`. `~*` ignores case.",
-			Signatures: []Signature{{
-				Params: twoTexts, Result: returns(boolean), Kernel: matchRegexp, CanFail: unlessLastIsConstant,
-				SQL: Spellings{DuckDB: spelled("regexp_matches(%v, %v, 's')").when(isRegexp), Others: otherSyntax},
-			}},
-		},
-		{
-			Name: "regexp_replace", Usage: "regexp_replace(s, pattern, new [, flags])", Bind: bindRegexpReplace,
-			Doc: "The text with the first match replaced, or all with the flag `g`. " +
-				"`i` ignores case, and `\\1` is a group.",
-			Signatures: []Signature{{
-				Params: kinds(table.Text, table.Text, table.Text, table.Text), Result: returns(text),
-				Kernel: replaceMatches, CanFail: always, size: replacedMatchesSize,
-				SQL: Spellings{DuckDB: unproven, Others: otherSyntax},
-			}},
+			Name: "similar pattern", Visibility: Operator, Usage: "s SIMILAR TO pattern [ESCAPE c]",
+			Doc:        "As `LIKE`, with the `|`, `*`, `+`, `?`, `{m,n}`, parentheses and brackets of a regular expression.",
+			Signatures: []Signature{failing(kernelOnly(text, binary(translateSimilar), twoTexts...))},
 		},
 	}
-}
-
-func bindRegexpReplace(s Site) (*Expr, error) {
-	if len(s.Args) == 3 {
-		noFlags := Constant("")
-		return s.Function.Resolve(s.Args[0], s.Args[1], s.Args[2], noFlags)
-	}
-	return s.Function.Resolve(s.Args...)
 }
 
 func matchLike(*Expr) Kernel {
@@ -77,14 +50,6 @@ func matchLike(*Expr) Kernel {
 	return binary(func(s, pattern string) (bool, error) {
 		matches, err := compile(pattern)
 		return err == nil && matches(s), err
-	})
-}
-
-func matchRegexp(*Expr) Kernel {
-	compile := remembered(compileRegexp)
-	return binary(func(s, pattern string) (bool, error) {
-		r, err := compile(pattern)
-		return err == nil && r.MatchString(s), err
 	})
 }
 
@@ -172,117 +137,43 @@ func changeEscape(pattern, escape string) (string, error) {
 	return changed.String(), nil
 }
 
-func compileRegexp(pattern string) (*regexp.Regexp, error) {
-	const longestPattern = 1 << 20 // compiling takes hundreds of times its size
-	if len(pattern) > longestPattern {
-		return nil, errors.New("the pattern is longer than the limit of 1 MiB")
+// translateSimilar gives the regular expression for a pattern of SIMILAR TO. Two escaped double quotes mark the part
+// that substring is to give, which becomes the only group.
+func translateSimilar(pattern, escape string) (string, error) {
+	if length(escape) > 1 {
+		return "", errors.New("the escape of a pattern must be one character")
 	}
-	return regexp.Compile("(?s)" + pattern)
-}
-
-var backReference = regexp.MustCompile(`\\[0-9&\\]|\$`)
-
-// goTemplate turns PostgreSQL's replacement, with \1 for a group and \& for the match, into that of package regexp.
-func goTemplate(replacement string) (string, error) {
-	return backReference.ReplaceAllStringFunc(replacement, func(found string) string {
-		switch found {
-		case `$`:
-			return `$$`
-		case `\\`:
-			return `\`
-		case `\&`:
-			return `${0}`
+	translated, marks := []byte("^(?:"), []string{"){1,1}?(", "){1,1}(?:"}
+	// Within brackets, depth counts those of classes such as [:alpha:] too.
+	depth, escaped := 0, false
+	for _, r := range pattern {
+		piece := string(r)
+		switch {
+		case escaped && r == '"' && depth == 0 && len(marks) == 0:
+			return "", errors.New("a pattern has at most two escaped double quotes")
+		case escaped && r == '"' && depth == 0:
+			piece, marks = marks[0], marks[1:]
+		case escaped && r < utf8.RuneSelf:
+			piece = `\` + piece
+		case escaped:
+		case piece == escape:
+			escaped = true
+			continue
+		case r == '[':
+			depth++
+		case r == ']' && depth > 0:
+			depth--
+		case depth == 0 || r == '\\':
+			piece = cmp.Or(inSimilar[r], piece)
 		}
-		return "${" + found[1:] + "}"
-	}), nil
-}
-
-type regexpCompiler = func(pattern string) (*regexp.Regexp, error)
-
-// replacedPattern compiles that of one row of regexp_replace.
-func replacedPattern(compile regexpCompiler, args []table.Vector, row int) (*regexp.Regexp, error) {
-	pattern, flags := textAt(args, 1, row), textAt(args, 3, row)
-	if strings.Trim(flags, "gi") != "" {
-		return nil, fmt.Errorf("regexp_replace takes the flags g and i, not %q", flags)
+		translated, escaped = append(translated, piece...), false
 	}
-	if strings.Contains(flags, "i") {
-		pattern = "(?i)" + pattern
+	if len(marks) < 2 {
+		// What comes before the part is to be as short as it can.
+		before, after, _ := strings.Cut(string(translated), "){1,1}?(")
+		translated = []byte("^(?U:" + before[len("^(?:"):] + ")(" + after)
 	}
-	return compile(pattern)
+	return string(translated) + ")$", nil
 }
 
-func replaceMatches(*Expr) Kernel {
-	compile, template := remembered(compileRegexp), remembered(goTemplate)
-	return func(a *table.Arena, args []table.Vector) (table.Vector, error) {
-		return rowwise(a, args, func(row int) (string, error) {
-			r, err := replacedPattern(compile, args, row)
-			if err != nil {
-				return "", err
-			}
-			s := textAt(args, 0, row)
-			with, _ := template(textAt(args, 2, row))
-			if strings.Contains(textAt(args, 3, row), "g") {
-				return r.ReplaceAllString(s, with), nil
-			}
-			match := r.FindStringSubmatchIndex(s)
-			if match == nil {
-				return s, nil
-			}
-			before, after := s[:match[0]], s[match[1]:]
-			return string(r.ExpandString([]byte(before), with, s, match)) + after, nil
-		})
-	}
-}
-
-// replacedMatchesSize assumes a match at every byte, and searches only where so many would be too much.
-// Each match gives the replacement, and for each reference in that at most itself again.
-func replacedMatchesSize() sizer {
-	compile := remembered(compileRegexp)
-	return sumOverRows(func(args []table.Vector, row int) int64 {
-		s, with := textAt(args, 0, row), textAt(args, 2, row)
-		size := func(matches, matchedBytes int) int64 {
-			references := strings.Count(with, `\`)
-			return int64(len(s)-matchedBytes) + int64(matches)*int64(len(with)) + int64(references)*int64(matchedBytes)
-		}
-		most := int64(len(s)) + size(len(s)+1, len(s))
-		if most < table.MaxBatchBytes {
-			return most
-		}
-		r, err := replacedPattern(compile, args, row)
-		if err != nil {
-			return 0 // the kernel reports it
-		}
-		if !strings.Contains(textAt(args, 3, row), "g") {
-			return size(1, len(r.FindString(s)))
-		}
-		matches := 0
-		unmatched := r.ReplaceAllStringFunc(s, func(string) string {
-			matches++
-			return ""
-		})
-		return size(matches, len(s)-len(unmatched))
-	})
-}
-
-// firstMatch gives what the pattern's first group matches, or without one the whole pattern, or else NULL.
-func firstMatch(*Expr) Kernel {
-	compile := remembered(compileRegexp)
-	return func(a *table.Arena, args []table.Vector) (table.Vector, error) {
-		found := table.NullVector(text, args[0].Len())
-		_, err := rowwise(a, args, func(row int) (bool, error) {
-			s := args[0].As[string]()[row]
-			r, err := compile(args[1].As[string]()[row])
-			if err != nil {
-				return false, err
-			}
-			match := r.FindStringSubmatchIndex(s)
-			group := 2 * min(r.NumSubexp(), 1)
-			if match != nil && match[group] >= 0 {
-				found.As[string]()[row] = s[match[group]:match[group+1]]
-				found.Nulls[row] = false
-			}
-			return true, nil
-		})
-		return found, err
-	}
-}
+var inSimilar = map[rune]string{'%': ".*", '_': ".", '(': "(?:", '\\': `\\`, '.': `\.`, '^': `\^`, '$': `\$`}

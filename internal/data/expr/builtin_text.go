@@ -2,6 +2,7 @@ package expr
 
 import (
 	"math"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -10,8 +11,6 @@ import (
 
 // inCharacters makes characters of an argument for MySQL, where text is binary within a statement.
 const inCharacters = "CONVERT(%v USING utf8mb4)"
-
-const smallLetters, capitalLetters = "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 // unbounded is for functions whose text grows by a number in the data.
 var unbounded = Spellings{Others: declined("it does not limit how long a text gets")}
@@ -31,7 +30,7 @@ func textFunctions() []Function {
 	countingBytes := func(params []table.Kind, sql Spellings) Signature {
 		return Signature{Params: params, Result: returns(integer), Kernel: stateless(total(byteLength)), SQL: sql}
 	}
-	return []Function{
+	return slices.Concat([]Function{
 		{
 			Name: "||", Visibility: Operator, Usage: "a || b", Bind: bindConcatenation,
 			Doc: "One after the other. Any other value beside a text is cast to text. Two JSON objects are merged.",
@@ -76,15 +75,6 @@ func textFunctions() []Function {
 				countingBytes(oneBytes, Spellings{MySQL: spelled("length(%v)"), Others: spelled("octet_length(%v)")}),
 			},
 		},
-		caseFunction("lower", "The text with its ASCII letters in lower case.", capitalLetters, smallLetters),
-		caseFunction("upper", "The text with its ASCII letters in upper case.", smallLetters, capitalLetters),
-		{
-			Name: "initcap", Usage: "initcap(s)",
-			Doc: "The text with each word's first ASCII letter in upper case, and the others in lower case.",
-			Signatures: []Signature{
-				{Params: oneText, Result: returns(text), Kernel: stateless(total(initcap)), SQL: nowhere},
-			},
-		},
 		substringFunction(),
 		{
 			Name: "left", Usage: "left(s, n)",
@@ -112,12 +102,12 @@ func textFunctions() []Function {
 			}},
 		},
 		{
-			Name: "strpos", Usage: "strpos(s, part)",
+			Name: "strpos", Aliases: []string{"instr"}, Usage: "strpos(s, part)",
 			Doc: "Where a part first starts, counted from 1, or else 0. So is `position(part IN s)`.",
 			Signatures: []Signature{{
 				Params: twoTexts, Result: returns(integer), Kernel: stateless(totalBinary(position)),
 				SQL: Spellings{DuckDB | Postgres: spelled("strpos(%v, %v)"), Others: unproven},
-			}},
+			}, kernelOnly(integer, totalBinary(bytePosition), table.Bytes, table.Bytes)},
 		},
 		{
 			Name: "starts_with", Usage: "starts_with(s, prefix)",
@@ -214,28 +204,7 @@ func textFunctions() []Function {
 				},
 			}},
 		},
-	}
-}
-
-// caseFunction changes the letters of one case to the other. The engines' own functions know all of Unicode, so they
-// serve only under the C collation, or for a text that has as many bytes as characters.
-func caseFunction(name, doc, from, to string) Function {
-	letters := quoted(from) + ", " + quoted(to)
-	first := from[0]
-	return Function{
-		Name: name, Usage: name + "(s)", Doc: doc,
-		Signatures: []Signature{{
-			Params: oneText, Result: returns(text),
-			Kernel: stateless(total(func(s string) string { return flipCase(s, first) })),
-			SQL: Spellings{
-				DuckDB: spelled("CASE WHEN strlen(%[1]v) = length(%[1]v) THEN " + name + "(%[1]v) " +
-					"ELSE translate(%[1]v, " + letters + ") END"),
-				Postgres: spelled(name + `(%v COLLATE "C")`),
-				MySQL:    unproven,
-				Spark:    spelled("translate(%v, " + letters + ")"),
-			},
-		}},
-	}
+	}, caseFunctions(), characterFunctions(), quotingFunctions())
 }
 
 func substringFunction() Function {
@@ -265,6 +234,8 @@ func substringFunction() Function {
 					Spark:    spelled("substring(%v, CAST(%v AS INT), CAST(%v AS INT))").when(atLeast(1, 0)),
 				},
 			},
+			kernelOnly(bytea, totalBinary(bytesFrom), table.Bytes, table.Int),
+			failing(kernelOnly(bytea, ternary(someBytes), table.Bytes, table.Int, table.Int)),
 		},
 	}
 }

@@ -89,6 +89,7 @@ func (u timeUnit) signatures(name string) []Signature {
 	if u.months > 12 || u.months == 0 && u.micros < table.MicrosPerSecond {
 		sql = nowhere
 	}
+	start := func(micros int64) (int64, error) { return checkedTimestamp(u.startOf(micros)) }
 	inZone := func(*Expr) Kernel {
 		load := rememberedZones()
 		return binary(func(instant int64, name string) (int64, error) {
@@ -97,7 +98,7 @@ func (u timeUnit) signatures(name string) []Signature {
 		})
 	}
 	return append(mapped(anyTimestamp, func(kind table.Kind) Signature {
-		return Signature{Params: kinds(kind), Result: typeOfFirst, Kernel: stateless(total(u.startOf)), SQL: sql}
+		return Signature{Params: kinds(kind), Result: typeOfFirst, Kernel: stateless(unary(start)), SQL: sql}
 	}), kernelOnly(period, unary(u.truncate), table.Interval), Signature{
 		Params: kinds(table.Instant, table.Text), Result: typeOfFirst, Kernel: inZone, CanFail: unlessLastIsConstant,
 		SQL: nowhere,

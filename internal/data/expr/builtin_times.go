@@ -22,7 +22,7 @@ var (
 )
 
 func timeFunctions() []Function {
-	return slices.Concat(clockFunctions(), fieldFunctions(), truncationFunctions(), makingFunctions(), formatFunctions())
+	return slices.Concat(clockFunctions(), fieldFunctions(), truncationFunctions(), makingFunctions())
 }
 
 func clockFunctions() []Function {
@@ -50,12 +50,12 @@ func clockFunctions() []Function {
 		},
 		{
 			Name: "isfinite", Usage: "isfinite(t)",
-			Doc: "Whether a date or timestamp is neither infinity nor -infinity.",
+			Doc: "Whether a date, a timestamp or a double is neither infinite nor NaN.",
 			Signatures: append(mapped(anyTime, func(kind table.Kind) Signature {
 				s := kernelOnly(boolean, total(func(n int64) bool { return !table.IsInfinite(n, kind) }), kind)
 				s.SQL = Spellings{DuckDB | Postgres: spelled("isfinite(%v)"), Others: unproven}
 				return s
-			}), kernelOnly(boolean, total(func(table.Wide) bool { return true }), table.Interval)),
+			}), kernelOnly(boolean, total(func(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }), table.Float)),
 		},
 	}
 }

@@ -37,6 +37,8 @@ type Function struct {
 
 	// external is set for a scalar function of the user's.
 	external External
+	// hasTwin says that a function whose name starts with json is there for jsonb too.
+	hasTwin bool
 	// builtin is the position in Builtins, counted from 1, or else 0.
 	builtin int
 }
@@ -85,6 +87,8 @@ type Visibility int
 const (
 	// Named functions are called by their name.
 	Named Visibility = iota
+	// A Twin is called by its name too, but the reference page has it in the line of another.
+	Twin
 	// An Operator has a syntax of its own. Only its aliases can be called by name.
 	Operator
 	// An Internal function is a part of what the binder makes of something else.

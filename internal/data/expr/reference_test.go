@@ -60,7 +60,7 @@ func reference() string {
 		}
 		fmt.Fprintf(&page, "\n## %s\n\n%s", s.title, header)
 		for _, f := range s.functions {
-			if f.Visibility == Internal {
+			if f.Visibility == Internal || f.Visibility == Twin {
 				continue
 			}
 			cells := []string{usage(f), f.Doc, parameters(f), engines(f)}
@@ -78,6 +78,9 @@ func reference() string {
 }
 
 func usage(f Function) string {
+	if f.hasTwin {
+		f.Aliases = append(f.Aliases, twinOf(f).Name)
+	}
 	return "`" + strings.Join(append([]string{f.Usage}, f.Aliases...), "`, `") + "`"
 }
 

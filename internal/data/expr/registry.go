@@ -28,9 +28,11 @@ func subjects() []subject {
 		{"Arithmetic", arithmeticFunctions()},
 		{"Rounding", roundingFunctions()},
 		{"Powers and angles", mathFunctions()},
+		{"Whole numbers and bits", wholeNumberFunctions()},
 		{"Text", textFunctions()},
-		{"Patterns", patternFunctions()},
-		{"Hashes", hashFunctions()},
+		{"Patterns", append(patternFunctions(), regexpFunctions()...)},
+		{"Hashes and encodings", hashFunctions()},
+		{"Dates and numbers as text", formatFunctions()},
 		{"Dates and times", timeFunctions()},
 		{"Intervals", intervalFunctions()},
 		{"Lists", listFunctions()},
@@ -83,7 +85,7 @@ func (r *Registry) With(more ...Function) (*Registry, error) {
 // Lookup returns the function that a query calls by a name, or nil.
 func (r *Registry) Lookup(name string) *Function {
 	f := r.byName[name]
-	if f == nil || f.Name == name && f.Visibility != Named {
+	if f == nil || f.Name == name && f.Visibility > Twin {
 		return nil
 	}
 	return f

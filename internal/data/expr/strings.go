@@ -44,51 +44,34 @@ func offset(s string, n int64) int {
 	return len(s)
 }
 
-// flipCase changes the ASCII letters of one case, given its first. That is all that the C collation does.
-func flipCase(s string, first byte) string {
-	const letters, caseBit = 26, 0x20
-	var changed []byte
-	for i := range len(s) {
-		if s[i]-first < letters {
-			if changed == nil {
-				changed = []byte(s)
-			}
-			changed[i] ^= caseBit
-		}
-	}
-	if changed == nil {
-		return s
-	}
-	return string(changed)
-}
-
-func initcap(s string) string {
-	changed := []byte(flipCase(s, 'A'))
-	inWord := false
-	for i, c := range changed {
-		isLetter := 'a' <= c && c <= 'z'
-		if isLetter && !inWord {
-			changed[i] -= 'a' - 'A'
-		}
-		inWord = isLetter || '0' <= c && c <= '9'
-	}
-	return string(changed)
-}
-
 func textFrom(s string, start int64) string { return s[offset(s, max(start, 1)-1):] }
 
 func substring(s string, start, count int64) (string, error) {
-	if count < 0 {
-		return "", errors.New("the length of a substring cannot be negative")
-	}
-	if start < 1 {
-		// The positions before the first are counted, though they hold nothing.
-		count = max(count+start, 1) - 1
-		start = 1
-	}
+	start, count, err := fromFirstPosition(start, count)
 	s = s[offset(s, start-1):]
-	return s[:offset(s, count)], nil
+	return s[:offset(s, count)], err
 }
+
+// fromFirstPosition takes off those before it, which are counted though they hold nothing.
+func fromFirstPosition(start, count int64) (_, _ int64, err error) {
+	switch {
+	case count < 0:
+		return 1, 0, errors.New("the length of a substring cannot be negative")
+	case start < 1:
+		return 1, max(count+start, 1) - 1, nil
+	}
+	return start, count, nil
+}
+
+func bytesFrom(s string, start int64) string { return s[min(max(start, 1)-1, int64(len(s))):] }
+
+func someBytes(s string, start, count int64) (string, error) {
+	start, count, err := fromFirstPosition(start, count)
+	s = bytesFrom(s, start)
+	return s[:min(count, int64(len(s)))], err
+}
+
+func bytePosition(s, part string) int64 { return int64(strings.Index(s, part) + 1) }
 
 func leftPart(s string, n int64) string {
 	if n < 0 {

@@ -198,12 +198,34 @@ func ParseFloat(text string) (float64, bool) {
 	return f, err == nil && !strings.ContainsAny(text, "xX_")
 }
 
-// ParseBytes reads \x and hex digits, or takes any other text as it is.
+// ParseBytes reads \x and hex digits, or else a text with escapes.
 func ParseBytes(text string) (string, bool) {
 	digits, isHex := strings.CutPrefix(text, `\x`)
 	if !isHex {
-		return text, true
+		return UnescapeBytes(text)
 	}
-	decoded, err := hex.DecodeString(digits)
+	decoded, err := hex.DecodeString(strings.Join(strings.Fields(digits), ""))
 	return string(decoded), err == nil
+}
+
+// UnescapeBytes takes two backslashes for one, and one with three octal digits for that byte.
+func UnescapeBytes(text string) (_ string, ok bool) {
+	var bytes []byte
+	for {
+		plain, rest, hasEscape := strings.Cut(text, `\`)
+		switch {
+		case !hasEscape:
+			return string(bytes) + plain, true
+		case strings.HasPrefix(rest, `\`):
+			bytes, text = append(append(bytes, plain...), '\\'), rest[1:]
+			continue
+		case len(rest) < len("377"):
+			return "", false
+		}
+		n, err := strconv.ParseUint(rest[:3], 8, 8)
+		if err != nil {
+			return "", false
+		}
+		bytes, text = append(append(bytes, plain...), byte(n)), rest[3:]
+	}
 }

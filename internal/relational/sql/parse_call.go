@@ -66,8 +66,12 @@ func (p *parser) arguments(name token) *term {
 		return call("strpos", p.term(), part)
 	case name.key == "trim":
 		return p.trimArguments(call)
+	case name.key == "substring" && p.ahead(1).key == "similar":
+		subject := p.binary(0)
+		p.take()
+		return call(name.key, subject, p.similarPattern(name.place))
 	case name.key == "row":
-		return rowStruct(name.place, p.list(p.term))
+		return newTerm(name.place, rowTerm, "", p.list(p.term)...)
 	}
 	distinct := p.acceptAny("all", "distinct") == "distinct"
 	var names []string
@@ -115,8 +119,6 @@ func (p *parser) argument(isLambda bool) *term {
 // keywordArguments reads those that substring and overlay may have after their first.
 func (p *parser) keywordArguments(name token, args []*term) []*term {
 	switch {
-	case name.key == "substring" && len(args) == 1 && p.accept("similar"):
-		return append(args, p.similarPattern(name.place))
 	case name.key == "overlay" && len(args) == 1 && p.accept("placing"):
 		args = append(args, p.term())
 	case name.key != "substring" || len(args) != 1 || !p.at("from", "for"):
@@ -126,11 +128,15 @@ func (p *parser) keywordArguments(name token, args []*term) []*term {
 	if p.accept("from") {
 		start = p.term()
 	}
-	args = append(args, start)
-	if p.accept("for") {
-		args = append(args, p.term())
+	if !p.accept("for") {
+		return append(args, start)
 	}
-	return args
+	count := p.term()
+	// This is the older way to write SIMILAR … ESCAPE.
+	if _, isNumber := table.ParseInt(count.text); count.kind == stringTerm && !isNumber {
+		return append(args, operator(name.place, "similar pattern", start, count))
+	}
+	return append(args, start, count)
 }
 
 // trimArguments reads trim([LEADING] [characters] FROM text) as ltrim(text, characters).

@@ -124,10 +124,34 @@ func (s *scope) momentOfWord(text *expr.Expr) *expr.Expr {
 	return expr.Must(expr.Call("+", s.bind(&term{kind: callTerm, text: "current_date"}), expr.Constant(days)))
 }
 
+// depthOf counts the lists within each other.
+func depthOf(t table.Type) (depth int) {
+	for ; t.Kind == table.List; t = t.Element() {
+		depth++
+	}
+	return depth
+}
+
+// dimensions is the depth of a list, or of a constant such as '{{1},{2}}'.
+func dimensions(e *expr.Expr) int {
+	if !e.Untyped {
+		return depthOf(e.Type)
+	}
+	written := e.Value.(string)
+	return min(len(written)-len(strings.TrimLeft(written, "{")), table.MaxDepth)
+}
+
 func (s *scope) cast(t *term) *expr.Expr {
 	e, to := s.bind(t.args[0]), t.typ
 	if to.Kind.IsZoned() {
 		to.Zone = expr.ZoneOf(s.now)
+	}
+	if t.args[0].kind == rowTerm && to.Kind == table.Text {
+		t.fail("a row is not cast to text; use to_json")
+	}
+	// To PostgreSQL, text[] has any number of dimensions.
+	for to.Kind == table.List && depthOf(to) < dimensions(e) {
+		to = table.ListOf(to)
 	}
 	if e.Untyped && to.Kind.IsMoment() {
 		e = s.momentOfWord(e)

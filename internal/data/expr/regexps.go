@@ -1,0 +1,145 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/dalang/dalang/internal/data/table"
+)
+
+// wordEdges has PostgreSQL's escapes that Go spells otherwise. It passes over the others, and so over two backslashes.
+var wordEdges = strings.NewReplacer(`\\`, `\\`, `\y`, `\b`, `\Y`, `\B`, `\Z`, `\z`)
+
+// compileRegexp lets a dot match a line's end too, as PostgreSQL does.
+func compileRegexp(pattern string) (*regexp.Regexp, error) {
+	const longestPattern = 1 << 20 // compiling takes hundreds of times its size
+	if len(pattern) > longestPattern {
+		return nil, errors.New("the pattern is longer than the limit of 1 MiB")
+	}
+	return regexp.Compile("(?s)" + wordEdges.Replace(pattern))
+}
+
+// withFlags puts into a pattern those that say how it matches. Later ones count over earlier ones.
+func withFlags(pattern, flags string, takesGlobal bool) (string, error) {
+	modes := ""
+	for _, flag := range flags {
+		switch {
+		case flag == 'i':
+			modes += "(?i)"
+		case flag == 'c':
+			modes += "(?-i)"
+		case flag == 's':
+			modes += "(?s-m)"
+		// PostgreSQL would then keep a negated class from a line's end too.
+		case (flag == 'n' || flag == 'm') && !strings.Contains(pattern, "[^"):
+			modes += "(?m-s)"
+		case flag == 'q':
+			pattern = regexp.QuoteMeta(pattern)
+		case flag != 'g' || !takesGlobal:
+			return "", fmt.Errorf("the flag %c is not supported in this call", flag)
+		}
+	}
+	return modes + pattern, nil
+}
+
+// A matcher searches the texts of one call's rows. Its first two arguments are the text and the pattern.
+type matcher struct {
+	compile func(pattern string) (*regexp.Regexp, error)
+	// These are the positions of further arguments, or 0 for one that the function lacks.
+	start, flags int
+	takesGlobal  bool
+}
+
+func (m matcher) ready() matcher {
+	m.compile = remembered(compileRegexp)
+	return m
+}
+
+func (m matcher) isGlobal(args []table.Vector, row int) bool {
+	return m.flags > 0 && strings.Contains(textAt(args, m.flags, row), "g")
+}
+
+func (m matcher) regexpAt(args []table.Vector, row int) (_ *regexp.Regexp, err error) {
+	pattern := textAt(args, 1, row)
+	if m.flags > 0 {
+		pattern, err = withFlags(pattern, textAt(args, m.flags, row), m.takesGlobal)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m.compile(pattern)
+}
+
+// A match has the start and the end of the whole and then of each group, or -1 for one that took no part.
+type match []int
+
+func (m match) group(s string, n int) optional {
+	if 2*n >= len(m) || m[2*n] < 0 {
+		return optional{}
+	}
+	return present(s[m[2*n]:m[2*n+1]])
+}
+
+// matches returns at most so many of a row, or with -1 all.
+func (m matcher) matches(args []table.Vector, row, most int) (found []match, _ error) {
+	r, err := m.regexpAt(args, row)
+	if err != nil {
+		return nil, err
+	}
+	s, skipped := textAt(args, 0, row), 0
+	if m.start > 0 {
+		start := args[m.start].As[int64]()[row]
+		if start < 1 || start > 1 && startsWithAnchor.MatchString(r.String()) {
+			return nil, errors.New("a search starts at position 1, or later if its pattern has no ^")
+		}
+		if start > length(s)+1 {
+			return nil, nil
+		}
+		skipped = offset(s, start-1)
+	}
+	for _, positions := range r.FindAllStringSubmatchIndex(s[skipped:], most) {
+		for i, position := range positions {
+			if position >= 0 {
+				positions[i] += skipped
+			}
+		}
+		found = append(found, positions)
+	}
+	return found, nil
+}
+
+var startsWithAnchor = regexp.MustCompile(`[^\[\\]\^|\\A`)
+
+// nth returns the match that an argument counts to, from 1, or nil.
+func (m matcher) nth(args []table.Vector, row, arg int) (match, error) {
+	n := args[arg].As[int64]()[row]
+	if n < 1 {
+		return nil, errors.New("matches are counted from 1")
+	}
+	found, err := m.matches(args, row, int(n))
+	if int64(len(found)) < n {
+		return nil, err
+	}
+	return found[n-1], nil
+}
+
+// appendExpanded writes a replacement, with \1 for a group and \& for the match.
+func (m match) appendExpanded(buf []byte, s, replacement string) []byte {
+	for {
+		plain, rest, hasEscape := strings.Cut(replacement, `\`)
+		buf = append(buf, plain...)
+		switch {
+		case !hasEscape:
+			return buf
+		case rest != "" && rest[0] == '&':
+			buf, rest = append(buf, m.group(s, 0).text...), rest[1:]
+		case rest != "" && rest[0]-'0' <= 9:
+			buf, rest = append(buf, m.group(s, int(rest[0]-'0')).text...), rest[1:]
+		default:
+			buf, rest = append(buf, '\\'), strings.TrimPrefix(rest, `\`)
+		}
+		replacement = rest
+	}
+}
