@@ -23,6 +23,18 @@ func (s *Session) RegisterFunction(name string, f any) error {
 	return s.register(name, function, err)
 }
 
+// RegisterAggregate is RegisterFunction for an aggregate, which takes DISTINCT, FILTER and OVER as built-in ones do.
+//
+// Each part of a group starts from a state that zero makes, or if zero is nil from S's zero value. add takes its values
+// in any order, and merge joins the parts. Both may change and return their first argument. A group without values
+// gives NULL. If V is a struct, a call has an argument for each field. A row with a NULL that V cannot hold is left out.
+func (s *Session) RegisterAggregate[V, S, R any](
+	name string, zero func() S, add func(S, V) S, merge func(a, b S) S, result func(S) R,
+) error {
+	function, err := udf.Aggregate(name, zero, add, merge, result)
+	return s.register(name, function, err)
+}
+
 // ownFunctions are those that a session has been given.
 type ownFunctions struct {
 	mu sync.Mutex

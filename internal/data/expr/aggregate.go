@@ -3,6 +3,7 @@ package expr
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/dalang/dalang/internal/data/table"
 )
@@ -17,9 +18,23 @@ type Aggregate struct {
 	Star bool
 	// Ordered says that the call's ORDER BY counts. Other aggregates ignore it.
 	Ordered bool
+	// WithinGroup says whether the first argument is written as WITHIN GROUP (ORDER BY x).
+	WithinGroup WithinGroup
+	// LargeState says that what it keeps of a group grows with the rows, or may.
+	LargeState bool
 	// Bind returns the value for a group. It is given as many arguments as there are Params.
 	Bind func(*Aggregation) (*Expr, error)
 }
+
+// WithinGroup says whether an aggregate takes that clause.
+type WithinGroup int
+
+// The choices.
+const (
+	NeverWithin WithinGroup = iota
+	MaybeWithin
+	AlwaysWithin
+)
 
 // A Primitive is a call of one of the aggregates that kernels compute. It passes over NULLs, and but for
 // PrimitiveCount gives NULL if there is nothing else.
@@ -29,6 +44,14 @@ type Primitive struct {
 	// Directions has one for each key of PrimitiveJoinTexts.
 	Directions []table.Direction
 	Type       table.Type
+	Variant
+}
+
+// A Variant tells apart the primitives of one function and the same arguments. It is comparable.
+type Variant struct {
+	// Pick is for PrimitivePick, and Reducer for PrimitiveReduce.
+	Pick    Pick
+	Reducer Reducer
 }
 
 // The functions of a Primitive.
@@ -42,6 +65,21 @@ const (
 	PrimitiveVariance = "var_pop"
 	// PrimitiveJoinTexts takes a text, a constant separator, and one or more keys that order the texts.
 	PrimitiveJoinTexts = "string_agg"
+	// PrimitiveCollect takes structs, and gives the list of their first fields. A second field is a key to sort by.
+	PrimitiveCollect = "array_agg"
+	// PrimitivePick gives the value at some place in the order of all.
+	PrimitivePick = "quantile"
+	// PrimitiveComoments takes structs of the floats x and y, and gives their Comoments as a struct.
+	PrimitiveComoments = "comoments"
+	// PrimitiveSumPeriods takes intervals, and gives a struct of the sums of their months, days and nanoseconds.
+	PrimitiveSumPeriods = "sum_of_intervals"
+	// PrimitiveSketch estimates the number of distinct values.
+	PrimitiveSketch = "approx_count_distinct"
+	PrimitiveBitAnd = "bit_and"
+	PrimitiveBitOr  = "bit_or"
+	PrimitiveBitXor = "bit_xor"
+	// PrimitiveReduce is an aggregate of the user's. It takes structs of the call's arguments.
+	PrimitiveReduce = "reduce"
 )
 
 // A Planner gathers what the operator that groups the rows must compute. The binder of a query has one.
@@ -61,6 +99,14 @@ type Aggregation struct {
 	// The first of the Args is NULL in the rows that fail the call's FILTER, since every primitive passes over those.
 	Args     []*Expr
 	Distinct bool
+	// Filter is nil for a call without one.
+	Filter *Expr
+	// HasOver says that the rows are those of a frame, and come in the window's order.
+	HasOver bool
+	// Descending is the direction of WITHIN GROUP.
+	Descending bool
+	// Now is the time of the statement.
+	Now time.Time
 	// Keys and Directions are the ORDER BY of an aggregate that is Ordered.
 	Keys       []*Expr
 	Directions []table.Direction
@@ -73,6 +119,8 @@ func (a *Aggregate) CheckArgs(name string, args []*Expr) ([]*Expr, error) {
 		return []*Expr{True}, nil
 	case len(args) == len(a.Params):
 		return args, nil
+	case a.WithinGroup == AlwaysWithin:
+		return nil, fmt.Errorf("%s takes %s", name, strings.Join(a.Params[1:], " and "))
 	case len(a.Params) == 1:
 		return nil, fmt.Errorf("%s takes one argument", name)
 	}
@@ -84,6 +132,25 @@ func (a *Aggregate) CheckArgs(name string, args []*Expr) ([]*Expr, error) {
 func (a *Aggregation) primitive(function string, arg *Expr, result table.Type) *Expr {
 	return a.Accumulate(Primitive{Function: function, Args: []*Expr{arg}, Type: result})
 }
+
+// rows gives a struct of some values for each row that passes the FILTER and some conditions, and NULL for the others.
+// So a primitive of one argument can take several, and can take a NULL among them.
+func (a *Aggregation) rows(values []*Expr, conditions ...*Expr) *Expr {
+	names := make([]string, len(values))
+	for i := range names {
+		names[i] = fmt.Sprint("f", i+1)
+	}
+	row := Must(StructOf(names, values))
+	if a.Filter != nil {
+		conditions = append([]*Expr{a.Filter}, conditions...)
+	}
+	if len(conditions) == 0 {
+		return row
+	}
+	return Must(Case([]*Expr{And(conditions...)}, []*Expr{row, Constant(nil)}))
+}
+
+func hasValue(e *Expr) *Expr { return Not(IsNull(e)) }
 
 // count counts the rows for a constant, which reads no column.
 func (a *Aggregation) count(arg *Expr) *Expr {
@@ -111,6 +178,22 @@ func (a *Aggregation) SumOfSizes(arg *Expr) *Expr {
 		return nil
 	}
 	return a.sum(size, true)
+}
+
+// ofAnyValue is an aggregate of one argument.
+func ofAnyValue(bind func(*Aggregation) (*Expr, error)) *Aggregate {
+	return &Aggregate{Params: []string{"any value"}, Bind: bind}
+}
+
+// ordered has an aggregate heed ORDER BY.
+func (a *Aggregate) ordered() *Aggregate {
+	a.Ordered = true
+	return a
+}
+
+// internalFunction is a part of an aggregate that no engine is given.
+func internalFunction(name, doc string, signatures ...Signature) Function {
+	return Function{Name: name, Doc: doc, Visibility: Internal, Signatures: signatures}
 }
 
 // ofNumber is an aggregate of one number.

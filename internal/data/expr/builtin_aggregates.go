@@ -1,11 +1,6 @@
 package expr
 
-import (
-	"errors"
-	"slices"
-
-	"github.com/dalang/dalang/internal/data/table"
-)
+import "github.com/dalang/dalang/internal/data/table"
 
 func aggregateFunctions() []Function {
 	return []Function{
@@ -15,14 +10,24 @@ func aggregateFunctions() []Function {
 			Aggregate: &Aggregate{Params: []string{"any value"}, Star: true, Bind: bindCount},
 		},
 		{
+			Name: "count_if", Aliases: []string{"countif"}, Usage: "count_if(condition)",
+			Doc:       "The number of rows for which it is true.",
+			Aggregate: &Aggregate{Params: []string{"a condition"}, Bind: bindCountIf},
+		},
+		{
+			Name: PrimitiveSketch, Usage: "approx_count_distinct(x)",
+			Doc:       "The number of distinct values: exact up to 2,048, and otherwise usually within 2%. It is 0 for none.",
+			Aggregate: &Aggregate{Params: []string{"any value"}, LargeState: true, Bind: bindSketch},
+		},
+		{
 			Name: "sum", Usage: "sum(x)",
 			Doc:       "The total.",
-			Aggregate: ofNumber(func(a *Aggregation, number *Expr) *Expr { return a.sum(number, false) }),
+			Aggregate: orOfIntervals(ofNumber(totalOfNumbers), totalOfIntervals),
 		},
 		{
 			Name: "avg", Usage: "avg(x)",
 			Doc:       "The mean, which for bigints and decimals is a decimal.",
-			Aggregate: ofNumber(average),
+			Aggregate: orOfIntervals(ofNumber(average), averageOfIntervals),
 		},
 		{
 			Name: "min", Usage: "min(x)",
@@ -44,6 +49,9 @@ func aggregateFunctions() []Function {
 			Doc:       "Whether any is true.",
 			Aggregate: extremeCondition(PrimitiveMax),
 		},
+		ofBits(PrimitiveBitAnd, "The bits that all have."),
+		ofBits(PrimitiveBitOr, "The bits that any has."),
+		ofBits(PrimitiveBitXor, "The bits that an odd number of them have."),
 		{
 			Name: "var_pop", Usage: "var_pop(x)",
 			Doc:       "The variance of a whole population, as a double.",
@@ -64,15 +72,74 @@ func aggregateFunctions() []Function {
 			Doc:       "The square root of `var_samp`.",
 			Aggregate: ofNumber(rootOf(sampleVariance)),
 		},
-		{
-			Name: "string_agg", Usage: "string_agg(text, separator [ORDER BY key])",
-			Doc:       "The texts with a constant separator between them, in the order of the keys and then their own.",
-			Aggregate: &Aggregate{Params: []string{"a text", "a separator"}, Ordered: true, Bind: bindStringAgg},
-		},
+		internalFunction(opPeriodOfSums, "The interval that has the sums of some others' parts.",
+			kernelOnly(period, periodsOfSums, anyKind)),
 	}
 }
 
 func bindCount(a *Aggregation) (*Expr, error) { return a.count(a.Args[0]), nil }
+
+// bindCountIf is a sum, as in DuckDB, and so NULL for no rows.
+func bindCountIf(a *Aggregation) (*Expr, error) {
+	condition, err := Condition(a.Args[0])
+	if err != nil {
+		return nil, err
+	}
+	return a.sum(Must(Cast(condition, integer)), false), nil
+}
+
+func bindSketch(a *Aggregation) (*Expr, error) {
+	return Coalesce(a.primitive(PrimitiveSketch, EqualityKey(a.Args[0]), integer), Constant(int64(0)))
+}
+
+func ofBits(name, doc string) Function {
+	bind := func(a *Aggregation) (*Expr, error) {
+		arg := a.Args[0]
+		if !canCoerce(arg, table.Int) {
+			return nil, TypeErrorf([]table.Type{arg.Type}, "%s takes an integer, but this is %v", name, arg.Type)
+		}
+		arg = Must(coerce(arg, table.Int))
+		return a.primitive(name, arg, arg.Type), nil
+	}
+	aggregate := &Aggregate{Params: []string{"an integer"}, Bind: bind}
+	return Function{Name: name, Usage: name + "(x)", Doc: doc, Aggregate: aggregate}
+}
+
+func totalOfNumbers(a *Aggregation, number *Expr) *Expr { return a.sum(number, false) }
+
+func orOfIntervals(ofNumbers *Aggregate, ofIntervals func(*Aggregation) *Expr) *Aggregate {
+	bind := func(a *Aggregation) (*Expr, error) {
+		if a.Args[0].Type.Kind == table.Interval {
+			return ofIntervals(a), nil
+		}
+		return ofNumbers.Bind(a)
+	}
+	return &Aggregate{Params: []string{"a number or an interval"}, Bind: bind}
+}
+
+const opPeriodOfSums = "interval of"
+
+// PeriodSums is the type of PrimitiveSumPeriods.
+var PeriodSums = table.Type{Kind: table.Struct, Fields: table.Schema{
+	{Name: "months", Type: integer},
+	{Name: "days", Type: integer},
+	{Name: "nanoseconds", Type: table.NumericOf(table.MaxPrecision, 0)},
+}}
+
+// totalOfIntervals keeps the type, so the sum of plain durations is one too.
+func totalOfIntervals(a *Aggregation) *Expr {
+	sums := a.primitive(PrimitiveSumPeriods, a.Args[0], PeriodSums)
+	return builtins.byName[opPeriodOfSums].node(0, a.Args[0].Type, []*Expr{sums})
+}
+
+func averageOfIntervals(a *Aggregation) *Expr {
+	return Must(Call("/", totalOfIntervals(a), Must(Cast(a.count(a.Args[0]), float))))
+}
+
+func periodsOfSums(a *table.Arena, args []table.Vector) (table.Vector, error) {
+	sums := args[0].Structs().Fields
+	return ternary(table.PackParts)(a, []table.Vector{args[0].Field(0), sums[1], sums[2]})
+}
 
 // average is the sum over the count, so that of integers or decimals is a decimal.
 func average(a *Aggregation, number *Expr) *Expr {
@@ -102,12 +169,16 @@ func extremeValue(primitive string) *Aggregate {
 		if !value.Type.NeedsStandIn(true) {
 			return a.primitive(primitive, value, value.Type), nil
 		}
-		// Structs are ordered by their first field, and the value comes along.
-		pair := Must(StructOf([]string{"key", "value"}, []*Expr{OrderKey(value), value}))
-		pair = Must(Case([]*Expr{IsNull(value)}, []*Expr{Constant(nil), pair}))
-		return Field(a.primitive(primitive, pair, pair.Type), 1), nil
+		return a.carried(primitive, OrderKey(value), value, hasValue(value)), nil
 	}
-	return &Aggregate{Params: []string{"any value"}, Bind: bind}
+	return ofAnyValue(bind)
+}
+
+// carried gives the value of the row with the least or the greatest key, among those that pass some conditions.
+// Structs are ordered by their first field, so the second comes along, and breaks ties.
+func (a *Aggregation) carried(primitive string, key, value *Expr, conditions ...*Expr) *Expr {
+	pairs := a.rows([]*Expr{key, value}, conditions...)
+	return Field(a.primitive(primitive, pairs, pairs.Type), 1)
 }
 
 // extremeCondition relies on false being less than true.
@@ -140,30 +211,4 @@ func sampleVariance(a *Aggregation, number *Expr) *Expr {
 
 func rootOf(variance func(*Aggregation, *Expr) *Expr) func(*Aggregation, *Expr) *Expr {
 	return func(a *Aggregation, number *Expr) *Expr { return Must(Call("sqrt", variance(a, number))) }
-}
-
-// bindStringAgg breaks ties by the text itself, so that every platform gives one result.
-func bindStringAgg(a *Aggregation) (*Expr, error) {
-	text := table.Of(table.Text)
-	value, err := Cast(a.Args[0], text)
-	if err != nil {
-		return nil, err
-	}
-	separator, err := Cast(a.Args[1], text)
-	if err != nil {
-		return nil, err
-	}
-	if !separator.IsConstant() {
-		return nil, errors.New("a separator that is not a constant is not supported")
-	}
-	isOther := func(key *Expr) bool { return !key.Equal(value) }
-	if a.Distinct && slices.ContainsFunc(a.Keys, isOther) {
-		return nil, errors.New("with DISTINCT, ORDER BY must sort on the text itself")
-	}
-	return a.Accumulate(Primitive{
-		Function:   PrimitiveJoinTexts,
-		Args:       slices.Concat([]*Expr{value, separator}, mapped(a.Keys, OrderKey), []*Expr{value}),
-		Directions: append(slices.Clone(a.Directions), table.Direction{}),
-		Type:       text,
-	}), nil
 }

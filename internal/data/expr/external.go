@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/dalang/dalang/internal/data/table"
@@ -55,6 +56,45 @@ func (e *Expr) InTask(task any) *Expr {
 		hosted.Body = e.Body.InTask(task)
 	}
 	return hosted
+}
+
+// A Reducer is an aggregate that the user supplies. It is a pointer, and like an External it can be shipped.
+type Reducer interface {
+	// Bind returns the arguments as the aggregate takes them, and the type of its result.
+	Bind(args []*Expr) ([]*Expr, table.Type, error)
+	// NewStates prepares a call for one goroutine. args is the type of the structs that have its arguments.
+	NewStates(args table.Type) States
+}
+
+// States are those of a Reducer, one for each group. groups has the group of each row. The vectors are plain and lent.
+type States interface {
+	// Resize adds groups, or with 0 forgets them all.
+	Resize(groups int)
+	Add(groups []int32, args table.Vector) error
+	// Encode gives bytes for Merge, which are empty for a group without rows.
+	Encode(from, to int) ([]string, error)
+	Merge(groups []int32, encoded []string) error
+	Results(from, to int) (table.Vector, error)
+	// Bytes is about the memory that they take.
+	Bytes() int
+}
+
+// NewReduction returns the Function of a Reducer that takes so many arguments.
+func NewReduction(name string, params int, r Reducer) Function {
+	bind := func(a *Aggregation) (*Expr, error) {
+		if a.Keys != nil {
+			return nil, fmt.Errorf("%s gets its rows in any order, so it takes no ORDER BY", a.Name)
+		}
+		args, result, err := r.Bind(a.Args)
+		if err != nil {
+			return nil, err
+		}
+		call := Primitive{Function: PrimitiveReduce, Args: []*Expr{a.rows(args)}, Type: result}
+		call.Reducer = r
+		return a.Accumulate(call), nil
+	}
+	described := slices.Repeat([]string{"a value"}, params)
+	return Function{Name: name, Aggregate: &Aggregate{Params: described, LargeState: true, Ordered: true, Bind: bind}}
 }
 
 var plainName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)

@@ -40,6 +40,9 @@ func subjects() []subject {
 		{"JSON", jsonFunctions()},
 		{"Random values", randomFunctions()},
 		{"Aggregates", aggregateFunctions()},
+		{"Aggregates in an order", orderedAggregates()},
+		{"Quantiles", quantileAggregates()},
+		{"Regression", regressionAggregates()},
 		{"Window functions", windowFunctions()},
 	}
 }

@@ -23,6 +23,8 @@ const (
 	Max       = expr.PrimitiveMax
 	Variance  = expr.PrimitiveVariance
 	JoinTexts = expr.PrimitiveJoinTexts
+	// CountDistinct is only for a WindowCall.
+	CountDistinct = "count_distinct"
 )
 
 // An accumulator holds one Call's state for each group. ids gives the group of each row, and the vectors are flat.
@@ -44,15 +46,32 @@ func (c Call) stateType() table.Type {
 		return table.Of(table.Bytes)
 	case c.Function == Sum && c.Type.Kind != table.Float:
 		return table.AnyNumeric
+	case c.Function == expr.PrimitiveSketch || c.Function == expr.PrimitiveReduce:
+		return table.Of(table.Bytes)
+	case c.Function == expr.PrimitiveCollect || c.Function == expr.PrimitivePick:
+		return table.ListOf(c.Args[0].Type)
 	}
 	return c.Type
 }
 
-func (c Call) newAccumulator(sizes *groupSizes) accumulator {
+func (g *groups) newAccumulator(c Call) accumulator {
+	if kept := algebraOf(c.Function); kept != nil {
+		return kept.newAccumulator()
+	}
 	switch c.Function {
 	case Count:
-		sizes.areNeeded = true
-		return &counts{sizes: sizes}
+		g.sizes.areNeeded = true
+		return &counts{sizes: &g.sizes}
+	case expr.PrimitiveCollect:
+		all := &lists{collector: collector{element: c.Args[0].Type}}
+		g.collectors = append(g.collectors, &all.collector)
+		return all
+	case expr.PrimitivePick:
+		return g.newPick(c)
+	case expr.PrimitiveSketch:
+		return &sketches{}
+	case expr.PrimitiveReduce:
+		return reduction{c.Reducer.NewStates(c.Args[0].Type), g.task}
 	case Variance:
 		return &moments{}
 	case JoinTexts:

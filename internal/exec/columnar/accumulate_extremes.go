@@ -2,6 +2,7 @@ package columnar
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/dalang/dalang/internal/data/table"
@@ -91,58 +92,82 @@ func (e *extremes[T]) result(a *table.Arena, from, to int) (table.Vector, error)
 	return e.state(a, from, to), nil
 }
 
-// nestedExtremes compares lists, maps and structs by their keys.
+// nestedExtremes compares lists, maps and structs by their keys. Each value that takes the lead is added to a buffer,
+// which is compacted when it has doubled.
 type nestedExtremes struct {
-	cells[rankedValue]
 	typ     table.Type
 	isMax   bool
 	encoder table.Keys
+	// keys has that of each group's best value, or "". keyBytes adds up their lengths.
+	keys     []string
+	keyBytes int
+	// places has the row in kept of each group's best. The first row there is NULL.
+	places []int32
+	kept   table.Buffer
+	// compactBytes is what kept took after it was last compacted.
+	compactBytes int64
 }
 
-// A rankedValue is a vector of one row, with its key.
-type rankedValue struct {
-	key   string
-	value table.Vector
-}
-
-func (r rankedValue) bytes() int {
-	if r.key == "" {
-		return 0
+func (e *nestedExtremes) resize(groups int) {
+	if groups == 0 {
+		clear(e.keys)
+		e.keys, e.keyBytes, e.compactBytes = e.keys[:0], 0, 0
+		e.kept.Reset()
+		e.kept.Append(nil, 1, []table.Vector{table.NullVector(e.typ, 1)})
 	}
-	const vectorBytes = 256
-	return vectorBytes + len(r.key) + r.value.Bytes()
+	e.keys = append(e.keys, make([]string, groups-len(e.keys))...)
+	e.places = resized(e.places, groups)
 }
+
+func (e *nestedExtremes) bytes() int { return 32*len(e.keys) + e.keyBytes + int(e.kept.Bytes()) }
 
 func (e *nestedExtremes) add(a *table.Arena, ids []int32, args []table.Vector) error {
 	return e.merge(a, ids, args[0])
 }
 
-func (e *nestedExtremes) merge(_ *table.Arena, ids []int32, state table.Vector) error {
+func (e *nestedExtremes) merge(a *table.Arena, ids []int32, state table.Vector) error {
+	// winners has the best row of each group that this batch changes. They get the places from first on.
+	winners, first := a.Make[int32](len(ids))[:0], int32(e.kept.Rows)
 	for row, key := range e.encoder.Of([]table.Vector{state}, len(ids)) {
 		id := ids[row]
-		best := &e.values[id]
-		beats := e.empty[id] || key != best.key && key > best.key == e.isMax
-		if state.IsNull(row) || !beats {
+		best := e.keys[id]
+		if state.IsNull(row) || best != "" && (key == best || key > best != e.isMax) {
 			continue
 		}
-		e.referred -= best.bytes()
-		value := table.Vector{Values: state.Slice(row, row+1).Values}
-		*best, e.empty[id] = rankedValue{strings.Clone(key), value.Detached()}, false
-		e.referred += best.bytes()
+		if e.places[id] < first {
+			e.places[id] = first + int32(len(winners))
+			winners = append(winners, 0)
+		}
+		winners[e.places[id]-first], e.keys[id] = int32(row), key
+		e.keyBytes += len(key) - len(best)
 	}
+	for _, row := range winners {
+		e.keys[ids[row]] = strings.Clone(e.keys[ids[row]])
+	}
+	e.kept.Append(a, len(winners), []table.Vector{state.Gather(a, winners)})
+	e.compact()
 	return nil
 }
 
-func (e *nestedExtremes) state(_ *table.Arena, from, to int) table.Vector {
-	all, null := table.NewVector(e.typ, 0), table.NullVector(e.typ, 1)
-	for id := from; id < to; id++ {
-		if e.empty[id] {
-			all.Append(null)
-		} else {
-			all.Append(e.values[id].value)
-		}
+func (e *nestedExtremes) compact() {
+	const leastWorthwhile, step = 16 << 10, 4096
+	if e.kept.Rows <= len(e.places)+1 || e.kept.Bytes() < 2*e.compactBytes+leastWorthwhile {
+		return
 	}
-	return all
+	var fresh table.Buffer
+	var a table.Arena
+	for places := range slices.Chunk(append([]int32{0}, e.places...), step) {
+		a.Reset()
+		fresh.Append(&a, len(places), e.kept.Select(places).Columns)
+	}
+	for id := range e.places {
+		e.places[id] = int32(id + 1)
+	}
+	e.kept, e.compactBytes = fresh, fresh.Bytes()
+}
+
+func (e *nestedExtremes) state(a *table.Arena, from, to int) table.Vector {
+	return e.kept.Column(0).Gather(a, e.places[from:to])
 }
 
 func (e *nestedExtremes) result(a *table.Arena, from, to int) (table.Vector, error) {

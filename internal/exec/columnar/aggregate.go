@@ -82,6 +82,9 @@ type groups struct {
 	keys         table.Buffer
 	sizes        groupSizes
 	accumulators []accumulator
+	// These are the parts of the accumulators that keep every value.
+	collectors []*collector
+	quantiles  []*quantiles
 	// draining lends the batches that leave the table.
 	draining table.Arena
 }
@@ -95,9 +98,10 @@ func newGroups(t *step.Task, a Aggregate) *groups {
 // renew is reset, but also lets go of the table's memory.
 func (g *groups) renew() {
 	g.index, g.keys, g.sizes, g.accumulators = keyIndex{}, table.Buffer{}, groupSizes{}, nil
+	g.collectors, g.quantiles = nil, nil
 	g.reader = keyReader{arena: g.arena}
 	for _, c := range g.Calls {
-		g.accumulators = append(g.accumulators, c.newAccumulator(&g.sizes))
+		g.accumulators = append(g.accumulators, g.newAccumulator(c))
 	}
 	g.reset()
 }
@@ -139,15 +143,26 @@ const (
 	growingFootprint = 3
 )
 
-// full reports whether the table should be emptied, if it takes so many times the bytes of its groups.
-// One group cannot be split, so it never fills one.
-func (g *groups) full(footprint int64) (bool, error) {
+// reserve reports whether the table may grow on, if it takes so many times the bytes of its groups.
+func (g *groups) reserve(footprint int64) (fits bool, err error) {
 	bytes := g.index.bytes() + g.keys.Bytes()
 	for _, a := range g.accumulators {
 		bytes += int64(a.bytes())
 	}
-	fits, err := g.reserved.Resize(g.task.Context, footprint*bytes)
-	return (!fits || !g.keys.HasRoom()) && g.keys.Rows > 1, err
+	fits, err = g.reserved.Resize(g.task.Context, footprint*bytes)
+	isFull := func(c *collector) bool { return !c.values.HasRoom() }
+	return fits && g.keys.HasRoom() && !slices.ContainsFunc(g.collectors, isFull), err
+}
+
+// canShrink reports whether emptying the table would help. One group's summaries are no smaller for being split.
+func (g *groups) canShrink() bool { return g.keys.Rows > 1 || g.collectors != nil }
+
+// collected counts the bytes of the values that are kept whole.
+func (g *groups) collected() (bytes int64) {
+	for _, c := range g.collectors {
+		bytes += c.values.Bytes()
+	}
+	return bytes
 }
 
 // drainStates empties the table into buckets, or without any into plain batches.
@@ -205,6 +220,8 @@ func (c combiner) Run(t *step.Task, in []step.Input, emit step.Emit) error {
 func (g *combining) combine(b *table.Batch, emit step.Emit) error {
 	// A table of more groups misses the cache. A trial of so few rows would tell too little.
 	const mostGroups, fewestForTrial, bypassedPerTrial = 1 << 18, 1 << 14, 32
+	// Nothing is gained by holding values that must all be sent.
+	const mostCollected = 1 << 20
 	keyVectors, err := g.evaluateKeys(b)
 	if err != nil {
 		return err
@@ -221,7 +238,9 @@ func (g *combining) combine(b *table.Batch, emit step.Emit) error {
 		return err
 	}
 	g.rows += b.Rows
-	if full, err := g.full(growingFootprint); err != nil || !full && g.keys.Rows < mostGroups {
+	fits, err := g.reserve(growingFootprint)
+	isFull := !fits && g.canShrink() || g.keys.Rows >= mostGroups || g.collected() > mostCollected
+	if err != nil || !isFull {
 		return err
 	}
 	if g.rows >= fewestForTrial && g.rows < 2*g.keys.Rows {
@@ -278,53 +297,6 @@ type finisher struct {
 
 func (f finisher) Run(t *step.Task, in []step.Input, emit step.Emit) error {
 	return step.Scratch(t, func() *groups { return newGroups(t, f.Aggregate) }).finish(in[0], 1, emit)
-}
-
-// overflowParts is how many parts a bucket is split into if it does not fit in memory.
-const overflowParts = 16
-
-// finish merges the states of each group. When the table outgrows memory, it spills the states into parts by another
-// hash of the key. All the states of a group land in one part, so each part can then be finished alone.
-func (g *groups) finish(in step.Input, depth int, emit step.Emit) error {
-	// Keys that are still together after so many splits have the same hash, and must stay in one table.
-	const deepest = 16
-	defer g.reset()
-	ctx := g.task.Context
-	var overflow *step.Store
-	var scope step.Scope
-	defer scope.Close()
-	park := func() error {
-		if overflow == nil {
-			overflow = g.task.NewStore(g.stateType(), overflowParts, g.task.Meter)
-			scope.Defer(overflow.Close)
-		}
-		return overflow.Fill(ctx, func(emit step.Emit) error { return g.drainStates(overflowParts, depth, emit) })
-	}
-	err := g.batches(in, func(b *table.Batch) error {
-		b = b.Loaded(g.arena)
-		ids := g.locate(table.Lend(b.Rows, b.Columns[:len(g.Keys)]))
-		for i, a := range g.accumulators {
-			if err := a.merge(g.arena, ids, b.Columns[len(g.Keys)+i].Flat(g.arena)); err != nil {
-				return g.naming(i, err)
-			}
-		}
-		if full, err := g.full(settledFootprint); err != nil || !full || depth == deepest {
-			return err
-		}
-		return park()
-	})
-	if err != nil {
-		return err
-	}
-	if overflow == nil {
-		return g.emitResults(emit)
-	}
-	err = park()
-	overflow.Seal()
-	for part := 0; part < overflowParts && err == nil; part++ {
-		err = g.finish(overflow.LentInput(ctx, part, true), depth+1, emit)
-	}
-	return err
 }
 
 func (g *groups) emitResults(emit step.Emit) error {

@@ -37,6 +37,7 @@ type WindowCall struct {
 	Counted *expr.Expr
 	Frame   Frame
 	Type    table.Type
+	expr.Variant
 }
 
 // Map returns the call with each of its expressions changed.
@@ -58,7 +59,8 @@ func (c WindowCall) Equal(other WindowCall) bool {
 	// What is left of a frame are numbers, and whether it has each expression.
 	shapeOf := func(call WindowCall) Frame { return call.Map(func(*expr.Expr) *expr.Expr { return expr.True }).Frame }
 	return c.Function == other.Function && c.Type.Equal(other.Type) && len(c.Args) == len(other.Args) &&
-		shapeOf(c) == shapeOf(other) && slices.EqualFunc(c.Exprs(), other.Exprs(), (*expr.Expr).Equal)
+		c.Variant == other.Variant && shapeOf(c) == shapeOf(other) &&
+		slices.EqualFunc(c.Exprs(), other.Exprs(), (*expr.Expr).Equal)
 }
 
 // Exprs lists what the call computes from each row.
@@ -108,7 +110,7 @@ func (w Window) layOut() (stored []*expr.Expr, p windowPlayer) {
 		return expr.Column(expr.ID(positions[0]), "", e.Type)
 	}
 	for _, c := range w.Calls {
-		if c.Function == JoinTexts || c.Function == Count && len(c.Args) > 0 {
+		if c.Function == JoinTexts || c.Function == expr.PrimitiveCollect || c.Function == Count && len(c.Args) > 0 {
 			c.Counted = c.Args[0]
 		}
 		p.calls = append(p.calls, c.Map(store))
@@ -216,6 +218,10 @@ func (p windowPlayer) newFunction(recorded *tape, call int) windowFunction {
 		return joinedTexts(recorded, c, frames, newTally)
 	case expr.FirstValue, expr.LastValue, expr.NthValue:
 		return valueInFrame(recorded, c, frames, newTally)
+	case expr.PrimitiveCollect:
+		return listsOfFrames(recorded, c, frames, newTally)
+	case expr.PrimitivePick, CountDistinct:
+		return ofMultisets(recorded, c, frames)
 	}
 	return frameAggregate(recorded, c, frames)
 }

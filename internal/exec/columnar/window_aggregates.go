@@ -7,10 +7,14 @@ import (
 	"github.com/dalang/dalang/internal/data/table"
 )
 
-// frameAggregate is a sum, a variance, a minimum or a maximum of frames. window_fold.go has the method.
+// frameAggregate is a primitive of frames whose states can be combined. window_fold.go has the method.
 func frameAggregate(t *tape, c WindowCall, frames *framer) windowFunction {
 	column, kind := int(c.Args[0].ID), c.Type.Kind
 	switch {
+	case algebraOf(c.Function) != nil:
+		return algebraOf(c.Function).inFrames(t, column, frames)
+	case c.Function == expr.PrimitiveReduce:
+		return reduction{c.Reducer.NewStates(c.Args[0].Type), t.task}.inFrames(t, column, frames)
 	case c.Function == Variance:
 		return folded(t, column, frames, monoid[moment]{leaves: momentLeaves, combine: moment.with}, variances)
 	case c.Function == Sum && kind == table.Float:

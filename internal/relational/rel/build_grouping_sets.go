@@ -55,10 +55,7 @@ func (b *Builder) separateLevels(n Node, keys []*expr.Expr, sets [][]int, calls 
 	for _, set := range sets {
 		in := b.Use(rows)
 		renamed := Pair(rows.Table.Columns, in.Columns)
-		own := slices.Clone(calls)
-		for i, c := range calls {
-			own[i].Args = renamed.ApplyAll(c.Args)
-		}
+		own := substituteIn(calls, renamed)
 		levels = append(levels, b.newLevel(set, in.Node, renamed.ApplyAll(at(keys, set)), own))
 	}
 	return levels

@@ -155,3 +155,20 @@ func (b *Builder) aggregate(n Node, keys Definitions, calls callGroup) Node {
 	second := &Aggregate{Input: first, Keys: Define(keys.Columns(), innerKeys), Results: results}
 	return b.Merge(b.add(second).(*Aggregate), calls.plain, first.ResultColumns())
 }
+
+// WithTotals adds to each row the results of some calls for all the rows that have the same keys.
+func (b *Builder) WithTotals(n Node, keys []*expr.Expr, calls []Call) (_ Node, results []*expr.Expr) {
+	shared := b.Share(Table{Node: n, Columns: n.Columns()})
+	rows, again := b.Use(shared), b.Use(shared)
+	renamed := Pair(shared.Table.Columns, again.Columns)
+	totals, keyColumns, results := b.Aggregate(again.Node, renamed.ApplyAll(keys), substituteIn(calls, renamed))
+	return b.Join(columnar.Inner, rows.Node, totals, same(keys, keyColumns)...), results
+}
+
+func substituteIn(calls []Call, columns Substitution) []Call {
+	changed := slices.Clone(calls)
+	for i, c := range calls {
+		changed[i].Args = columns.ApplyAll(c.Args)
+	}
+	return changed
+}

@@ -44,8 +44,10 @@ func (f *foreignCheck) check(n Node) Node {
 
 func (f *foreignCheck) checkCall(c columnar.Call) {
 	switch c.Function {
-	case columnar.Min, columnar.Max:
+	case columnar.Min, columnar.Max, expr.PrimitivePick:
 		f.ordered(c.Args)
+	case expr.PrimitiveSketch, columnar.CountDistinct:
+		f.matched(c.Args)
 	case columnar.JoinTexts:
 		// Its keys come last. One that repeats the text only breaks ties.
 		keys := slices.Clone(c.Args[len(c.Args)-len(c.Directions):])

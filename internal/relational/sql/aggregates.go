@@ -35,39 +35,63 @@ func standIn(call int) expr.ID { return expr.ID(-1 - call) }
 
 // aggregation binds the parts of a call of an aggregate.
 func (s *scope) aggregation(t *term, aggregate *expr.Aggregate, planner expr.Planner) *expr.Aggregation {
-	args := t.check(aggregate.CheckArgs(t.text, s.valuesOf(t.args)))
-	if args[0].Untyped {
-		args[0] = expr.Constant(args[0].Value)
+	call := &expr.Aggregation{Planner: planner, Name: t.text, Distinct: t.distinct, HasOver: t.over != nil, Now: s.now}
+	written, order := t.args, t.order
+	switch {
+	case t.within && aggregate.WithinGroup == expr.NeverWithin:
+		t.fail("%s takes no WITHIN GROUP", t.text)
+	case t.within && (len(order) > 1 || t.distinct):
+		t.fail("WITHIN GROUP takes one key, and no DISTINCT")
+	case t.within:
+		call.Descending = order[0].direction.Descending
+		written, order = append([]*term{order[0].term}, written...), nil
+	case aggregate.WithinGroup == expr.AlwaysWithin:
+		t.fail("%s needs WITHIN GROUP, as in %[1]s(0.5) WITHIN GROUP (ORDER BY x)", t.text)
+	case t.names != nil:
+		t.fail("the arguments of %s have no names", t.text)
 	}
+	call.Args = t.check(aggregate.CheckArgs(t.text, s.valuesOf(written)))
+	if call.Args[0].Untyped {
+		call.Args[0] = expr.Constant(call.Args[0].Value)
+	}
+	first := call.Args[0]
 	if t.filter != nil {
 		// Aggregates pass over NULL, so a FILTER need only make that of the other rows.
-		passes := s.condition(t.filter)
-		args[0] = t.check(expr.Case([]*expr.Expr{passes}, []*expr.Expr{args[0], expr.Constant(nil)}))
+		call.Filter = s.condition(t.filter)
+		call.Args[0] = t.check(expr.Case([]*expr.Expr{call.Filter}, []*expr.Expr{first, expr.Constant(nil)}))
 	}
-	call := &expr.Aggregation{Planner: planner, Name: t.text, Args: args, Distinct: t.distinct}
-	if aggregate.Ordered {
-		for _, o := range t.order {
-			call.Keys = append(call.Keys, s.value(o.term))
-			call.Directions = append(call.Directions, o.direction)
+	if !aggregate.Ordered {
+		return call
+	}
+	for _, o := range order {
+		key := s.value(o.term)
+		if key.Equal(first) {
+			key = call.Args[0]
 		}
+		call.Keys = append(call.Keys, key)
+		call.Directions = append(call.Directions, o.direction)
 	}
 	return call
 }
 
 // Accumulate plans a primitive unless an equal one has been.
 func (p *callPlanner) Accumulate(c expr.Primitive) *expr.Expr {
-	heedsRepeats := c.Function != columnar.Min && c.Function != columnar.Max
-	call := rel.Call{Call: columnar.Call(c), Distinct: p.term.distinct && heedsRepeats}
+	call := rel.Call{Call: columnar.Call(c), Distinct: p.term.distinct && heedsRepeats(c)}
 	for _, i := range p.byArgs.Find(c.Args...) {
 		other := p.calls[i]
 		if other.Function == c.Function && other.Distinct == call.Distinct && other.Type.Equal(c.Type) &&
-			slices.Equal(other.Directions, c.Directions) {
+			slices.Equal(other.Directions, c.Directions) && other.Variant == c.Variant {
 			return expr.Column(standIn(i), p.term.text, c.Type)
 		}
 	}
 	p.byArgs.Add(c.Args...)
 	p.calls = append(p.calls, call)
 	return expr.Column(standIn(len(p.calls)-1), p.term.text, c.Type)
+}
+
+func heedsRepeats(c expr.Primitive) bool {
+	ignoring := []string{columnar.Min, columnar.Max, expr.PrimitiveBitAnd, expr.PrimitiveBitOr, expr.PrimitiveSketch}
+	return !slices.Contains(ignoring, c.Function)
 }
 
 // Precompute adds a column to the rows that an aggregate is to be computed from.

@@ -181,8 +181,7 @@ func (s *scope) cast(t *term) *expr.Expr {
 }
 
 // unsupportedFunctions are refused as such, and not taken for misspellings.
-var unsupportedFunctions = strings.Fields(`array_agg corr covar_pop covar_samp generate_series json_agg jsonb_agg
-	median mode percentile_cont percentile_disc unnest`)
+var unsupportedFunctions = strings.Fields(`generate_series unnest`)
 
 // Functions returns the built-in names that a query may call.
 func Functions() []string { return expr.Builtins().Names() }

@@ -71,19 +71,24 @@ func (s *scope) windowCall(t *term, function *expr.Function) *expr.Expr {
 	case calls == nil:
 		t.fail("a window function can stand only in the select list, QUALIFY and ORDER BY, and not inside another, " +
 			"or inside an aggregate")
-	case t.distinct:
-		t.refuse("DISTINCT in a call with OVER")
-	case t.order != nil:
-		t.fail("a call with OVER has its ORDER BY in the window")
-	case t.filter != nil && function.Aggregate == nil:
-		t.fail("%s is not an aggregate, so it takes no FILTER", t.text)
+	case (t.filter != nil || t.distinct || t.within) && function.Aggregate == nil:
+		t.fail("%s is not an aggregate, so it takes no DISTINCT, FILTER or WITHIN GROUP", t.text)
 	}
 	s.windows = nil
 	defer func() { s.windows = calls }()
 	defer s.forAllRows()()
 
 	w := t.over.resolve(calls.named)
-	planner := &windowPlanner{scope: s, calls: calls, over: s.over(w), frame: s.frameOf(w)}
+	planner := &windowPlanner{scope: s, call: t, calls: calls, over: s.over(w), frame: s.frameOf(w)}
+	hasOwnOrder := t.order != nil && !t.within
+	if function.Aggregate != nil && planner.framesWholePartition(w) {
+		if t.distinct || hasOwnOrder || function.Aggregate.LargeState {
+			return s.ofPartition(t, function.Aggregate, planner.over.Partition)
+		}
+	}
+	if hasOwnOrder {
+		t.fail("a call with OVER has its ORDER BY in the window, unless its frame is the whole partition")
+	}
 	if function.Aggregate != nil {
 		return t.check(function.Aggregate.Bind(s.aggregation(t, function.Aggregate, planner)))
 	}
@@ -95,6 +100,27 @@ func (s *scope) windowCall(t *term, function *expr.Function) *expr.Expr {
 		planner.counted = args[0]
 	}
 	return t.check(function.Window.Bind(planner, args))
+}
+
+func (p *windowPlanner) framesWholePartition(w *window) bool {
+	isUnbounded := p.frame.Start.Unbounded && p.frame.End.Unbounded && p.frame.Exclusion == columnar.ExcludeNothing
+	return isUnbounded || w.order == nil && w.frame == nil
+}
+
+// ofPartition groups the rows by their partitions, and joins the results back to them. So the call can do all that
+// it can in a GROUP BY, and spills as it does there.
+func (s *scope) ofPartition(t *term, aggregate *expr.Aggregate, keys []*expr.Expr) *expr.Expr {
+	planner := &callPlanner{scope: s, term: t}
+	call := s.aggregation(t, aggregate, planner)
+	call.HasOver = false
+	value := t.check(aggregate.Bind(call))
+	var results []*expr.Expr
+	s.node, results = s.WithTotals(s.node, keys, planner.calls)
+	actual := rel.Substitution{}
+	for i, result := range results {
+		actual[standIn(i)] = result
+	}
+	return actual.Apply(value)
 }
 
 func (s *scope) over(w *window) rel.Over {
@@ -109,6 +135,7 @@ func (s *scope) over(w *window) rel.Over {
 // A windowPlanner is the expr.Planner of one call with OVER.
 type windowPlanner struct {
 	*scope
+	call    *term
 	calls   *windowCalls
 	over    rel.Over
 	frame   columnar.Frame
@@ -120,6 +147,16 @@ func (p *windowPlanner) Accumulate(c expr.Primitive) *expr.Expr {
 	// Texts are joined in the order of the frame, so they need no keys.
 	args := c.Args[:len(c.Args)-len(c.Directions)]
 	call := columnar.WindowCall{Function: c.Function, Args: args, Counted: p.counted, Frame: p.frame, Type: c.Type}
+	call.Variant = c.Variant
+	isOfAggregate := p.Functions.Lookup(p.call.text).Aggregate != nil
+	switch {
+	case c.Function == expr.PrimitiveSketch || c.Function == columnar.Count && p.call.distinct:
+		call.Function = columnar.CountDistinct
+	case p.call.distinct && heedsRepeats(c):
+		p.call.refuse("DISTINCT in " + p.call.text + ", with a frame that is not the whole partition,")
+	case isOfAggregate && (c.Function == expr.FirstValue || c.Function == expr.LastValue):
+		call.Counted = args[0] // the primitives of an aggregate pass over NULL
+	}
 	isRepeatable := !slices.ContainsFunc(call.Exprs(), (*expr.Expr).IsVolatile)
 	for _, earlier := range p.calls.planned {
 		if isRepeatable && earlier.over.Equal(p.over) && earlier.Call.Equal(call) {

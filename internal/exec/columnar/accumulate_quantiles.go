@@ -1,0 +1,285 @@
+package columnar
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+
+	"github.com/dalang/dalang/internal/data/codec"
+	"github.com/dalang/dalang/internal/data/expr"
+	"github.com/dalang/dalang/internal/data/table"
+	"github.com/dalang/dalang/internal/exec/step"
+)
+
+// quantiles holds the values of one argument for all the calls that pick from them. It finds each without sorting,
+// by quickselect. A group that does not fit in memory goes to a store instead, and is sorted from there.
+type quantiles struct {
+	collector
+	arg   *expr.Expr
+	picks []expr.Pick
+	// picked has a vector for each pick, for the run of groups whose results are being made.
+	picked []table.Vector
+
+	task *step.Task
+	// spilled has the earlier values of the one group, and spilledRows counts them.
+	spilled     *step.Store
+	spilledRows int64
+}
+
+// newPick returns the quantiles themselves for the first call of an argument. That is asked before any later one.
+func (g *groups) newPick(c Call) accumulator {
+	for _, q := range g.quantiles {
+		if q.arg.Equal(c.Args[0]) {
+			q.picks = append(q.picks, c.Pick)
+			return laterPick{q, len(q.picks) - 1}
+		}
+	}
+	q := &quantiles{collector: collector{element: c.Type}, arg: c.Args[0], picks: []expr.Pick{c.Pick}, task: g.task}
+	g.quantiles, g.collectors = append(g.quantiles, q), append(g.collectors, &q.collector)
+	return q
+}
+
+// A laterPick has no state of its own.
+type laterPick struct {
+	of    *quantiles
+	index int
+}
+
+func (laterPick) resize(int)                                      {}
+func (laterPick) bytes() int                                      { return 0 }
+func (laterPick) add(*table.Arena, []int32, []table.Vector) error { return nil }
+func (laterPick) merge(*table.Arena, []int32, table.Vector) error { return nil }
+
+func (p laterPick) state(a *table.Arena, from, to int) table.Vector {
+	return table.ListVector(a.Zeros[table.Span](to-from), table.NewVector(p.of.element, 0), nil)
+}
+
+func (p laterPick) result(*table.Arena, int, int) (table.Vector, error) {
+	return p.of.picked[p.index], nil
+}
+
+func (q *quantiles) resize(groups int) {
+	if groups == 0 && q.spilled != nil {
+		q.spilled.Close()
+		q.spilled, q.spilledRows = nil, 0
+	}
+	q.collector.resize(groups)
+}
+
+func (q *quantiles) result(a *table.Arena, from, to int) (table.Vector, error) {
+	q.picked = make([]table.Vector, len(q.picks))
+	if q.spilled != nil {
+		err := q.pickFromStore()
+		return q.picked[0], err
+	}
+	values, spans := q.arranged(a, from, to)
+	var rows [][]int32
+	if words, texts := ranksOf(a, values, q.element); texts == nil {
+		rows = pickRows(words, spans, q.picks)
+	} else {
+		rows = pickRows(texts, spans, q.picks)
+	}
+	for i := range q.picked {
+		q.picked[i] = values.TakeOrNull(rows[i])
+	}
+	return q.picked[0], nil
+}
+
+// ranksOf returns words, or else texts, that are in the order of some flat values, and are equal when those are.
+func ranksOf(a *table.Arena, v table.Vector, t table.Type) (words []int64, texts []string) {
+	if t.NeedsStandIn(true) {
+		v = table.StandIns(v.Plain(a), t)
+	}
+	if words, areWords := v.Integers(); areWords {
+		return words, nil
+	}
+	switch values := v.Values.(type) {
+	case table.Slice[string]:
+		return nil, values
+	case table.Slice[float64]:
+		words = a.Make[int64](len(values))
+		for row, f := range values {
+			words[row] = table.FloatRank(f)
+		}
+		return words, nil
+	}
+	return nil, new(table.Keys).Of([]table.Vector{v}, v.Len())
+}
+
+// pickRows returns for each pick the row that it takes in each span, or -1 in an empty one.
+func pickRows[R cmp.Ordered](ranks []R, spans []table.Span, picks []expr.Pick) [][]int32 {
+	rows := make([][]int32, len(picks))
+	for i := range rows {
+		rows[i] = slices.Repeat([]int32{-1}, len(spans))
+	}
+	var arranged []R
+	positions := make([]int, len(picks))
+	for group, span := range spans {
+		if span.Len() == 0 {
+			continue
+		}
+		own := ranks[span.From:span.To]
+		arranged = append(arranged[:0], own...)
+		arrange(arranged, picks, positions)
+		for i, p := range picks {
+			rows[i][group] = span.From + int32(slices.Index(own, pickedRank(arranged, p)))
+		}
+	}
+	return rows
+}
+
+// arrange orders ranks as far as some picks need. It writes over positions, which has room for one of each.
+func arrange[R cmp.Ordered](ranks []R, picks []expr.Pick, positions []int) {
+	for i, p := range picks {
+		if p.Rule == expr.PickCommonest {
+			slices.Sort(ranks)
+			return
+		}
+		positions[i] = int(p.Position(int64(len(ranks))))
+	}
+	slices.Sort(positions)
+	quickselect(ranks, 0, len(ranks), positions, 4*bits.Len(uint(len(ranks))))
+}
+
+// quickselect puts at some positions, which ascend, the ranks that sorting would. It is quicksort that leaves alone each
+// part without such a position, and so takes linear time. After too many splits it sorts, since its pivots are bad.
+func quickselect[R cmp.Ordered](ranks []R, from, to int, positions []int, splits int) {
+	const few = 12
+	part := ranks[from:to]
+	switch {
+	case len(positions) == 0:
+		return
+	case len(part) <= few || splits == 0:
+		slices.Sort(part)
+		return
+	}
+	x, y, z := part[len(part)/4], part[len(part)/2], part[len(part)/4*3]
+	pivot := max(min(x, y), min(max(x, y), z))
+	middle := from + partition(part, pivot, false)
+	if middle == from {
+		// The pivot is the least, so its equals are in their places once they come first.
+		middle = from + partition(part, pivot, true)
+		from = middle
+	}
+	before, _ := slices.BinarySearch(positions, middle)
+	if from < middle {
+		quickselect(ranks, from, middle, positions[:before], splits-1)
+	}
+	quickselect(ranks, middle, to, positions[before:], splits-1)
+}
+
+// partition moves the ranks below a pivot to the front, and counts them. It swaps each, so that no branch is mispredicted.
+func partition[R cmp.Ordered](ranks []R, pivot R, withEquals bool) (count int) {
+	for i, rank := range ranks {
+		ranks[i], ranks[count] = ranks[count], rank
+		if withEquals {
+			count += int(table.IntOf(rank <= pivot))
+		} else {
+			count += int(table.IntOf(rank < pivot))
+		}
+	}
+	return count
+}
+
+func pickedRank[R cmp.Ordered](arranged []R, p expr.Pick) (picked R) {
+	if p.Rule != expr.PickCommonest {
+		return arranged[p.Position(int64(len(arranged)))]
+	}
+	runs := longestRun{prefersLater: p.Descending}
+	for i, rank := range arranged {
+		if runs.takesLead(i > 0 && rank == arranged[i-1]) {
+			picked = rank
+		}
+	}
+	return picked
+}
+
+// A longestRun follows values in their order, to find the commonest.
+type longestRun struct {
+	prefersLater     bool
+	current, longest int64
+}
+
+// takesLead counts one more value, and reports whether its run is now the one to take.
+func (r *longestRun) takesLead(isRepeat bool) bool {
+	r.current = r.current*table.IntOf(isRepeat) + 1
+	leads := r.current > r.longest || r.current == r.longest && r.prefersLater
+	r.longest = max(r.longest, r.current)
+	return leads
+}
+
+// stored is how spilled values are sorted: by themselves, or by the stand-ins beside them.
+func (q *quantiles) stored() ordering {
+	o := ordering{schema: table.Schema{{Type: q.element}}, keys: []int{0}}
+	if q.element.NeedsStandIn(true) {
+		o.schema, o.keys = append(o.schema, table.Column{Type: q.element.StandInType()}), []int{1}
+	}
+	o.width = len(o.schema)
+	return o
+}
+
+// spill moves the values to the store. There is only one group.
+func (q *quantiles) spill() error {
+	schema := q.stored().schema
+	if q.spilled == nil {
+		q.spilled = q.task.NewStore(schema.BatchType(), 1, q.task.Meter)
+	}
+	q.spilledRows += int64(q.values.Rows)
+	var a table.Arena
+	err := q.spilled.FillBucket(q.task.Context, 0, func(emit step.Emit) error {
+		return q.values.EachSlice(&a, q.task.LentBatchSize(), func(_ int, b *table.Batch) error {
+			if len(schema) > 1 {
+				b.Columns = append(b.Columns, table.StandIns(b.Columns[0].Plain(&a), q.element))
+			}
+			return emit(b)
+		})
+	})
+	q.values.Reset()
+	q.ids = q.ids[:0]
+	return err
+}
+
+func (q *quantiles) pickFromStore() error {
+	if err := q.spill(); err != nil {
+		return err
+	}
+	q.values, q.ids = table.Buffer{}, nil
+	q.spilled.Seal()
+	runs := make([]longestRun, len(q.picks))
+	for i, p := range q.picks {
+		q.picked[i], runs[i].prefersLater = table.NullVector(q.element, 1), p.Descending
+	}
+	order := q.stored()
+	var a table.Arena
+	var equals runCounter
+	var first int64
+	return order.newSorter(q.task).sort(q.spilled.LentInput(q.task.Context, 0, true), func(batch codec.Batch) error {
+		a.Reset()
+		b := batch.(*table.Batch).Plain(&a)
+		earlier := equals.runs
+		numbers := equals.number(&a, b.Pick(order.keys))
+		for i, p := range q.picks {
+			row := p.Position(q.spilledRows) - first
+			if p.Rule == expr.PickCommonest {
+				row = runs[i].lastToLead(earlier, numbers)
+			}
+			if 0 <= row && row < int64(b.Rows) {
+				q.picked[i] = b.Columns[0].Take([]int32{int32(row)}).Detached()
+			}
+		}
+		first += int64(b.Rows)
+		return nil
+	})
+}
+
+// lastToLead takes the number of the run of each row, after that of the row before. It returns -1 if none takes the lead.
+func (r *longestRun) lastToLead(previous int64, numbers []int64) int64 {
+	leader := -1
+	for row, number := range numbers {
+		if r.takesLead(number == previous) {
+			leader = row
+		}
+		previous = number
+	}
+	return int64(leader)
+}
