@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dalang/dalang"
+	"github.com/dalang/dalang/internal/data/table"
 	. "github.com/dalang/dalang/internal/testing/harness"
 )
 
@@ -95,4 +96,26 @@ func TestRegistering(t *testing.T) {
 	WantError(t, h.RegisterFunction("g", func(chan int) int { return 0 }), "no type of SQL holds a chan int")
 	WantError(t, h.RegisterFunction("g", func() any { return 0 }), "known beforehand")
 	WantError(t, new(dalang.Session).RegisterFunction("g", strings.ToUpper), "")
+}
+
+func TestAnAggregateOfSeveralArguments(t *testing.T) {
+	type weighed struct{ Value, Weight float64 }
+	h := NewHarness(t, nil)
+	add := func(sums, w weighed) weighed { return weighed{sums.Value + w.Value*w.Weight, sums.Weight + w.Weight} }
+	merge := func(a, b weighed) weighed { return weighed{a.Value + b.Value, a.Weight + b.Weight} }
+	Must(t, h.RegisterAggregate("wavg", nil, add, merge, func(sums weighed) float64 { return sums.Value / sums.Weight }))
+	rows := h.SQL("VALUES (1, 1), (1, 1), (4, 2), (9, NULL)").Select("column1 AS x", "column2 AS w")
+	WantText(t, rows.Select("wavg(x, w) AS a", "wavg(DISTINCT x, w) AS d"), `{"a":2.5,"d":3.0}`)
+	WantText(t, rows.Select("wavg(x, w) OVER () AS a").Limit(1), `{"a":2.5}`)
+	WantText(t, rows.Where("x < 0").Select("wavg(x, w) AS a"), `{"a":null}`)
+	WantError(t, ErrorOf(t, rows.Select("wavg(x)")), "wavg takes a value and a value")
+	WantError(t, ErrorOf(t, rows.Select("wavg(x, w ORDER BY x)")), "takes no ORDER BY")
+
+	countNulls := func(count int, n *int) int { return count + int(table.IntOf(n == nil)) }
+	Must(t, h.RegisterAggregate("nulls", nil, countNulls, plus, same))
+	WantText(t, rows.Select("nulls(w) AS a", "nulls(w) FILTER (WHERE x < 9) AS b"), `{"a":1,"b":0}`)
+
+	Must(t, h.RegisterAggregate("broken", nil, func(a, b int) int { return b / a }, plus, same))
+	WantError(t, ErrorOf(t, rows.Select("broken(x)")), "the aggregate broken: panic: runtime error: integer divide")
+	WantError(t, h.RegisterAggregate("g", nil, plus, nil, same), "must not be nil")
 }

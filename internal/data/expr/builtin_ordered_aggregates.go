@@ -73,7 +73,7 @@ func orderedAggregates() []Function {
 	}
 }
 
-const opSortKey = "sort key"
+const opSortKey = "in order of"
 
 // The bits of a direction, as a sort key has it in its first argument.
 const descendingBit, nullsFirstBit = 1, 2

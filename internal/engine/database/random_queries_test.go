@@ -31,6 +31,14 @@ var shapes = []string{
 	"SELECT id, lag(v) OVER w AS before, last_value(v) OVER w AS latest, count(v) OVER w AS n FROM a " +
 		"WINDOW w AS (PARTITION BY k ORDER BY v {direction}, id {rows} {exclude})",
 	"SELECT id FROM (SELECT id, dense_rank() OVER (PARTITION BY k ORDER BY v {direction}) AS r FROM a) t WHERE r < 3",
+	"SELECT k, percentile_disc({fraction}) WITHIN GROUP (ORDER BY v {direction}) AS p, " +
+		"mode() WITHIN GROUP (ORDER BY v {direction}) AS m, bit_xor(id) AS x FROM a GROUP BY {sets} (k)",
+	"SELECT k, (array_agg(v ORDER BY id {direction}))[2] AS second, cardinality(array_agg(DISTINCT v)) AS n, " +
+		"(array_agg(id ORDER BY v {direction}, id) FILTER (WHERE id {compare} 9))[1] AS head FROM a GROUP BY k",
+	"SELECT k, percentile_cont({fraction}) WITHIN GROUP (ORDER BY id {direction}) AS p, regr_count(id, id) AS n, " +
+		"any_value(v ORDER BY id {direction}) AS one, jsonb_agg(id ORDER BY v, id)::text AS ids FROM a GROUP BY k",
+	"SELECT id, (array_agg(v) OVER w)[1] AS head, bit_or(id) OVER w AS bits, round(regr_sxx(1, id) OVER w + 0.001) AS s " +
+		"FROM a WINDOW w AS (PARTITION BY k ORDER BY id {rows} {exclude})",
 	"SELECT k, v, grouping(k, v) AS level, count(*) AS n, sum(id) AS ids FROM a GROUP BY {sets} (k, v)",
 	"SELECT a.id, b.id AS other FROM a {join} b ON a.k = b.k AND b.v {not} IN (SELECT v FROM a c WHERE c.id < a.id)",
 	"SELECT id, (k, v) {not} IN (SELECT k, v FROM b WHERE id % 3 = 0) AS found FROM a",
@@ -50,6 +58,7 @@ var choices = [][]string{
 	{"{groups}", "RANGE UNBOUNDED PRECEDING", "GROUPS 2 PRECEDING", "GROUPS BETWEEN 1 FOLLOWING AND 3 FOLLOWING"},
 	{"{rows}", "ROWS 1 PRECEDING", "ROWS BETWEEN 2 PRECEDING AND UNBOUNDED FOLLOWING", "RANGE CURRENT ROW"},
 	{"{exclude}", "", "EXCLUDE CURRENT ROW", "EXCLUDE GROUP", "EXCLUDE TIES"}, {"{sets}", "ROLLUP", "CUBE", "GROUPING SETS"},
+	{"{fraction}", "0", "0.25", "0.5", "0.875", "1"},
 }
 
 // randomQuery is made of expressions that fail for no row. It returns dalang's text and PostgreSQL's.

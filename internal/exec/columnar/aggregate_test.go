@@ -82,8 +82,33 @@ func functions() []function {
 	for _, position := range []int{number, text, float, price} {
 		all = append(all, function{callOf(columnar.Min, column(position)), position, least})
 		all = append(all, function{callOf(columnar.Max, column(position)), position, most})
+		all = append(all, picks(position)...)
 	}
-	return all
+	distinct := func(values []any) any { return int64(len(runsOf(values))) }
+	sketch := columnar.Call{Function: expr.PrimitiveSketch, Args: []*expr.Expr{column(text)}, Type: integer}
+	return append(all, function{sketch, text, distinct})
+}
+
+// runsOf sorts values, and cuts them where they change.
+func runsOf(values []any) (runs [][]row) {
+	var rows []row
+	for _, value := range values {
+		rows = append(rows, row{value})
+	}
+	return groupsOf(rows, []int{0})
+}
+
+func picks(position int) []function {
+	pick := func(p expr.Pick, model func(values []any) any) function {
+		call := callOf(expr.PrimitivePick, column(position))
+		call.Pick = p
+		return function{call, position, model}
+	}
+	median := func(values []any) any { return slices.SortedFunc(slices.Values(values), compare)[(len(values)-1)/2] }
+	mode := func(values []any) any {
+		return slices.MaxFunc(runsOf(values), func(a, b []row) int { return len(a) - len(b) })[0][0]
+	}
+	return []function{pick(expr.Pick{Fraction: 0.5}, median), pick(expr.Pick{Rule: expr.PickCommonest}, mode)}
 }
 
 func (f function) of(group []row) any {
@@ -93,7 +118,7 @@ func (f function) of(group []row) any {
 			values = append(values, r[f.position])
 		}
 	}
-	if len(values) == 0 && f.call.Function != columnar.Count {
+	if len(values) == 0 && f.call.Function != columnar.Count && f.call.Function != expr.PrimitiveSketch {
 		return nil
 	}
 	return f.model(values)
@@ -128,7 +153,10 @@ func groupsOf(rows []row, keys []int) (groups [][]row) {
 
 // aggregateCase returns an operator with every function, and the rows that it must give.
 func aggregateCase(rows []row, keys []int) (_ columnar.Aggregate, want []row) {
-	all := functions()
+	return caseOf(functions(), rows, keys)
+}
+
+func caseOf(all []function, rows []row, keys []int) (_ columnar.Aggregate, want []row) {
 	calls := []columnar.Call{countRows}
 	for _, f := range all {
 		calls = append(calls, f.call)
@@ -164,6 +192,23 @@ func TestGroupsThatDoNotFitAreEachGivenOnce(t *testing.T) {
 	got, meter := s.collect(t, op, op.Output, rows)
 	wantRowsInAnyOrder(t, got, want)
 	wantSpills(t, meter)
+}
+
+// Most rows are of one group, whose values alone are more than the memory.
+func TestAGroupThatDoesNotFitSpillsItsValues(t *testing.T) {
+	rows := scatteredRows(6000, 300)
+	for i := range rows {
+		if i%10 > 0 {
+			rows[i][text] = "hot"
+		}
+	}
+	for _, keys := range [][]int{nil, {text}} {
+		op, want := caseOf(slices.Concat(picks(number), picks(float), picks(price)), rows, keys)
+		s := setup{workers: 2, batchSize: 64, buckets: 1, memory: 256 << 10, folder: t.TempDir()}
+		got, meter := s.collect(t, op, op.Output, rows)
+		wantRowsInAnyOrder(t, got, want)
+		wantSpills(t, meter)
+	}
 }
 
 // The lanes of the packed keys are outgrown in both directions, until they need several words.

@@ -3,6 +3,8 @@ package conformance
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,6 +38,29 @@ func testOwnFunctions(t *testing.T, h *Harness) {
 		FROM t a JOIN t b ON name_of(a.n % 2) = name_of(b.n) GROUP BY 1 ORDER BY 1`
 	WantText(t, h.SQL(grouped, rows), `{"name":"ONE","n":100}`, `{"name":"ZERO","n":100}`, `{"name":null,"n":100}`)
 	WantError(t, ErrorOf(t, h.SQL("SELECT checked(n) FROM t", rows)), "checked(77): unlucky")
+}
+
+func testOwnAggregates(t *testing.T, h *Harness) {
+	separator := "+"
+	type set = map[string]bool
+	add := func(s set, word string) set {
+		s[word] = true
+		return s
+	}
+	merge := func(a, b set) set {
+		maps.Copy(a, b)
+		return a
+	}
+	joined := func(s set) string { return strings.Join(slices.Sorted(maps.Keys(s)), separator) }
+	Must(t, h.RegisterAggregate("words", func() set { return set{} }, add, merge, joined))
+	rows := numberedRows(h, 300)
+	const grouped = `SELECT n % 2 AS k, words((n % 4)::text) AS a, words('x') FILTER (WHERE n = 1) AS b
+		FROM t GROUP BY ROLLUP (1) ORDER BY 1`
+	WantText(t, h.SQL(grouped, rows),
+		`{"k":0,"a":"0+2","b":null}`, `{"k":1,"a":"1+3","b":"x"}`, `{"k":null,"a":"0+1+2+3","b":"x"}`)
+	const sliding = `SELECT words(nullif(n / 10, 28)::text) OVER (ORDER BY n ROWS 30 PRECEDING) AS w
+		FROM t ORDER BY n DESC LIMIT 2 OFFSET 9`
+	WantText(t, h.SQL(sliding, rows), `{"w":"26+27+29"}`, `{"w":"25+26+27"}`)
 }
 
 func testRandomValues(t *testing.T, h *Harness) {

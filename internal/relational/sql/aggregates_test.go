@@ -1,0 +1,66 @@
+package sql_test
+
+import (
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/dalang/dalang"
+	. "github.com/dalang/dalang/internal/testing/harness"
+)
+
+type numberRow struct{ N int }
+
+func numberRows(h *Harness, count int) dalang.View {
+	return h.FromSlice(Range(count)).Map(func(n int) numberRow { return numberRow{n} }).View("t")
+}
+
+func TestApproximateCountsAreNearAndSteady(t *testing.T) {
+	const rows = 100_000
+	one := NewHarness(t, dalang.Config{"dalang.parallelism": "1"})
+	many := NewHarness(t, dalang.Config{"dalang.parallelism": "4", "dalang.memory": "1MiB"})
+	for _, distinct := range []int64{1, 2048, 2049, 10_000, 45_000, rows} {
+		query := fmt.Sprintf("SELECT approx_count_distinct(n %% %d) FROM t", distinct)
+		got := Collect(t, one.SQL(query, numberRows(one, rows)))[0].At(0).(int64)
+		if off := math.Abs(float64(got)/float64(distinct) - 1); off > 0.025 || distinct <= 2048 && off > 0 {
+			t.Errorf("%d values are counted as %d", distinct, got)
+		}
+		Is(t, Collect(t, many.SQL(query, numberRows(many, rows)))[0].At(0).(int64), got)
+	}
+}
+
+// DuckDB breaks the ties of a mode in another way, so each frame is also grouped by a join.
+func TestModesOfFramesAreThoseOfGroups(t *testing.T) {
+	h := NewHarness(t, nil)
+	const query = `WITH v AS (SELECT n, nullif(n * n % 211, 4) AS x FROM t)
+		SELECT n, mode(x) OVER w, mode() WITHIN GROUP (ORDER BY x DESC) OVER w, approx_count_distinct(x) OVER w
+		FROM v WINDOW w AS (ORDER BY n ROWS 250 PRECEDING)
+		EXCEPT SELECT a.n, mode(b.x), mode() WITHIN GROUP (ORDER BY b.x DESC), count(DISTINCT b.x)
+		FROM v a JOIN v b ON b.n BETWEEN a.n - 250 AND a.n GROUP BY a.n`
+	WantText(t, h.SQL(query, numberRows(h, 600)))
+}
+
+func TestIntervalsArePickedByTheirLength(t *testing.T) {
+	const query = `SELECT median(span)::text AS m, mode(span) = INTERVAL '1 day' AS d, arg_max(n, span) AS n
+		FROM (SELECT n, CASE n % 4 WHEN 0 THEN INTERVAL '1 day' WHEN 1 THEN INTERVAL '24 hours'
+			ELSE (n + 1000) * INTERVAL '1 hour' END AS span FROM t WHERE n > 0) v`
+	for _, memory := range []string{"1GiB", "16KiB"} {
+		h := NewHarness(t, dalang.Config{"dalang.memory": memory})
+		WantText(t, h.SQL(query, numberRows(h, 2000)), `{"m":"1002:00:00","d":true,"n":1999}`)
+	}
+}
+
+func TestAggregatesThatAreRefused(t *testing.T) {
+	h := NewHarness(t, dalang.Config{"dalang.memory": "8MiB"})
+	for term, message := range map[string]string{
+		"first(n)":                             "write first(x ORDER BY key), or any_value(x)",
+		"quantile_cont(n, n)":                  "not a constant",
+		"median(n ORDER BY n)":                 "takes no other ORDER BY",
+		"sum(DISTINCT n) OVER (ORDER BY n)":    "DISTINCT in sum, with a frame that is not the whole partition",
+		"list(n ORDER BY n) OVER (ORDER BY n)": "has its ORDER BY in the window",
+		"corr(n, n::text)":                     "corr takes two numbers, but not (bigint, text)",
+		"count(DISTINCT n) OVER (ORDER BY n)":  "do not fit in memory",
+	} {
+		WantError(t, ErrorOf(t, h.SQL("SELECT "+term+" FROM t", numberRows(h, 120_000))), message)
+	}
+}
