@@ -96,6 +96,7 @@ var benchmarks = []struct {
 	{"h2o", groupsAndJoins},
 	{"sums", oneQuery("sums")},
 	{"windows", oneQuery("windows")},
+	{"nested", nestedData},
 	{"range-join", oneQuery("range-join")},
 	{"past-budget", pastBudget},
 	{"csv-to-parquet", toParquet("csv")},

@@ -73,6 +73,12 @@ func oneQuery(suite string) func(*table) {
 	}
 }
 
+func nestedData(t *table) {
+	tableJob("checking", "operators-check", "nested").runOnce()
+	m := measureAgreeing(tableJob("dalang", "operators", "nested"), tableJob("DuckDB", "operators-peer", "nested"))
+	t.atMost("nested", m[0], "DuckDB", m[1], 1.5)
+}
+
 func toParquet(source string) func(*table) {
 	return func(t *table) {
 		peer := tableJob("DuckDB", "to-parquet-peer", source)

@@ -38,6 +38,17 @@ var generated = map[string]string{
 	"millions":  lookUpTable("id3", 10_000_000),
 	"moments":   `SELECT ` + drawn(1, "1000000") + ` AS moment FROM range(100000)`,
 	"periods":   `SELECT range AS id, ` + drawn(2, "1000000") + ` AS first, first + range % 200 AS last FROM range(10000)`,
+	// An event has a struct, a list of words, and up to four items.
+	"events": `SELECT range AS id,
+		{country: 'c' || ` + drawn(1, "50") + `, agent: md5(range::VARCHAR), age: ` + drawn(2, "80") + `,
+			screen: {width: ` + drawn(3, "4000") + `, height: ` + drawn(4, "2000") + `}} AS visitor,
+		['tag' || hash(range * 8 + i) % 1000 FOR i IN range(` + drawn(5, "6") + ` - 1)] AS tags,
+		[{sku: 'sku' || hash(range * 8 + i) % 10000, price: (hash(range * 9 + i) % 10000)::INTEGER,
+			note: md5((range + i)::VARCHAR)} FOR i IN range(` + drawn(6, "5") + ` - 1)] AS items
+		FROM range(5000000)`,
+	"documents": `SELECT to_json({id: range, kind: 'kind' || ` + drawn(1, "20") + `, note: md5(range::VARCHAR),
+		customer: {name: 'name' || ` + drawn(2, "100000") + `, vip: range % 10 = 0}, lines: range(` + drawn(3, "6") + `),
+		amount: ` + drawn(4, "1000") + `}) AS body FROM range(2000000)`,
 	// As dalang holds it, this takes ten times the budget of the benchmark that reads it.
 	"wide": `SELECT range * 7919 % 40000000 AS k, CAST(hash(range) >> 1 AS BIGINT) AS r, range % 1000 AS v, md5(range::VARCHAR) AS note
 		FROM range(40000000)`,
@@ -94,6 +105,18 @@ var operatorSuites = map[string][]string{
 		summed("a", "SELECT v3 - lag(v3) OVER (PARTITION BY id3 ORDER BY v3) AS a FROM facts"),
 		summed("a", "SELECT avg(v3) OVER (ORDER BY v3 ROWS 100 PRECEDING) AS a FROM facts"),
 		summed("a", "SELECT max(v2) OVER (PARTITION BY id4 ORDER BY v3 RANGE 1 PRECEDING) AS a FROM facts"),
+	},
+	"nested": {
+		summed("country a", "SELECT visitor.country, avg(visitor.age) AS a FROM events GROUP BY 1"),
+		summed("agent", "SELECT visitor.agent FROM events WHERE visitor.screen.width > 3990"),
+		summed("sku a", `SELECT item.sku, sum(item.price) AS a
+			FROM (SELECT unnest(items) AS item FROM events) AS sold GROUP BY 1`),
+		summed("tag a", "SELECT tag, count(*) AS a FROM (SELECT unnest(tags) AS tag FROM events) AS tagged GROUP BY 1"),
+		summed("a b", "SELECT len(tags) AS a, tags[1] AS b FROM events WHERE list_contains(tags, 'tag7')"),
+		summed("a", "SELECT array_to_string(list_sort(tags), ' ') AS a FROM events"),
+		summed("kind a", "SELECT body ->> 'kind' AS kind, sum((body ->> 'amount')::int) AS a FROM documents GROUP BY 1"),
+		summed("name a", `SELECT body -> 'customer' ->> 'name' AS name, json_array_length(body -> 'lines')::int AS a
+			FROM documents WHERE (body -> 'customer' ->> 'vip') = 'true'`),
 	},
 	"range-join": {
 		summed("moment id", "SELECT moment, id FROM moments JOIN periods ON moment >= first AND moment <= last"),

@@ -55,7 +55,7 @@ func graftLeft(outer, sub Node) (_ Node, isMatch *expr.Expr) {
 		return outer, nil
 	}
 	if unnest, isUnnest := sub.(*Unnest); isUnnest && IsOneRow(unnest.Input) && !unnest.KeepsEmpty {
-		keeping := &Unnest{Like(unnest), outer, unnest.Sets, unnest.Own, true}
+		keeping := &Unnest{Like(unnest), outer, unnest.Sets, unnest.Own, true, unnest.twins}
 		return keeping, expr.Not(expr.IsNull(unnest.Ordinality()))
 	}
 	compute, isCompute := sub.(*Compute)

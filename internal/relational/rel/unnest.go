@@ -17,6 +17,8 @@ type Unnest struct {
 	Own []*expr.Expr
 	// KeepsEmpty says that a row without values is given once, with NULL in all of those.
 	KeepsEmpty bool
+	// twins, if set, has a number for each set. Those with the same number are always equally long.
+	twins []int
 }
 
 // Unnest takes a new column for each set. It returns a table of those, and of the ordinality.
@@ -56,7 +58,7 @@ func (u *Unnest) Defined() []*expr.Expr { return u.Own }
 func (u *Unnest) Exprs() []*expr.Expr   { return slices.Concat(u.Sets...) }
 
 func (u *Unnest) WithInputs(inputs ...Node) Node {
-	return &Unnest{u.Base, inputs[0], u.Sets, u.Own, u.KeepsEmpty}
+	return &Unnest{u.Base, inputs[0], u.Sets, u.Own, u.KeepsEmpty, u.twins}
 }
 
 func (u *Unnest) mapExprs(change exprMap) Node {
@@ -64,15 +66,41 @@ func (u *Unnest) mapExprs(change exprMap) Node {
 	for i, set := range u.Sets {
 		sets[i] = change.all(set)
 	}
-	return &Unnest{u.Base, u.Input, sets, u.Own, u.KeepsEmpty}
+	return &Unnest{u.Base, u.Input, sets, u.Own, u.KeepsEmpty, u.twins}
 }
 
 func (u *Unnest) mapDefined(change exprMap) Node {
-	return &Unnest{u.Base, u.Input, u.Sets, change.all(u.Own), u.KeepsEmpty}
+	return &Unnest{u.Base, u.Input, u.Sets, change.all(u.Own), u.KeepsEmpty, u.twins}
 }
 
-// prune keeps every set, since each may be the longest. The operator makes only the columns that are read.
-func (u *Unnest) prune(ColumnSet) Node { return u }
+// WithTwin returns a copy with one more list, which is as long as the set at a position, and a column for its elements.
+func (u *Unnest) WithTwin(position int, list, column *expr.Expr) *Unnest {
+	twins := slices.Clone(u.twins)
+	for len(twins) < len(u.Sets) {
+		twins = append(twins, len(twins))
+	}
+	sets := append(slices.Clip(u.Sets), columnar.Set{list})
+	own := slices.Insert(slices.Clone(u.Own), len(u.Sets), column)
+	return &Unnest{u.Base, u.Input, sets, own, u.KeepsEmpty, append(twins, twins[position])}
+}
+
+// prune drops only a set that has a twin, since any other may be the longest. The operator makes only the columns that
+// are read.
+func (u *Unnest) prune(needed ColumnSet) Node {
+	pruned := &Unnest{u.Base, u.Input, slices.Clone(u.Sets), slices.Clone(u.Own), u.KeepsEmpty, slices.Clone(u.twins)}
+	for i := 0; i < len(pruned.twins); {
+		twin := pruned.twins[i]
+		hasTwin := slices.Contains(pruned.twins[:i], twin) || slices.Contains(pruned.twins[i+1:], twin)
+		if needed.Has(pruned.Own[i]) || !hasTwin {
+			i++
+			continue
+		}
+		pruned.Sets = slices.Delete(pruned.Sets, i, i+1)
+		pruned.Own = slices.Delete(pruned.Own, i, i+1)
+		pruned.twins = slices.Delete(pruned.twins, i, i+1)
+	}
+	return pruned
+}
 
 func (u *Unnest) estimate(e *Estimator) Size {
 	const usualLength, vagueness = 5, 4

@@ -54,6 +54,27 @@ func (f file) Schema() (schema table.Schema) {
 func (file) Bounds() []format.Bounds { return nil }
 func (file) Rereadable() bool        { return true }
 
+// A nested file has a key, a struct and a list of structs. It can read their fields alone.
+type nested struct {
+	file
+	added table.Schema
+}
+
+func (n nested) Schema() table.Schema {
+	pair := table.Type{Kind: table.Struct, Fields: file{columns: "a b"}.Schema()}
+	fields := append(file{columns: "x"}.Schema(), table.Column{Name: "pair", Type: pair})
+	own := table.Schema{
+		{Name: "s", Type: table.Type{Kind: table.Struct, Fields: fields}},
+		{Name: "l", Type: table.ListOf(pair)},
+	}
+	return slices.Concat(n.file.Schema(), own, n.added)
+}
+
+func (n nested) WithField(_ int, field table.Column, _ string) format.Table {
+	n.added = append(slices.Clip(n.added), field)
+	return n
+}
+
 type remote struct{ file }
 
 func (remote) Database() string   { return "shop" }
@@ -66,6 +87,7 @@ var sources = []format.Table{
 	file{name: "sales", rows: 1e7, columns: "day item amount", distinct: []float64{1800, 1e5, 1e4}},
 	file{name: "days", rows: 73000, columns: "dk yr", distinct: []float64{73000, 200}},
 	file{name: "items", rows: 1e5, columns: "ik brand kind", distinct: []float64{1e5, 1000, 2}},
+	nested{file: file{name: "events", rows: 1e6, columns: "ek"}},
 	remote{file{name: "orders", rows: 1e8, columns: "ok ox"}},
 	remote{file{name: "gauges", rows: 1e8, columns: "fg gx"}},
 	file{name: "readings", rows: 1e7, columns: "fr rx", distinct: []float64{1e5, 1e4}},

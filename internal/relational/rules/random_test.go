@@ -23,7 +23,9 @@ type row struct{ A, B, C *int }
 // subquery, and P and V for a condition and a value over the table x. Small letters are the same over x and y.
 // A division is always guarded, so no query may fail.
 var forms = map[string][]string{
-	"T": {"few", "more", "file", "db.many", "last", "({Q})", "({Q})", "({Q})"},
+	"T": {"few", "more", "file", "db.many", "last", "(SELECT (s).a, (s).b, (l[1]).c FROM nested)",
+		"(SELECT (e).a, (s).b, (e).c FROM (SELECT s, unnest(l) AS e FROM nested) AS u)",
+		"({Q})", "({Q})", "({Q})"},
 	"Q": {
 		"SELECT * FROM {T} x WHERE {P}",
 		"SELECT * FROM {T} x WHERE {P} AND x.b <> 0 AND 6 / x.b > x.a",
@@ -127,11 +129,12 @@ func rowsOf(seed, count int) (rows []row) {
 func run(ctx context.Context, s *dalang.Session, path string, queries []string) (rows []string, err error) {
 	few, more := s.FromSlice(rowsOf(1, 5)).View("few"), s.FromSlice(rowsOf(2, 12)).View("more")
 	file := s.Read[dalang.Record](parquet.File(path)).View("file")
+	nested := s.Read[dalang.Record](parquet.File(path + ".nested")).View("nested")
 	// Some rules fire only for what seems large.
 	huge := s.FromSlice(rowsOf(5, 30)).Cardinality(1, func([]int64) int64 { return 1e9 }).View("huge")
 	last := s.SQL("SELECT * FROM few", few)
 	for _, query := range queries {
-		last = s.SQL(query, few, more, file, huge, last.View("last"))
+		last = s.SQL(query, few, more, file, nested, huge, last.View("last"))
 	}
 	records, err := last.Collect(ctx)
 	for _, record := range records {
@@ -154,6 +157,8 @@ func TestRandomQueries(t *testing.T) {
 	Must(t, asWritten.FromSlice(rowsOf(3, 40)).Write(t.Context(), db.Table("many"), dalang.Create))
 	path := t.TempDir() + "/file.parquet"
 	Must(t, asWritten.FromSlice(rowsOf(4, 10)).Write(t.Context(), parquet.File(path), dalang.Create))
+	nested := asWritten.SQL("SELECT CASE WHEN a <> 0 THEN {a: a, b: b} END AS s, [{a: a, c: c}] AS l FROM $1", path)
+	Must(t, nested.Write(t.Context(), parquet.File(path+".nested"), dalang.Create))
 	allBut := map[string]*dalang.Session{"none": session()}
 	for _, name := range rules.Names() {
 		allBut[name] = session(name)

@@ -34,6 +34,7 @@ var phases = []phase{
 
 // pushDown moves each condition toward the sources, so that rows are dropped early.
 var pushDown = []rule{
+	readOnlyUsedFields,
 	mergeFilters,
 	factorOr,
 	pushFilterThroughCompute,
