@@ -1,10 +1,6 @@
 package columnar
 
 import (
-	"cmp"
-	"math/bits"
-	"slices"
-
 	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
@@ -106,108 +102,6 @@ func ranksOf(a *table.Arena, v table.Vector, t table.Type) (words []int64, texts
 	return nil, new(table.Keys).Of([]table.Vector{v}, v.Len())
 }
 
-// pickRows returns for each pick the row that it takes in each span, or -1 in an empty one.
-func pickRows[R cmp.Ordered](ranks []R, spans []table.Span, picks []expr.Pick) [][]int32 {
-	rows := make([][]int32, len(picks))
-	for i := range rows {
-		rows[i] = slices.Repeat([]int32{-1}, len(spans))
-	}
-	var arranged []R
-	positions := make([]int, len(picks))
-	for group, span := range spans {
-		if span.Len() == 0 {
-			continue
-		}
-		own := ranks[span.From:span.To]
-		arranged = append(arranged[:0], own...)
-		arrange(arranged, picks, positions)
-		for i, p := range picks {
-			rows[i][group] = span.From + int32(slices.Index(own, pickedRank(arranged, p)))
-		}
-	}
-	return rows
-}
-
-// arrange orders ranks as far as some picks need. It writes over positions, which has room for one of each.
-func arrange[R cmp.Ordered](ranks []R, picks []expr.Pick, positions []int) {
-	for i, p := range picks {
-		if p.Rule == expr.PickCommonest {
-			slices.Sort(ranks)
-			return
-		}
-		positions[i] = int(p.Position(int64(len(ranks))))
-	}
-	slices.Sort(positions)
-	quickselect(ranks, 0, len(ranks), positions, 4*bits.Len(uint(len(ranks))))
-}
-
-// quickselect puts at some positions, which ascend, the ranks that sorting would. It is quicksort that leaves alone each
-// part without such a position, and so takes linear time. After too many splits it sorts, since its pivots are bad.
-func quickselect[R cmp.Ordered](ranks []R, from, to int, positions []int, splits int) {
-	const few = 12
-	part := ranks[from:to]
-	switch {
-	case len(positions) == 0:
-		return
-	case len(part) <= few || splits == 0:
-		slices.Sort(part)
-		return
-	}
-	x, y, z := part[len(part)/4], part[len(part)/2], part[len(part)/4*3]
-	pivot := max(min(x, y), min(max(x, y), z))
-	middle := from + partition(part, pivot, false)
-	if middle == from {
-		// The pivot is the least, so its equals are in their places once they come first.
-		middle = from + partition(part, pivot, true)
-		from = middle
-	}
-	before, _ := slices.BinarySearch(positions, middle)
-	if from < middle {
-		quickselect(ranks, from, middle, positions[:before], splits-1)
-	}
-	quickselect(ranks, middle, to, positions[before:], splits-1)
-}
-
-// partition moves the ranks below a pivot to the front, and counts them. It swaps each, so that no branch is mispredicted.
-func partition[R cmp.Ordered](ranks []R, pivot R, withEquals bool) (count int) {
-	for i, rank := range ranks {
-		ranks[i], ranks[count] = ranks[count], rank
-		if withEquals {
-			count += int(table.IntOf(rank <= pivot))
-		} else {
-			count += int(table.IntOf(rank < pivot))
-		}
-	}
-	return count
-}
-
-func pickedRank[R cmp.Ordered](arranged []R, p expr.Pick) (picked R) {
-	if p.Rule != expr.PickCommonest {
-		return arranged[p.Position(int64(len(arranged)))]
-	}
-	runs := longestRun{prefersLater: p.Descending}
-	for i, rank := range arranged {
-		if runs.takesLead(i > 0 && rank == arranged[i-1]) {
-			picked = rank
-		}
-	}
-	return picked
-}
-
-// A longestRun follows values in their order, to find the commonest.
-type longestRun struct {
-	prefersLater     bool
-	current, longest int64
-}
-
-// takesLead counts one more value, and reports whether its run is now the one to take.
-func (r *longestRun) takesLead(isRepeat bool) bool {
-	r.current = r.current*table.IntOf(isRepeat) + 1
-	leads := r.current > r.longest || r.current == r.longest && r.prefersLater
-	r.longest = max(r.longest, r.current)
-	return leads
-}
-
 // stored is how spilled values are sorted: by themselves, or by the stand-ins beside them.
 func (q *quantiles) stored() ordering {
 	o := ordering{schema: table.Schema{{Type: q.element}}, keys: []int{0}}
@@ -270,16 +164,4 @@ func (q *quantiles) pickFromStore() error {
 		first += int64(b.Rows)
 		return nil
 	})
-}
-
-// lastToLead takes the number of the run of each row, after that of the row before. It returns -1 if none takes the lead.
-func (r *longestRun) lastToLead(previous int64, numbers []int64) int64 {
-	leader := -1
-	for row, number := range numbers {
-		if r.takesLead(number == previous) {
-			leader = row
-		}
-		previous = number
-	}
-	return int64(leader)
 }

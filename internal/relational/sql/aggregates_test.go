@@ -40,6 +40,13 @@ func TestModesOfFramesAreThoseOfGroups(t *testing.T) {
 	WantText(t, h.SQL(query, numberRows(h, 600)))
 }
 
+func TestTheModeOfALargeGroupBreaksTiesByOrder(t *testing.T) {
+	h := NewHarness(t, nil)
+	const query = `SELECT mode(n % 5) AS a, mode() WITHIN GROUP (ORDER BY n % 5 DESC) AS b, mode(n % 2900) AS c,
+		median(n % 2900) AS m FROM t WHERE n > 1`
+	WantText(t, h.SQL(query, numberRows(h, 3000)), `{"a":2,"b":4,"c":2,"m":1400.5}`)
+}
+
 func TestIntervalsArePickedByTheirLength(t *testing.T) {
 	const query = `SELECT median(span)::text AS m, mode(span) = INTERVAL '1 day' AS d, arg_max(n, span) AS n
 		FROM (SELECT n, CASE n % 4 WHEN 0 THEN INTERVAL '1 day' WHEN 1 THEN INTERVAL '24 hours'
