@@ -10,6 +10,11 @@ import (
 
 const plainCast = "CAST(%[1]v AS %[2]s)"
 
+// unlessInfinite is for a cast by the count of microseconds, which infinity lacks.
+func unlessInfinite(cast string) string {
+	return "CASE WHEN isinf(%[1]v) THEN CAST(CAST(%[1]v AS VARCHAR) AS %[2]s) ELSE " + cast + " END"
+}
+
 var dialect = &sqlgen.Dialect{
 	WideType: func(t table.Type) string {
 		if t.Kind == table.Numeric {
@@ -17,7 +22,7 @@ var dialect = &sqlgen.Dialect{
 		}
 		return kinds[t.Kind].name
 	},
-	Text: "decode(CAST(%v AS BLOB))", Bytes: "CAST(%v AS BLOB)", Zone: "+00",
+	Text: "decode(CAST(%v AS BLOB))", Bytes: "CAST(%v AS BLOB)", Zone: "+00", HasInfinity: true,
 	Spellings: expr.DuckDB,
 	Casts: sqlgen.Table(map[string]string{
 		"bigint double,double double,decimal double":                 plainCast,
@@ -28,8 +33,8 @@ var dialect = &sqlgen.Dialect{
 		"decimal text": "CAST(CAST(%[1]v AS %[3]s) AS VARCHAR)",
 		"long double":  "CAST(CAST(%[1]v AS VARCHAR) AS DOUBLE)", // its own cast would round twice
 		// These go by the count of microseconds, which no time zone changes.
-		"timestamptz timestamp": "make_timestamp(epoch_us(%[1]v))",
-		"timestamp timestamptz": "make_timestamptz(epoch_us(%[1]v))",
+		"timestamptz timestamp": unlessInfinite("make_timestamp(epoch_us(%[1]v))"),
+		"timestamp timestamptz": unlessInfinite("make_timestamptz(epoch_us(%[1]v))"),
 	}),
 	Aggregates: map[string]string{
 		// Those of a bare column would be answered from a file's statistics, which are only bounds: the least

@@ -170,7 +170,9 @@ func hasFarTime(values []int64, kind table.Kind) bool {
 	if kind != table.Date {
 		first, end = first*table.MicrosPerDay, end*table.MicrosPerDay
 	}
-	return slices.ContainsFunc(values, func(value int64) bool { return value < first || value >= end })
+	return slices.ContainsFunc(values, func(value int64) bool {
+		return (value < first || value >= end) && !table.IsInfinite(value, kind)
+	})
 }
 
 // writeVector fills a vector of the type that importedType gives. It may fail with an unfitValue.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/dalang/dalang/internal/data/table"
@@ -131,50 +132,62 @@ func (a attribute) column() database.Column {
 		c.Type, c.Read, c.Fits = table.Of(table.Text), a.asText, a.textFits()
 	}
 	c.Stored = c.Type
-	c.Type.Foreign = a.foreign()
+	if c.Type.Kind == table.Text {
+		c.Type = a.spelledType()
+	}
 	return c
 }
 
-// foreign is set for the types whose texts are not in the order of their values.
-func (a attribute) foreign() *table.Foreign {
+// spelledType returns that of a column which is read by its text. One that dalang lacks is foreign.
+func (a attribute) spelledType() table.Type {
+	t := table.Of(table.Text)
 	switch a.Kind {
-	case "enum":
-		return &table.Foreign{Name: a.Kind, Spelling: table.AsWritten}
 	case "time":
-		// It may be negative, or have more than two digits of hours. A fraction keeps its zeros.
-		if a.Fraction == 0 {
-			return &table.Foreign{Name: a.Kind, Spelling: table.AsClock}
-		}
-		return &table.Foreign{Name: a.Declared}
+		return table.Of(table.Interval) // since it may be negative, or longer than a day
 	case "json":
-		return &table.Foreign{Name: a.Kind, Ambiguous: true} // 1.0 equals 1
-	case "set":
-		return &table.Foreign{Name: a.Kind}
+		return table.Of(table.JSON)
 	case "uuid":
-		return &table.Foreign{Name: a.Kind, Spelling: table.AsUUID}
+		return table.Of(table.UUID)
+	case "enum":
+		t.Enum = &table.Enum{Labels: a.choices()}
+	case "set":
+		t.Foreign = &table.Foreign{Name: a.Kind}
 	case "inet4", "inet6":
-		return &table.Foreign{Name: a.Kind, Spelling: table.AsAddress}
+		t.Foreign = &table.Foreign{Name: a.Kind, Spelling: table.AsAddress}
 	}
-	return nil
+	return t
+}
+
+var (
+	quotedChoice   = regexp.MustCompile(`'((?:[^']|'')*)'`)
+	choiceUnescape = strings.NewReplacer("''", "'", `\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00")
+)
+
+// choices lists those of an enum or a set.
+func (a attribute) choices() (labels []string) {
+	for _, match := range quotedChoice.FindAllStringSubmatch(a.Declared, -1) {
+		labels = append(labels, choiceUnescape.Replace(match[1]))
+	}
+	return labels
 }
 
 func (a attribute) textFits() func(string) bool {
+	// This is stricter than the server, which would also take another case, or the number of a choice.
+	choices := a.choices()
+	isChoice := func(text string) bool { return slices.Contains(choices, text) }
 	switch a.Kind {
 	case "char", "varchar":
 		return database.AtMostCharacters(int(a.Length), a.Kind == "char")
 	case "time":
-		return database.AtMostFraction(int(a.Fraction))
+		// The server would read the days of an interval, and drop the words and all that follows.
+		fraction := database.AtMostFraction(int(a.Fraction))
+		return func(text string) bool { return fraction(text) && !strings.ContainsAny(text, "dmy") }
 	case "enum":
-		return a.isChoice
+		return isChoice
 	case "set":
-		return database.EachFits(a.isChoice, ",")
+		return database.EachFits(isChoice, ",")
 	}
 	return nil
-}
-
-// isChoice is stricter than the server, which would also take another case, or the number of a choice.
-func (a attribute) isChoice(text string) bool {
-	return strings.Contains(a.Declared, "'"+strings.NewReplacer("'", "''", `\`, `\\`).Replace(text)+"'")
 }
 
 // asText also tests the column in its own collation, which its index has.

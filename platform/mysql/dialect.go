@@ -19,21 +19,25 @@ const longestSorted = 1000
 // and gives NULL for a division by zero, so whatever needs either is declined.
 var dialect = &sqlgen.Dialect{
 	WideType: func(t table.Type) string {
+		if sqlgen.IsSpelled(t) {
+			return "BINARY"
+		}
 		return [...]string{
-			table.Null:      "SIGNED",
-			table.Bool:      "SIGNED",
-			table.Int:       "SIGNED",
-			table.Float:     "DOUBLE",
-			table.Numeric:   fmt.Sprintf("DECIMAL(%d,%d)", table.MaxPrecision, t.Scale),
-			table.Text:      "BINARY",
-			table.Bytes:     "BINARY",
-			table.Date:      "DATE",
-			table.Timestamp: "DATETIME(6)",
-			table.Instant:   "DATETIME(6)",
-			table.Struct:    "",
+			table.Null:          "SIGNED",
+			table.Bool:          "SIGNED",
+			table.Int:           "SIGNED",
+			table.Float:         "DOUBLE",
+			table.Numeric:       fmt.Sprintf("DECIMAL(%d,%d)", table.MaxPrecision, t.Scale),
+			table.Text:          "BINARY",
+			table.Bytes:         "BINARY",
+			table.Date:          "DATE",
+			table.Timestamp:     "DATETIME(6)",
+			table.Instant:       "DATETIME(6)",
+			table.NanoTimestamp: "DATETIME(6)",
+			table.NanoInstant:   "DATETIME(6)",
 		}[t.Kind]
 	},
-	Text: "CAST(%[1]v AS BINARY)", Bytes: "UNHEX(%[1]v)", MaxScale: mostPlaces,
+	Text: "CAST(%[1]v AS BINARY)", Bytes: "UNHEX(%[1]v)", MaxScale: mostPlaces, OthersAsText: true,
 	Holds: func(value any) bool {
 		f, _ := value.(float64)
 		isNegativeZero := f == 0 && math.Signbit(f) // which MariaDB stores and sends as 0
@@ -92,7 +96,13 @@ func declare(t table.Type) string {
 		return "LONGBLOB"
 	case t.Kind == table.Text:
 		return "LONGTEXT CHARACTER SET utf8mb4"
-	case t.Kind.IsNested():
+	case t.Kind == table.Time:
+		return "TIME(6)"
+	case t.Kind == table.UUID:
+		return "CHAR(36)"
+	case t.Kind == table.Interval:
+		return "VARCHAR(100)"
+	case t.Kind.IsNested() || t.Kind == table.JSON:
 		return "JSON"
 	}
 	return dialect.WideType(t)

@@ -22,14 +22,17 @@ type attribute struct {
 	Builtin, Base string
 	Modifier      int
 	// Collation is empty for the database's own and for C.
-	Collation       string
-	Indexed, IsEnum bool
+	Collation string
+	Indexed   bool
+	// Labels is a JSON array of those of an enum, or of an array's. It is empty for any other type.
+	Labels     string
+	Dimensions int
 }
 
 const attributes = `WITH RECURSIVE a AS (
-	SELECT attnum, attname, attcollation, atttypid AS type, atttypmod AS modifier
+	SELECT attnum, attname, attcollation, attndims, atttypid AS type, atttypmod AS modifier
 		FROM pg_attribute WHERE attrelid = %[1]s AND attnum > 0 AND NOT attisdropped
-	UNION ALL SELECT attnum, attname, attcollation, typbasetype, greatest(modifier, typtypmod)
+	UNION ALL SELECT attnum, attname, attcollation, attndims, typbasetype, greatest(modifier, typtypmod)
 		FROM a JOIN pg_type t ON t.oid = type AND typtype = 'd')
 SELECT attname::text, format_type(type, modifier),
 	CASE WHEN typnamespace = 'pg_catalog'::regnamespace THEN typname::text ELSE '' END,
@@ -37,7 +40,8 @@ SELECT attname::text, format_type(type, modifier),
 	coalesce((SELECT format('%%s.%%I', collnamespace::regnamespace, collname)
 		FROM pg_collation c WHERE c.oid = attcollation AND collname NOT IN ('default', 'C')), ''),
 		EXISTS (SELECT FROM pg_index WHERE indrelid = %[1]s AND indkey[0] = attnum AND indisvalid AND indpred IS NULL),
-		typtype = 'e'
+		coalesce((SELECT json_agg(enumlabel ORDER BY enumsortorder)::text FROM pg_enum
+			WHERE enumtypid IN (t.oid, t.typelem)), ''), attndims
 	FROM a JOIN pg_type t ON t.oid = type AND typtype <> 'd' ORDER BY attnum`
 
 // Deleting from a table also deletes from its partitions, and a key may refer to any table above or below it.
@@ -116,13 +120,14 @@ func (a attribute) column(moneyPlaces int) database.Column {
 	default:
 		c.Fits = a.fits()
 		if c.Type.Kind == table.Text {
-			c.Type.Foreign = a.foreign()
+			c.Type = a.spelledType()
 		}
 	}
 	c.IsJSON = a.Builtin == "json" || a.Builtin == "jsonb"
 	if declared, isArray := strings.CutSuffix(a.Declared, "[]"); isArray {
 		a.Declared, a.Builtin = declared, strings.TrimPrefix(a.Builtin, "_")
 		c.Element = new(a.column(moneyPlaces))
+		c.Type = a.listType(c.Element.Type, c.Type)
 	}
 	return c
 }

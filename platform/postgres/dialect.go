@@ -13,10 +13,13 @@ import (
 // Sessions are in UTC. Text is in the database's own collation, in which only equal bytes are equal, or else in C.
 var dialect = &sqlgen.Dialect{
 	WideType: func(t table.Type) string {
+		if sqlgen.IsSpelled(t) {
+			return "text"
+		}
 		t.Bits, t.Unsigned, t.Precision = 0, false, table.MaxPrecision
 		return declare(t)
 	},
-	Text: "CAST(%[1]v AS text)", Bytes: "CAST(%[1]v AS bytea)", Zone: "+00",
+	Text: "CAST(%[1]v AS text)", Bytes: "CAST(%[1]v AS bytea)", Zone: "+00", OthersAsText: true, HasInfinity: true,
 	Holds: func(value any) bool {
 		text, _ := value.(string)
 		return !strings.Contains(text, "\x00")
@@ -82,7 +85,11 @@ func declare(t table.Type) string {
 		return fmt.Sprintf("numeric(%d,%d)", t.Precision, t.Scale)
 	case t.Kind == table.Null:
 		return "boolean"
-	case t.Kind.IsNested():
+	case t.Kind.HasNanos():
+		return table.TimestampKind(t.Kind.IsZoned(), false).String()
+	case t.Kind == table.List && !t.Element().Kind.IsNested() && t.Element().Kind != table.Null && !t.Element().JSON:
+		return declare(t.Element()) + "[]"
+	case t.Kind.IsNested() || t.Canonical:
 		return "jsonb"
 	}
 	return t.Kind.String()

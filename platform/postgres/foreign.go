@@ -1,38 +1,60 @@
 package postgres
 
 import (
+	"encoding/json"
 	"strings"
 
 	"github.com/dalang/dalang/internal/data/table"
 )
 
-// foreign says how the texts of a type that is read as text compare. It is nil for a type that is text.
+// spelledTypes has those that a statement gives as text.
+var spelledTypes = map[string]table.Type{
+	"text": table.Of(table.Text), "varchar": table.Of(table.Text), "name": table.Of(table.Text), "char": table.Of(table.Text),
+	"time": table.Of(table.Time), "interval": table.Of(table.Interval), "uuid": table.Of(table.UUID),
+	"json": table.Of(table.JSON), "jsonb": table.JSONB,
+}
+
+// spelledType returns that of a column which is read by its text. One that dalang lacks is foreign.
+func (a attribute) spelledType() table.Type {
+	if t, isKnown := spelledTypes[a.Builtin]; isKnown {
+		return t
+	}
+	enum := &table.Enum{Name: a.Declared}
+	if json.Unmarshal([]byte(a.Labels), &enum.Labels) == nil {
+		return table.Type{Kind: table.Text, Enum: enum}
+	}
+	return table.Type{Kind: table.Text, Foreign: a.foreign()}
+}
+
+// listType returns that of an array, unless its elements are foreign or are not written as dalang reads them.
+func (a attribute) listType(element, otherwise table.Type) table.Type {
+	const placesOfQuotient = 20
+	if element.Foreign != nil || a.Builtin == "money" {
+		return otherwise
+	}
+	if element.Trimmed {
+		element.Scale = placesOfQuotient
+	}
+	for range max(a.Dimensions, 1) {
+		element = table.ListOf(element)
+	}
+	return element
+}
+
+// foreign says how the texts of a type compare.
 func (a attribute) foreign() *table.Foreign {
 	f := &table.Foreign{Name: a.Declared}
 	switch a.Builtin {
-	case "text", "varchar", "name", "char":
-		return nil
 	case "bpchar":
 		f.Ordered, f.Spelling = true, table.Unpadded
-	case "uuid":
-		f.Ordered, f.Spelling = true, table.AsUUID
-	case "time":
-		f.Ordered, f.Spelling = true, table.AsClock
 	case "inet":
 		f.Spelling = table.AsAddress
-	case "interval", "_interval":
-		f.Ambiguous = true // '1 day' equals '24:00:00'
-	case "jsonb", "_jsonb", "numrange", "_numrange", "nummultirange", "_nummultirange":
+	case "numrange", "_numrange", "nummultirange", "_nummultirange":
 		f.Ambiguous = true // 1.0 equals 1
-	case "_numeric":
-		f.Ambiguous = a.Modifier < header
-	case "json", "xml":
-		f.Spelling = table.AsWritten // PostgreSQL keeps their text, and has no equality of its own
+	case "xml":
+		f.Spelling = table.AsWritten // PostgreSQL keeps its text, and has no equality of its own
 	case "":
 		f.Ambiguous = strings.HasSuffix(a.Base, ".citext") || strings.HasSuffix(a.Base, "._citext")
-	}
-	if a.IsEnum {
-		f.Spelling = table.AsWritten
 	}
 	return f
 }

@@ -60,6 +60,11 @@ func decoder(v table.Vector, t table.Type, texts *database.Texts) func(row int, 
 	day := map[bool]int64{true: 1, false: table.MicrosPerDay}[t.Kind == table.Date]
 	return func(row int, value []byte) error {
 		n := readInt(value)
+		// Infinity is the greatest integer, and -infinity the least.
+		if table.IsInfinite(n, t.Kind) || n < 0 && table.IsInfinite(n+1, t.Kind) {
+			values[row] = n + table.IntOf(n < 0)
+			return nil
+		}
 		if n < (table.FirstDay-daysTo2000)*day || n >= (table.LastDay+1-daysTo2000)*day {
 			return errTimeRange
 		}
@@ -68,8 +73,7 @@ func decoder(v table.Vector, t table.Type, texts *database.Texts) func(row int, 
 	}
 }
 
-var errTimeRange = errors.New(
-	"a value is infinite, or not in the years 1 to 9999; leave such rows out with a condition")
+var errTimeRange = errors.New("a value is not in the years 1 to 9999; leave such rows out with a condition")
 
 // readNumeric takes the count of the digits, the weight of the first, the sign,
 // the places to show, and digits below 10,000.
@@ -123,7 +127,7 @@ func appendLines(lines []byte, b *table.Batch, schema table.Schema) []byte {
 				lines = append(lines, `\N`...)
 			} else {
 				lines = format(lines, row)
-				if (kind == table.Text || kind == table.Bytes) && bytes.ContainsAny(lines[start:], "\\\n\r\t") {
+				if (kind == table.Text || kind == table.Bytes || kind == table.JSON) && bytes.ContainsAny(lines[start:], "\\\n\r\t") {
 					lines = append(lines[:start], lineEscaper.Replace(string(lines[start:]))...)
 				}
 			}

@@ -20,9 +20,12 @@ var dialect = &sqlgen.Dialect{
 	Text: "CAST(%[1]v AS STRING)", Bytes: "%[1]v", Zone: "+00",
 	Spellings: expr.Spark,
 	Casts: sqlgen.Table(map[string]string{
-		"bigint double,double double,decimal double,boolean bigint,bigint text,boolean text,date text,timestamp text," +
-			"date timestamp,timestamp date,timestamptz timestamp,timestamp timestamptz": "CAST(%[1]v AS %[2]s)",
-		"long double": "CAST(CAST(%[1]v AS STRING) AS DOUBLE)", "bigint boolean": "(%[1]v <> 0)",
+		"bigint double,double double,decimal double,boolean bigint,bigint text,boolean text," +
+			"timestamptz timestamp,timestamp timestamptz": "CAST(%[1]v AS %[2]s)",
+		"date text,timestamp text": orInfinite("'infinity'", "'-infinity'"),
+		"timestamp date":           orInfinite(bothSigns(table.Date, table.InfiniteDays)),
+		"date timestamp":           orInfinite(bothSigns(table.Timestamp, table.InfiniteMicros)),
+		"long double":              "CAST(CAST(%[1]v AS STRING) AS DOUBLE)", "bigint boolean": "(%[1]v <> 0)",
 	}),
 	Aggregates: map[string]string{
 		"min":       "min(%[1]v)",
@@ -44,6 +47,17 @@ var dialect = &sqlgen.Dialect{
 	Joins: map[string]string{
 		"inner": "JOIN", "left": "LEFT JOIN", "full": "FULL JOIN", "semi": "LEFT SEMI JOIN", "anti": "LEFT ANTI JOIN",
 	},
+}
+
+// orInfinite is a cast of a date or timestamp. Spark has no infinity, and takes its number for a very far day.
+func orInfinite(positive, negative string) string {
+	const days = "unix_date(CAST(%[1]v AS DATE))"
+	return "CASE WHEN " + days + " > 99999999 THEN " + positive + " WHEN " + days + " < -99999999 THEN " + negative +
+		" ELSE CAST(%[1]v AS %[2]s) END"
+}
+
+func bothSigns(kind table.Kind, n int64) (positive, negative string) {
+	return fmt.Sprintf(fromPlain[kind], fmt.Sprint(n)), fmt.Sprintf(fromPlain[kind], fmt.Sprint(-n))
 }
 
 // typeName is as a schema in JSON has it, which SQL takes too. An unsigned integer needs the next width.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/engine/database"
@@ -73,12 +74,23 @@ func affinityOf(declared string) affinity {
 
 var decimalDeclaration = regexp.MustCompile(`(?i)^(?:DEC|NUM)\w*\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)`)
 
+// spelledTypes are stored as text, in a column whose declaration names both.
+var spelledTypes = []table.Type{
+	{Kind: table.Time, Unit: time.Nanosecond}, table.Of(table.Interval), table.Of(table.UUID), table.Of(table.JSON),
+	table.JSONB,
+}
+
 // typeOf gives Null where only the values can tell.
 func typeOf(declared string) table.Type {
 	if match := decimalDeclaration.FindStringSubmatch(declared); match != nil {
 		precision, _ := strconv.Atoi(match[1])
 		scale, _ := strconv.Atoi(match[2])
 		return database.DecimalType(precision, scale)
+	}
+	for _, t := range spelledTypes {
+		if declared == declare(t) {
+			return t
+		}
 	}
 	switch affinity := affinityOf(declared); {
 	case affinity == integerAffinity && !has(declared, "POINT", "INTERVAL"):
@@ -110,6 +122,10 @@ func declare(t table.Type) string {
 		return fmt.Sprintf("DECIMAL(%d,%d)", t.Precision, t.Scale)
 	case table.Bool, table.Date, table.Timestamp, table.Instant:
 		return strings.ToUpper(t.Kind.String())
+	case table.NanoTimestamp, table.NanoInstant:
+		return declare(table.Of(table.TimestampKind(t.Kind.IsZoned(), false)))
+	case table.Time, table.Interval, table.UUID, table.JSON:
+		return strings.ToUpper(t.String()) + " TEXT"
 	case table.Int, table.Float, table.Bytes:
 		return dialect.WideType(t)
 	}

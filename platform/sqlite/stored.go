@@ -84,7 +84,7 @@ func stored(v table.Vector, t table.Type) func(row int) driver.Value {
 	value := database.Plain(v, t)
 	switch t.Kind {
 	case table.Instant:
-		return func(row int) driver.Value { return value(row).(string) + ":00" }
+		return func(row int) driver.Value { return strings.Replace(value(row).(string), "+00", "+00:00", 1) }
 	case table.Numeric:
 		// SQLite's parser may miss the last bit.
 		return func(row int) driver.Value { return numberOf(value(row).(string)) }
@@ -107,7 +107,7 @@ func numberOf(text string) driver.Value {
 func fitsOf(c database.Column) func(string) bool {
 	affinity := affinityOf(c.Declared)
 	switch kind := c.Type.Kind; {
-	case kind == table.Int || kind == table.Bool || kind == table.Bytes || kind.IsTime() || affinity == textAffinity:
+	case kind == table.Int || kind == table.Bool || kind == table.Bytes || kind >= table.Date || affinity == textAffinity:
 		return nil
 	case affinity == noAffinity || affinity == realAffinity:
 		return func(text string) bool { return text != notANumber }

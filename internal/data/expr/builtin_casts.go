@@ -19,13 +19,13 @@ func castFunctions() []Function {
 		{
 			Name: opTryCast, Visibility: Operator, Usage: "TRY_CAST(x AS type)",
 			Doc:        "As `CAST`, but NULL for a value that does not fit.",
-			Signatures: []Signature{{Params: valueAndZone, Result: typeOfFirst, Kernel: castInZone, SQL: nowhere}},
+			Signatures: []Signature{{Params: valueAndZone, Result: typeOfFirst, Kernel: castInZone, ReadsConstants: true, SQL: nowhere}},
 		},
 		{
 			Name: opCastInZone, Visibility: Internal,
 			Doc: "A cast from or to an instant, in a time zone that is not UTC.",
 			Signatures: []Signature{{
-				Params: valueAndZone, Result: typeOfFirst, Kernel: castInZone, SQL: nowhere,
+				Params: valueAndZone, Result: typeOfFirst, Kernel: castInZone, ReadsConstants: true, SQL: nowhere,
 				CanFail: func(call *Expr) bool { return !table.Widens(call.Args[0].Type, call.Type) },
 			}},
 		},

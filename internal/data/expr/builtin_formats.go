@@ -34,7 +34,7 @@ func formatFunctions() []Function {
 			Name: "to_number", Usage: "to_number(s, pattern)",
 			Doc: "The decimal that a text spells by a constant pattern such as `9G999D99`.",
 			Signatures: []Signature{
-				{Params: twoTexts, Result: readNumberType, Kernel: readNumbers, CanFail: always, SQL: nowhere},
+				{Params: twoTexts, Result: readNumberType, Kernel: readNumbers, ReadsConstants: true, CanFail: always, SQL: nowhere},
 			},
 		},
 		{
@@ -76,6 +76,7 @@ func checking[T any](compile func(string) (T, error), t table.Type) func([]*Expr
 // inSessionZone adds a last parameter, which the function's Bind fills with the session's time zone.
 func inSessionZone(s Signature) Signature {
 	s.Params = append(slices.Clone(s.Params), table.Text)
+	s.ReadsConstants = true
 	return s
 }
 

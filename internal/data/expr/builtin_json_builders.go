@@ -18,7 +18,7 @@ func jsonBuilders() []Function {
 			Doc: "Any value as JSON. A text becomes a string; `::json` reads it instead.",
 			Signatures: []Signature{{
 				Params: kinds(anyKind, table.Text), Result: returns(jsonType), Kernel: writeJSON, SQL: nowhere,
-				size: copiesArguments,
+				ReadsConstants: true, size: copiesArguments,
 			}},
 		},
 		{

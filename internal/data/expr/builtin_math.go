@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/dalang/dalang/internal/data/table"
 )
 
 // These functions fail where PostgreSQL's do: outside their domain, and where a double cannot hold the result.
@@ -27,7 +29,8 @@ func mathFunctions() []Function {
 		{
 			Name: "power", Aliases: []string{"pow"}, Usage: "power(a, b)",
 			Doc:        "a to the power of b, as is `a ^ b`.",
-			Signatures: []Signature{onSomePairs(binary(power))},
+			Bind:       bindNearOne,
+			Signatures: []Signature{onSomePairs(binary(power)), nearOne(powerNearOne, table.Numeric, table.Float)},
 		},
 		ofX("sqrt", "The square root.", Signature{
 			Params: oneFloat, Result: returns(float), Kernel: stateless(withDomain("sqrt", math.Sqrt)), CanFail: always,
@@ -41,11 +44,19 @@ func mathFunctions() []Function {
 		}),
 		ofX("cbrt", "The cube root.", onAnyFloat(total(math.Cbrt))),
 		ofX("exp", "e to the power of x.", onSomeFloats(unary(exponential))),
-		ofX("ln", "The natural logarithm.", onSomeFloats(withDomain("ln", math.Log))),
+		{
+			Name: "ln", Usage: "ln(x)", Bind: bindNearOne,
+			Doc:        "The natural logarithm.",
+			Signatures: []Signature{onSomeFloats(withDomain("ln", math.Log)), nearOne(lnNearOne, table.Numeric)},
+		},
 		{
 			Name: "log", Aliases: []string{"log10"}, Usage: "log([base,] x)",
-			Doc:        "The logarithm, to base 10 unless another is given.",
-			Signatures: []Signature{onSomeFloats(withDomain("log", log10)), onSomePairs(binary(logarithm))},
+			Doc:  "The logarithm, to base 10 unless another is given.",
+			Bind: bindNearOne,
+			Signatures: []Signature{
+				onSomeFloats(withDomain("log", log10)), onSomePairs(binary(logarithm)),
+				nearOne(logarithmNearOne, table.Numeric, table.Float),
+			},
 		},
 		{
 			Name: "pi", Usage: "pi()",

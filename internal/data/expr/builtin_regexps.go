@@ -26,7 +26,7 @@ func regexpFunctions() []Function {
 	})
 	otherSyntax := declined("its regular expressions have another syntax")
 	matching := Signature{
-		Params: twoTexts, Result: returns(boolean), Kernel: func(*Expr) Kernel { return matchAnywhere(matcher{}.ready()) },
+		Params: twoTexts, Result: returns(boolean), Kernel: func(*Expr) Kernel { return matchAnywhere(matcher{takesFirst: true}.ready()) },
 		CanFail: unlessLastIsConstant,
 		SQL:     Spellings{DuckDB: spelled("regexp_matches(%v, %v, 's')").when(isRegexp), Others: otherSyntax},
 	}
@@ -74,12 +74,12 @@ func regexpFunctions() []Function {
 		{
 			Name: "regexp_extract", Usage: "regexp_extract(s, pattern [, group])", Bind: withDefaults(zero),
 			Doc:        "The first match or one of its groups, or else the empty text.",
-			Signatures: searching(matcher{}, text, extractFirst, n),
+			Signatures: searching(matcher{takesFirst: true}, text, extractFirst, n),
 		},
 		{
 			Name: "regexp_extract_all", Usage: "regexp_extract_all(s, pattern [, group])", Bind: withDefaults(zero),
 			Doc:        "A list of all the matches, or of one group of each.",
-			Signatures: searching(matcher{}, texts, extractAll, n),
+			Signatures: searching(matcher{takesFirst: true}, texts, extractAll, n),
 		},
 		{
 			Name: "regexp_split_to_array", Usage: "regexp_split_to_array(s, pattern [, flags])", Bind: withDefaults(""),

@@ -127,7 +127,7 @@ func truncationFunctions() []Function {
 			Doc: "How many times a new unit starts between two times. For weeks, the whole weeks between their dates.",
 			Signatures: []Signature{{
 				Params: kinds(table.Text, table.Timestamp, table.Timestamp), Result: returns(integer), Kernel: countStarts,
-				SQL: nowhere,
+				ReadsConstants: true, SQL: nowhere,
 			}},
 		},
 	}

@@ -102,10 +102,13 @@ func inZones(from, to table.Kind) Signature {
 		load := rememberedZones()
 		move := func(name string, micros int64) (int64, error) {
 			zone, err := load(name)
-			if from.IsZoned() {
-				return zone.Clock(micros), err
+			switch {
+			case err != nil:
+				return 0, err
+			case from.IsZoned():
+				return checkedTimestamp(zone.Clock(micros))
 			}
-			return zone.Instant(micros), err
+			return checkedTimestamp(zone.Instant(micros))
 		}
 		if !from.HasNanos() {
 			return binary(move)

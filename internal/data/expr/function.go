@@ -67,6 +67,9 @@ type Signature struct {
 	// SQL has a spelling for each dialect, or the reason why there is none.
 	SQL Spellings
 
+	// ReadsConstants says that Kernel looks at the values of the call's constant arguments.
+	ReadsConstants bool
+
 	// unify, if set, gives the arguments the types that they must have in common, before they are coerced.
 	unify func(args []*Expr) ([]*Expr, error)
 	// isStrict says that it takes no argument by a lenient cast.

@@ -256,7 +256,9 @@ func (w *numberWriter) write(mark string) {
 		w.writeDigit()
 	case ".":
 		w.start()
-		w.out.WriteString(mark)
+		if w.places > 0 || !w.isUnpadded {
+			w.out.WriteString(mark)
+		}
 	case ",":
 		w.out.WriteString(map[bool]string{true: mark, false: w.padding()}[w.hasStarted])
 	case "MI":

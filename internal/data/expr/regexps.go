@@ -21,6 +21,18 @@ func compileRegexp(pattern string) (*regexp.Regexp, error) {
 	return regexp.Compile("(?s)" + wordEdges.Replace(pattern))
 }
 
+// lazyPart matches a quantifier that takes as little as it can, or the flag that makes them all do so.
+var lazyPart = regexp.MustCompile(`[*+?}]\?|\(\?U`)
+
+// compileLongest is for where it matters what is matched. Of several alternatives, PostgreSQL takes the longest.
+func compileLongest(pattern string) (*regexp.Regexp, error) {
+	r, err := compileRegexp(pattern)
+	if err == nil && strings.Contains(pattern, "|") && !lazyPart.MatchString(pattern) {
+		r.Longest()
+	}
+	return r, err
+}
+
 // withFlags puts into a pattern those that say how it matches. Later ones count over earlier ones.
 func withFlags(pattern, flags string, takesGlobal bool) (string, error) {
 	modes := ""
@@ -50,10 +62,15 @@ type matcher struct {
 	// These are the positions of further arguments, or 0 for one that the function lacks.
 	start, flags int
 	takesGlobal  bool
+	// takesFirst says that the first alternative that matches counts, as in DuckDB.
+	takesFirst bool
 }
 
 func (m matcher) ready() matcher {
-	m.compile = remembered(compileRegexp)
+	m.compile = remembered(compileLongest)
+	if m.takesFirst {
+		m.compile = remembered(compileRegexp)
+	}
 	return m
 }
 

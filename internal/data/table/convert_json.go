@@ -141,7 +141,9 @@ func (c conversion) cutArray(text string, to Type) (list []any, rest string, ok 
 		var element any
 		text = strings.TrimSpace(text[1:])
 		if strings.HasPrefix(text, "{") && to.Element().Kind == List {
-			element, text, ok = c.cutArray(text, to.Element())
+			var inner []any
+			inner, text, ok = c.cutArray(text, to.Element())
+			element, ok = inner, ok && len(inner) > 0 // PostgreSQL would make one empty list of them all
 		} else {
 			element, text, ok = c.cutElement(text, to.Element())
 		}

@@ -39,9 +39,6 @@ func LoadZone(name string) (*Zone, error) {
 	if minutes, isFixed := abbreviations[lower]; isFixed || name == "" {
 		return FixedZone(int64(minutes) * 60), nil
 	}
-	if lower == "msk" {
-		return LoadZone("Europe/Moscow") // whose offset has changed under that name
-	}
 	if match := posixOffset.FindStringSubmatch(lower); match != nil {
 		if west, _, isValid := parseZone(match[1]); isValid {
 			return FixedZone(-int64(west)), nil

@@ -17,12 +17,12 @@ import (
 
 var rewrite = flag.Bool("rewrite", false, "store PostgreSQL's answers in the files of package sqlcases")
 
-// The answers in the files are PostgreSQL's own, with the C collation. No code of dalang's takes part here.
+// The answers in the files are PostgreSQL's own, with the collation pg_c_utf8. No code of dalang's takes part here.
 func TestCasesAgreeWithPostgres(t *testing.T) {
 	suite, err := sqlcases.Load()
 	Must(t, err)
 	s := start(t, "postgres")
-	s.exec(t, "CREATE DATABASE cases TEMPLATE template0 LOCALE_PROVIDER libc LOCALE 'C'")
+	s.exec(t, "CREATE DATABASE cases TEMPLATE template0 LOCALE_PROVIDER builtin LOCALE 'C' BUILTIN_LOCALE 'C.UTF-8'")
 	o := s.oracle(t, "cases")
 	for _, table := range suite.Tables {
 		_, err := o.Exec("CREATE TABLE " + table.Name + " AS " + table.Query)

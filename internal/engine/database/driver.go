@@ -170,7 +170,7 @@ func repeatWithCommas(text string, times int) string { return text + strings.Rep
 
 // Plain is an Encoder for the values that any driver takes, and gives the rest as text.
 func Plain(v table.Vector, t table.Type) func(row int) driver.Value {
-	if t.Kind == table.Numeric || t.Kind.IsTime() {
+	if t.Kind == table.Numeric || t.Kind.IsMoment() || t.Kind == table.Interval {
 		format := table.Formatter(v, t)
 		return func(row int) driver.Value { return string(format(nil, row)) }
 	}

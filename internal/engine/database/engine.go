@@ -152,7 +152,11 @@ func (e *engine) Load(
 		need.Setup = upload{stream, schema}
 	} else {
 		meter.Note("sent in " + count + ", as a parameter")
-		need.Select = p.Inline(all, schema)
+		given := p.inStatement(schema)
+		_ = converting(schema, given, func(b codec.Batch) error { // any value has a text
+			need.Select = p.Inline(b.(*table.Batch), given)
+			return nil
+		})(all)
 	}
 	return need, nil
 }

@@ -142,9 +142,11 @@ func (s holderStatement) Read(t *step.Task, emit step.Emit) error {
 // run undoes the statement's uploads and settings afterwards, by rolling back to a savepoint. Dropping the temporary
 // tables would keep their locks, of which a loop would gather too many.
 func (s statement) run(ctx context.Context, t *step.Task, c Conn, emit step.Emit) error {
+	given := s.db.inStatement(s.schema)
+	emit = converting(given, s.schema, emit)
 	hasUploads := slices.ContainsFunc(s.Needs, func(need *sqlstage.Need) bool { return need.Setup != nil })
 	if !hasUploads && !s.steady {
-		return c.Query(ctx, s.Text(), s.schema, t.BatchSize, emit)
+		return c.Query(ctx, s.Text(), given, t.BatchSize, emit)
 	}
 	setUp := []string{"SAVEPOINT uploads"}
 	if s.steady {
@@ -162,7 +164,7 @@ func (s statement) run(ctx context.Context, t *step.Task, c Conn, emit step.Emit
 			return err
 		}
 	}
-	if err := c.Query(ctx, s.Text(), s.schema, t.BatchSize, emit); err != nil {
+	if err := c.Query(ctx, s.Text(), given, t.BatchSize, emit); err != nil {
 		return err
 	}
 	return c.Exec(ctx, "ROLLBACK TO uploads; RELEASE uploads")
@@ -171,7 +173,7 @@ func (s statement) run(ctx context.Context, t *step.Task, c Conn, emit step.Emit
 func (db *database) upload(ctx context.Context, c Conn, name string, schema table.Schema, in step.Input) error {
 	columns := make(table.Schema, len(schema))
 	definitions := make([]string, len(schema))
-	for i, column := range schema {
+	for i, column := range db.inStatement(schema) {
 		columns[i] = table.Column{Name: sqlgen.ColumnName(i), Type: column.Type}
 		typeName := db.Dialect.WideType(column.Type)
 		if column.Type.Kind == table.Float && db.Dialect.HeldFloat != "" {
@@ -183,7 +185,8 @@ func (db *database) upload(ctx context.Context, c Conn, name string, schema tabl
 	if err := c.Exec(ctx, create); err != nil {
 		return err
 	}
-	if err := c.Load(ctx, &Table{Quoted: name}, columns, in); err != nil {
+	spelled := func(emit step.Emit) error { return in(converting(schema, db.inStatement(schema), emit)) }
+	if err := c.Load(ctx, &Table{Quoted: name}, columns, spelled); err != nil {
 		return err
 	}
 	return c.Exec(ctx, "ANALYZE "+name)

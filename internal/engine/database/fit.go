@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"math/big"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/dalang/dalang/internal/data/codec"
@@ -86,10 +88,35 @@ func (c Column) taking(from table.Type) (Column, error) {
 			c.Stored = table.Of(table.Text)
 		}
 	}
-	if !table.Convertible(from, c.Stored) {
+	if !table.Convertible(from, c.Stored) && !c.counts(from) {
 		return c, fmt.Errorf("the column %q is %s, which cannot hold %v", c.Name, c.Declared, from)
 	}
 	return c, nil
+}
+
+// counts reports whether a column of integers is to have the number of a duration's units.
+func (c Column) counts(from table.Type) bool {
+	return from.Kind == table.Interval && from.Unit > 0 && c.Stored.Kind == table.Int
+}
+
+// coarsened gives times as a column takes them. No database has units below a microsecond, so those are cut.
+func (c Column) coarsened(v table.Vector, from table.Type) (_ table.Vector, to table.Type, err error) {
+	switch {
+	case c.counts(from):
+		// A plain duration is held as its nanoseconds, and so reads as a decimal.
+		units := table.NumericOf(table.MaxPrecision, len(strconv.Itoa(int(from.Unit)))-1)
+		return v, units, nil
+	case from.Kind.HasNanos() && c.Stored.Kind.IsTime():
+		to = table.Of(table.TimestampKind(from.Kind.IsZoned(), false))
+	case from.Unit == time.Nanosecond && c.Type.Kind == table.Interval:
+		to = table.Type{Kind: from.Kind, Unit: time.Microsecond}
+	case from.Unit == time.Nanosecond && c.Type.Kind == table.Time:
+		to = table.Of(from.Kind)
+	default:
+		return v, from, nil
+	}
+	v, err = table.Convert(v, from, to, false)
+	return v, to, err
 }
 
 func (c Column) sent() table.Type {
@@ -124,7 +151,10 @@ func (c Column) fit(v table.Vector, from table.Type) (table.Vector, error) {
 	if c.Element != nil && from.Kind == table.List {
 		return c.arrays(v, from)
 	}
-	v, err := table.Convert(v, from, c.Stored, true)
+	v, from, err := c.coarsened(v, from)
+	if err == nil {
+		v, err = table.Convert(v, from, c.Stored, true)
+	}
 	if c.ReplacesNull && slices.Contains(v.Nulls, true) {
 		return v, errors.New("it would not keep NULL as it is")
 	}

@@ -113,15 +113,15 @@ func TestPostgresTypes(t *testing.T) {
 		CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE DOMAIN small AS int2;
 		CREATE TABLE odd (u uuid PRIMARY KEY, j jsonb, m mood, a int[], c char(3), d small, cash money, ip inet DEFAULT '10.0.0.1');
 		INSERT INTO odd VALUES ('A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11', '{"a":1}', 'glad', '{1,2}', 'x', 3, 1.5);
-		CREATE TABLE never AS SELECT date 'infinity' AS never; CREATE TABLE nan AS SELECT 'NaN'::numeric(5,2) AS nan`)
+		CREATE TABLE never AS SELECT date '0044-03-15 BC' AS never; CREATE TABLE nan AS SELECT 'NaN'::numeric(5,2) AS nan`)
 	s.everywhere(t, func(t *testing.T, query func(string, ...any) dalang.Table) {
 		WantText(t, query("SELECT n FROM db.unscaled ORDER BY n"), `{"n":0.125}`, `{"n":2.75}`, `{"n":5}`)
 		WantText(t, query("SELECT sum(n) FROM db.unscaled"), `{"sum":7.875}`)
 		WantError(t, ErrorOf(t, query("SELECT n FROM db.late")), `column "n"`, "0.000000000001")
 		WantText(t, query("SELECT j, m, a, c, d, cash FROM db.odd WHERE u = 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11' AND m::text < 'sad' AND ip = '10.0.0.1'"),
-			`{"j":"{\"a\": 1}","m":"glad","a":"{1,2}","c":"x","d":3,"cash":1.50}`)
-		WantText(t, query("SELECT d FROM db.odd WHERE u = 'no uuid'"))
-		WantError(t, ErrorOf(t, query("SELECT * FROM db.never")), `column "never"`, "infinite")
+			`{"j":"{\"a\": 1}","m":"glad","a":[1,2],"c":"x","d":3,"cash":1.50}`)
+		WantError(t, ErrorOf(t, query("SELECT d FROM db.odd WHERE u = 'no uuid'")), "not a valid uuid")
+		WantError(t, ErrorOf(t, query("SELECT * FROM db.never")), `column "never"`, "years 1 to 9999")
 		WantError(t, ErrorOf(t, query("SELECT * FROM db.nan")), `column "nan"`, "NaN")
 	})
 	type precise struct {
@@ -133,29 +133,20 @@ func TestPostgresTypes(t *testing.T) {
 // Each query either agrees with PostgreSQL or is refused.
 func TestTypesThatAreReadAsText(t *testing.T) {
 	s := start(t, "postgres")
-	s.exec(t, `CREATE EXTENSION citext; CREATE TYPE lvl AS ENUM ('low', 'medium', 'high');
-		CREATE TABLE spelled (id int, l lvl, i interval, a int[], ip inet, ci citext, t time, c char(4), u uuid, j jsonb);
-		INSERT INTO spelled VALUES
-			(1, 'medium', '9 days', '{9}', '10.0.0.9', 'Red', '09:30', 'ab', '0a1b2c3d-0000-4000-8000-00000000abcd', '{"a":1}'),
-			(2, 'high', '10 days', '{10,2}', '::0:1', 'RED', '10:00:00.5', 'b', 'fa1b2c3d-0000-4000-8000-00000000abcd', '[]');
+	s.exec(t, `CREATE EXTENSION citext; CREATE TABLE spelled (id int, ip inet, ips inet[], ci citext, c char(4));
+		INSERT INTO spelled VALUES (1, '10.0.0.9', '{10.0.0.9}', 'Red', 'ab'), (2, '::0:1', '{}', 'RED', 'b');
 		CREATE TABLE respelled (LIKE spelled)`)
 	answered := []string{
-		"l = 'high'", "l IN ('low', 'medium')", "t = '09:30'", "'9:30' < t", "t IN ('10:00:00.50', '11:00')", "c = 'ab  '", "c > 'ab '",
-		"u = '0A1B2C3D-0000-4000-8000-00000000ABCD'", "u <> '{0a1b2c3d00004000800000000000abcd}'", "coalesce(c, 'x') = 'ab '",
-		"ip = '10.0.0.9/32'", "ip = '0::1'", "ci::text = 'RED'", "l::text < 'low'", "i::text = '9 days'", "i IS NOT NULL AND id = 1",
-		"l = (SELECT l FROM db.spelled WHERE id = 2)",
-		"t = (SELECT max(t) FROM db.spelled)", "a IN (SELECT a FROM db.spelled WHERE u = '0A1B2C3D-0000-4000-8000-00000000ABCD')",
+		"c = 'ab  '", "c > 'ab '", "coalesce(c, 'x') = 'ab '", "ip = '10.0.0.9/32'", "ip = '0::1'", "ci::text = 'RED'",
+		"ip = (SELECT ip FROM db.spelled WHERE id = 2)",
 	}
 	refused := map[string]string{
-		"SELECT max(l) FROM db.spelled": "lvl", "SELECT min(i) FROM db.spelled": "interval", "SELECT id FROM db.spelled ORDER BY a": "integer[]",
+		"SELECT max(ip) FROM db.spelled": "inet", "SELECT id FROM db.spelled ORDER BY ips": "inet[]",
 		"SELECT id FROM db.spelled WHERE ip > '10.0.0.1'": "inet", "SELECT id FROM db.spelled WHERE ci = 'RED'": "citext",
 		"SELECT id FROM db.spelled WHERE ci LIKE 'r%'": "citext", "SELECT count(DISTINCT ci), count(*) FROM db.spelled": "citext",
-		"SELECT id FROM db.spelled WHERE t = '9:30 pm'": "time", `SELECT id FROM db.spelled WHERE j = '{"a":1}'`: "jsonb",
-		"SELECT 1 FROM db.spelled a JOIN db.spelled b USING (i)": "interval", "SELECT greatest(l, 'low') FROM db.spelled": "lvl",
-		"SELECT count(DISTINCT j) FROM db.spelled": "jsonb", "SELECT 1 FROM db.spelled GROUP BY j": "jsonb",
-		"SELECT id FROM db.spelled WHERE (SELECT l FROM db.spelled WHERE id = 1) < 'high'":                  "lvl",
-		"SELECT string_agg(c, ',' ORDER BY l) FROM db.spelled":                                              "lvl",
-		"WITH w AS (SELECT l AS x FROM db.spelled UNION ALL SELECT 'low') SELECT x FROM w WHERE x < 'high'": "lvl",
+		"SELECT 1 FROM db.spelled a JOIN db.spelled b USING (ci)": "citext", "SELECT greatest(ip, '::1') FROM db.spelled": "inet",
+		"SELECT string_agg(c, ',' ORDER BY ip) FROM db.spelled":                                             "inet",
+		"WITH w AS (SELECT ip AS x FROM db.spelled UNION ALL SELECT '::2') SELECT x FROM w WHERE x < '::1'": "inet",
 	}
 	s.everywhere(t, func(t *testing.T, query func(string, ...any) dalang.Table) {
 		for _, condition := range answered {
@@ -166,7 +157,7 @@ func TestTypesThatAreReadAsText(t *testing.T) {
 		for text, declared := range refused {
 			WantError(t, ErrorOf(t, query(text)), "has the type "+declared, "::text")
 		}
-		WantText(t, query("SELECT count(DISTINCT ci::text) AS n, count(DISTINCT l) AS m, max(upper(ci)) FROM db.spelled"), `{"n":2,"m":2,"max":"RED"}`)
+		WantText(t, query("SELECT count(DISTINCT ci::text) AS n, count(DISTINCT ip) AS m, max(upper(ci)) FROM db.spelled"), `{"n":2,"m":2,"max":"RED"}`)
 	})
 	db := s.owner()
 	Must(t, beside(t, db).SQL("SELECT * FROM db.spelled").Write(t.Context(), db.Table("respelled"), dalang.Append))
@@ -181,8 +172,8 @@ func TestMySQLTypes(t *testing.T) {
 		s.everywhere(t, func(t *testing.T, query func(string, ...any) dalang.Table) {
 			WantText(t, query("SELECT flag, tiny, n - 2 AS n, e, y, b, span FROM db.odd ORDER BY e::text"),
 				`{"flag":false,"tiny":1,"n":0,"e":"a","y":null,"b":null,"span":null}`, `{"flag":true,"tiny":5,"n":-1,"e":"z","y":2024,"b":5,"span":"100:00:00"}`)
-			WantError(t, ErrorOf(t, query("SELECT n FROM db.odd ORDER BY e")), "the type enum", "cannot order")
-			WantError(t, ErrorOf(t, query("SELECT max(span) FROM db.odd")), "the type time", "cannot order")
+			WantText(t, query("SELECT e FROM db.odd ORDER BY e"), `{"e":"z"}`, `{"e":"a"}`)
+			WantText(t, query("SELECT n FROM db.odd WHERE span > '99:00'"), `{"n":1}`)
 			WantError(t, ErrorOf(t, query("SELECT * FROM db.huge")), "overflow", `column "u"`)
 			WantError(t, ErrorOf(t, query("SELECT * FROM db.never")), `column "never"`, "0000-00-00")
 		})

@@ -30,6 +30,9 @@ func (s source) Open(ctx context.Context, job *step.Job, fields table.Fields) (f
 		}
 		s.noteRead(job, opened.table)
 		opened.unicode = p.facts.Unicode
+		if p.Dialect.OthersAsText {
+			opened.table.textsForStrings(fields)
+		}
 		return p.Measure(ctx, p.holder, opened.table, fields)
 	})
 	if err != nil {
@@ -87,7 +90,9 @@ func (s scan) Profile() plan.Profile {
 }
 
 // comparable reports whether the database orders and counts a column's values as the kernels do.
-func (s scan) comparable(t table.Type) bool { return s.unicode || t.Kind != table.Text }
+func (s scan) comparable(t table.Type) bool {
+	return s.unicode || t.Kind != table.Text && t.Kind < table.JSON
+}
 
 func (s scan) Narrow(columns []int, condition *expr.Expr) format.Table {
 	narrowed := s

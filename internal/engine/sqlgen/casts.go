@@ -21,6 +21,9 @@ func (d *Dialect) decimal(v value, to table.Type) value {
 
 // isSame reports whether a cast leaves the engine's value as it is.
 func (d *Dialect) isSame(from, to table.Type) bool {
+	if to.Equal(table.Of(table.Text)) && (from.Kind == table.UUID || from.Kind == table.JSON) {
+		return true
+	}
 	if from.Kind != to.Kind || from.Kind == table.Float {
 		return false
 	}

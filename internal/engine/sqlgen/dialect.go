@@ -20,6 +20,10 @@ type Dialect struct {
 	Literal func(constant any, t table.Type) string
 	// Holds, if set, says whether the engine can have a value, given as a Record holds it.
 	Holds func(value any) bool
+	// OthersAsText says that it holds the types that it lacks as text. See IsSpelled.
+	OthersAsText bool
+	// HasInfinity says that its dates and timestamps may be infinite.
+	HasInfinity bool
 	// MaxScale, if set, is the most places of a decimal.
 	MaxScale int
 

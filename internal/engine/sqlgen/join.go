@@ -27,7 +27,7 @@ func (d *Dialect) join(op columnar.Join, left, right Relation) Relation {
 	if op.Kind != columnar.Inner && (right.where != nil || strings.Contains(right.from, " JOIN ")) {
 		right = right.nested()
 	}
-	leftKeys := d.renderAll(op.Keys[0], left.columns)
+	leftKeys := compared(d.renderAll(op.Keys[0], left.columns)...)
 	rightKeys := d.renderAll(op.Keys[1], right.columns)
 	if words == In {
 		return d.joinByIn(op, left, right, leftKeys, rightKeys).pick(op.Columns)

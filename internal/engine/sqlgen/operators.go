@@ -60,14 +60,6 @@ func (d *Dialect) Apply(op plan.Op, inputs []Relation) (r Relation, err error) {
 	return r, nil
 }
 
-func (d *Dialect) checkTypes(schema table.Schema) {
-	for _, c := range schema {
-		if c.Type.Kind > table.Instant || d.MaxScale > 0 && c.Type.Scale > d.MaxScale {
-			decline("it does not take a column of type %v", c.Type)
-		}
-	}
-}
-
 func list(values []value) string {
 	texts := make([]string, len(values))
 	for i, v := range values {
@@ -205,7 +197,7 @@ func (d *Dialect) aggregate(op columnar.Aggregate, r Relation) Relation {
 	r.columns = d.renderAll(op.Keys, in)
 	r.clause = groupClause
 	r.Ordered = false
-	keys := slices.Clone(r.columns)
+	keys := slices.Clone(compared(r.columns...))
 	for i, key := range keys {
 		if key.typ.Kind == table.Float || d.isTooLongToSort(key) {
 			keys[i].text = fmt.Sprintf(cmp.Or(d.GroupKeys[key.typ.Kind], "%v"), key)

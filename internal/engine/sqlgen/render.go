@@ -85,8 +85,13 @@ func (d *Dialect) constant(constant any, t table.Type) value {
 	switch c := constant.(type) {
 	case bool:
 		return computed(t, "%t", c)
-	case string:
-		return computed(t, d.Text, Parameter{c, true}).within(float64(len(c)))
+	case []any:
+		decline("it has no constant lists")
+	case string, table.Period:
+		spelled := fmt.Sprint(c)
+		if d.Literal == nil || t.Kind != table.Time && t.Kind != table.Interval {
+			return computed(t, d.Text, Parameter{spelled, true}).within(float64(len(spelled)))
+		}
 	case []byte:
 		return computed(t, d.Bytes, Parameter{string(c), false}).within(float64(len(c)))
 	case int64:
@@ -114,14 +119,18 @@ func (d *Dialect) constant(constant any, t table.Type) value {
 
 func (d *Dialect) timeText(moment time.Time, kind table.Kind) string {
 	const withClock = "2006-01-02 15:04:05.999999"
-	switch kind {
-	case table.Date:
+	switch {
+	case isInfinite(moment):
+		return table.Format(table.Constant(moment, table.Of(kind)), table.Of(kind), 0)
+	case kind == table.Date:
 		return moment.UTC().Format(time.DateOnly)
-	case table.Instant:
+	case kind == table.Instant:
 		return moment.UTC().Format(withClock) + d.Zone
 	}
 	return moment.UTC().Format(withClock)
 }
+
+func isInfinite(moment time.Time) bool { return table.IsInfinite(moment.UnixMicro(), table.Instant) }
 
 // CanHold reports whether the engine can have a value, given as a Record holds it.
 func (d *Dialect) CanHold(constant any) bool {
@@ -132,8 +141,10 @@ func (d *Dialect) CanHold(constant any) bool {
 		}
 	case time.Time:
 		if c.Year() < 1 || c.Year() > 9999 {
-			return false
+			return d.HasInfinity && isInfinite(c)
 		}
+	case []any:
+		return !slices.ContainsFunc(c, func(element any) bool { return !d.CanHold(element) })
 	}
 	return d.Holds == nil || d.Holds(constant)
 }
@@ -164,10 +175,10 @@ func (d *Dialect) inOrder(t table.Type) bool {
 
 // ordered returns v for a use that depends on its order.
 func (d *Dialect) ordered(v value) value {
-	if !d.inOrder(v.typ) {
+	if !d.inOrder(compared(v)[0].typ) {
 		decline("it does not order values of type %v", v.typ)
 	}
-	if v.typ.Kind == table.Text && d.Bytewise != "" {
+	if isText(v.typ) && d.Bytewise != "" {
 		v.text = fmt.Sprintf(d.Bytewise, v)
 	}
 	return v
@@ -216,15 +227,18 @@ func (d *Dialect) operation(e *expr.Expr, args []value) value {
 	case expr.OpIn:
 		return d.in(args[0], args[1:])
 	case "=", "<>", "<", "<=", ">", ">=":
-		if d.inOrder(args[0].typ) && d.inOrder(args[1].typ) {
+		if d.inOrder(compared(args...)[0].typ) && d.inOrder(args[1].typ) {
 			return computed(e.Type, "%s", d.compare(e.Op, args[0], args[1]))
 		}
 	case expr.OpSame:
-		return computed(e.Type, d.Same, args[0], args[1])
+		return computed(e.Type, d.Same, compared(args...)[0], args[1])
 	case expr.OpNot:
 		return computed(e.Type, "(NOT %v)", args[0])
 	case expr.OpIsNull:
 		return computed(e.Type, "(%v IS NULL)", args[0])
+	}
+	if signature := e.Signature(); signature != nil && signature.ReadsConstants {
+		declineToCompute(e)
 	}
 	if d.Kernel != nil && (e.Op != expr.OpCast || !d.isSame(args[0].typ, e.Type)) {
 		texts := make([]string, len(args))

@@ -30,23 +30,37 @@ var forms = map[string]string{
 	"I": `I; N; 0; -1; 7; 9223372036854775807; NULL::bigint => (SELECT NULL::bigint); {I} + {I}; {I} - {I}; {I} * {I}; {I} / {I}; {I} % {I}; - {I}; abs({I}); sign({I}) => sign({I}::numeric); sign({D});
 		length({S}); octet_length({S}); strpos({S}, {S}); {F}::bigint; {D}::bigint; {I}::int; {D}::smallint; {B}::int; {A} - {A}; extract(year FROM {A});
 		extract(week FROM {T}); extract(dow FROM {Z}); extract(isoyear FROM {A}); extract(doy FROM {T}); extract(hour FROM {Z}); extract(minute FROM {A}) => extract(minute FROM {A}::timestamp);
-		extract(quarter FROM {A}); extract(isodow FROM {A}); round({I}) => {I}`,
+		extract(quarter FROM {A}); extract(isodow FROM {A}); round({I}) => {I};
+		{I} & {I}; {I} | {I}; {I} # {I}; ~ {I}; {I} >> 3; gcd({I} / 2, {I} / 2); ascii({S}); regexp_count({S}, 'a|é'); extract(day FROM {V}); extract(hour FROM {C});
+		cardinality({L}); ({L})[2]; array_position({L}, {I}); extract(century FROM {A})`,
 	"F": `F; R::double; (R::real * R::real)::double; coalesce(R::real, 0.1)::double; 0::double; 'NaN'::double; 1e300; {F} + {F}; {F} - {F}; {F} * {F}; {F} / {F}; {F} / 2; {I} * {F}; - {F}; abs({F}); floor({F}); ceil({F});
 		trunc({F}); round({F}); sqrt({F}); {I}::double; {D}::double; extract(epoch FROM {Z}); exp({F})`,
 	"D": `D; W; 0.5; -2.25; {D} + {D}; {D} - {D}; {D} * {D}; {D} + {I}; {D} * {I}; {D} % {D};
 		round({D} / {D}, 3) => round({D}::numeric(99,50) / {D}, 3);
 		- {D}; abs({D}); round({D}); round({D}, 2); round({D}, 5); floor({D});
 		ceil({D}); trunc({D}); {I}::decimal(20,1); {D}::decimal(8,1); {D}::decimal(38,12)`,
-	"S": `S; ''; 'a'; 'É%'; 'x''; --'; {S} || {S}; {S} || {I}; upper({S}); lower({S}); trim({S}); ltrim({S}, {S}); rtrim({S}, {S}); btrim({S}, {S}); substring({S}, 2);
+	"S": `S; ''; 'a'; 'É%'; 'x''; --'; {S} || {S}; {S} || {I}; upper({S}) => upper({S} COLLATE pg_c_utf8); lower({S}) => lower({S} COLLATE pg_c_utf8); trim({S}); ltrim({S}, {S}); rtrim({S}, {S}); btrim({S}, {S}); substring({S}, 2);
 		substring({S}, 2, 2); substring({S}, {I}, 2) => substring({S}, {I}::int, 2); left({S}, 2); right({S}, 2); right({S}, 0); replace({S}, {S}, {S}); md5({S}); split_part({S}, 'a', 2);
-		concat({S}, {I}); concat_ws({S}, {S}, {S}); D::text; (D * W)::text; {B}::text; {A}::text; {T}::text; {Z}::text; F::text; ({F} + 0e0::double)::text`,
+		concat({S}, {I}); concat_ws({S}, {S}, {S}); D::text; (D * W)::text; {B}::text; {A}::text; {T}::text; {Z}::text; F::text; ({F} + 0e0::double)::text;
+		{V}::text; {C}::text; {J}::text; {J} ->> 'k'; {J} #>> '{0,k}'; jsonb_typeof({J}); array_to_string({L}, {S}, '*'); to_json({L})::text; format('%L:%5s', {S}, {I});
+		to_char({T}, 'IYYY-IW Dy FMMonth DDth HH12:MI:SS.MS am'); to_char({D}, 'FM999G999G990D00S'); regexp_replace({S}, '(a)|é', '<\1>', 'g'); (string_to_array({S}, 'a'))[2];
+		encode(convert_to({S}, 'UTF8'), 'base64'); initcap({S}) => initcap({S} COLLATE pg_c_utf8)`,
 	"B": `B; true; R = 0.1; R::real = '0.1'; R::real IN (0.1, 7); NULL::boolean => (SELECT NULL::boolean); NOT {B}; {B} AND {B}; {B} OR {B}; {I} = {I}; {I} < {D}; {F} >= {F}; {F} = {F}; {F} < {D}; {D} <> {D}; {D} > {D}; {S} < {S};
 		{S} = {S}; {A} <= {T}; {T} = {Z}; {B} < {B}; {F} IS NOT DISTINCT FROM {F}; {S} IS NULL; {I} IN (0, 1, 7, 8, 9, 10, -7); {F} IN (0, 'NaN'); {S} IN ('a', NULL);
-		{S} LIKE 'a%'; {S} LIKE '_'; {S} LIKE '%\%'; {S} LIKE {S}; {S} ILIKE 'A_%'; {S} ~ '^a.b'; starts_with({S}, {S}); ends_with({S}, {S}) => starts_with(reverse({S}), reverse({S})); {I}::boolean => {I} <> 0`,
+		{S} LIKE 'a%'; {S} LIKE '_'; {S} LIKE '%\%'; {S} LIKE {S}; {S} ILIKE 'A_%'; {S} ILIKE 'é%' => {S} COLLATE pg_c_utf8 ILIKE 'é%'; {S} ~ '^a.b'; starts_with({S}, {S}); ends_with({S}, {S}) => starts_with(reverse({S}), reverse({S})); {I}::boolean => {I} <> 0;
+		{V} = {V}; {V} < {V}; {C} >= {C}; {L} < {L}; {L} @> {L}; {L} && {L}; {I} = ANY ({L}); {I} < ALL ({L}); {J} = {J}; {J} < {J}; {J} @> {J}; {J} ? 'k'; {S} SIMILAR TO '(a|é)%'`,
 	"A": `A; DATE '2024-02-29'; {A} + {I} => {A} + {I}::int; {A} - {I} => {A} - {I}::int; {T}::date; {Z}::date`,
 	"T": `T; {A}::timestamp; {Z}::timestamp; {T} + INTERVAL '1 month'; {A} - INTERVAL '1 year 3 hours'; {T} + {I} * INTERVAL '1 second' => {T} + ({I} || ' seconds')::interval; date_trunc('week', {T});
-		date_trunc('quarter', {A}); date_trunc('second', {T})`,
-	"Z": `Z; {T}::timestamptz; {A}::timestamptz; {Z} - INTERVAL '13 months'; date_trunc('day', {Z})`,
+		date_trunc('quarter', {A}); date_trunc('second', {T}); {T} + {V}; {A} + {C}; {Z} AT TIME ZONE 'Europe/Berlin'`,
+	"Z": `Z; {T}::timestamptz; {A}::timestamptz; {Z} - INTERVAL '13 months'; date_trunc('day', {Z}); {Z} - {V}; {T} AT TIME ZONE 'America/New_York'`,
+
+	// No column has these types: an interval, a time of day, a list and jsonb.
+	"V": `INTERVAL '1 day'; INTERVAL '24 hours'; INTERVAL '-1 month 30 days 0.5 seconds'; T - A; (N % 100) * INTERVAL '1 day 1 second'; {T} - {T}; {C} - {C}; {V} + {V};
+		{V} - {V}; - {V}; {V} * 0.25; {V} / 7; age({T}, {T}); justify_interval({V}); date_trunc('hour', {V})`,
+	"C": `T::time; TIME '09:30'; {T}::time; {C} + {V}; {C} - {V}`,
+	"L": `ARRAY[I, N]; ARRAY[7, NULL, 0]; '{}'::bigint[]; ARRAY[{I}, {I}]; {L} || {L}; {L} || {I}; ({L})[2:3]; array_remove({L}, {I}); array_replace({L}, {I}, {I}); array_sort({L})`,
+	"J": `to_jsonb(S); to_jsonb(D); '{"k": [1.0, null], "": true}'::jsonb; jsonb_build_object('k', {J}, 'n', {I}); jsonb_build_array({J}, {B}); to_jsonb({T}); {J} || {J};
+		{J} -> 'k'; {J} -> 0; jsonb_strip_nulls({J})`,
 }
 
 const anyForms = `; coalesce({X}, {X}); CASE WHEN {B} THEN {X} ELSE {X} END; nullif({X}, {X}); greatest({X}, {X}); least({X}, {X})`
@@ -56,7 +70,8 @@ var hole = regexp.MustCompile(`\{.}`)
 // A Picker gives a random number below n.
 type Picker func(n int) int
 
-var widest = map[string]string{"I": "bigint", "F": "float8", "D": "numeric", "S": `text COLLATE "C"`, "B": "boolean", "A": "date", "T": "timestamp", "Z": "timestamptz"}
+var widest = map[string]string{"I": "bigint", "F": "float8", "D": "numeric", "S": `text COLLATE "C"`, "B": "boolean", "A": "date", "T": "timestamp", "Z": "timestamptz",
+	"V": "interval", "C": "time", "L": "bigint[]", "J": "jsonb"}
 
 // An Expression is one over the columns of Awkward.
 type Expression struct {
@@ -110,7 +125,7 @@ func (pick Picker) Expression(kind string, depth int) Expression {
 	})
 	e.Postgres = "((" + strings.ReplaceAll(postgres, "::double", "::float8") + ")::" + widest[kind] + ")"
 	switch {
-	case strings.Contains("ATZ", kind) && strings.ContainsAny(own, "+-") && depth > 0:
+	case strings.Contains("ATZ", kind) && strings.ContainsAny(own, "+-/") && depth > 0:
 		isPast := "extract(year FROM " + e.Postgres + ") NOT BETWEEN 1 AND 9999"
 		e.Limits = append(e.Limits, Limit{isPast, "years 1 to 9999"})
 	case own == "{S} LIKE {S}":
