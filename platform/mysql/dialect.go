@@ -131,7 +131,8 @@ func inline(b *table.Batch, schema table.Schema) string {
 		definitions[i] = fmt.Sprintf("%[1]s %[2]s CHARACTER SET ascii PATH '$.%[1]s'", name, held)
 		selected[i] = fmt.Sprintf("CAST(%[1]s AS %[2]s) AS %[1]s", name, dialect.WideType(c.Type))
 		if areTexts {
-			selected[i] = fmt.Sprintf("UNHEX(%[1]s) AS %[1]s", name)
+			// Without the LEFT, MariaDB's length for the bytes of a LONGTEXT overflows, and it stores none of them.
+			selected[i] = fmt.Sprintf("UNHEX(LEFT(%[1]s, %[2]d)) AS %[1]s", name, longest)
 		}
 	}
 	rows := make([]string, b.Rows)

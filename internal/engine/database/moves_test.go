@@ -139,13 +139,13 @@ func TestASmallInputIsSentIn(t *testing.T) {
 			wantNote(t, h, "as a "+way)
 			wantFetched(t, h, 20)
 
-			// No database takes a list, so only the keys go in.
+			// No database takes a map, so only the keys go in.
 			type tagged struct {
 				Account int64
-				Tags    []string
+				Tags    map[string]int
 			}
-			view = h.FromSlice([]tagged{{7, []string{"a"}}}).View("tagged")
-			WantText(t, h.SQL("SELECT id, tags FROM db.events JOIN tagged USING (account) ORDER BY id LIMIT 1", view), `{"id":7,"Tags":["a"]}`)
+			view = h.FromSlice([]tagged{{7, map[string]int{"a": 1}}}).View("tagged")
+			WantText(t, h.SQL("SELECT id, tags FROM db.events JOIN tagged USING (account) ORDER BY id LIMIT 1", view), `{"id":7,"Tags":{"a":1}}`)
 			wantNote(t, h, "only the keys")
 			wantFetched(t, h, 10)
 		}
