@@ -78,7 +78,7 @@ func arithmeticFunctions() []Function {
 		},
 		{
 			Name: "/", Visibility: Operator, Usage: "a / b", Bind: bindKeepingReals,
-			Doc: "The [quotient](sql.md#quotients). That of two integers is truncated.",
+			Doc: "The [quotient](types.md#quotients). That of two integers is truncated.",
 			Signatures: []Signature{
 				dividing(onInts(divideInts)),
 				dividing(Signature{
