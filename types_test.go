@@ -87,7 +87,9 @@ func TestFieldsReadWhatEarlierReleasesWrote(t *testing.T) {
 	}
 	h, dir := NewHarness(t, nil), t.TempDir()
 	old := h.FromSlice([]asWritten{{1500, []int64{7}, []byte("[1]"), someID}})
-	for _, file := range []dalang.Location{parquet.File(dir + "/t.parquet"), csv.File(dir + "/t.csv")} {
+	for _, file := range []dalang.Location{
+		parquet.File(dir + "/t.parquet"), csv.File(dir + "/t.csv"), jsonl.File(dir + "/t.jsonl"),
+	} {
 		Must(t, old.Write(t.Context(), file, dalang.Create))
 		Want(t, h.Read[row](file), row{1500, []time.Duration{7}, json.RawMessage("[1]"), someID})
 	}

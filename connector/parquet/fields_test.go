@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dalang/dalang/connector/parquet"
 	. "github.com/dalang/dalang/internal/testing/harness"
 	"github.com/dalang/dalang/internal/testing/oracle"
 )
@@ -50,4 +51,27 @@ func TestOnlyUsedFieldsAreRead(t *testing.T) {
 		}
 		WantParts(t, h.Report().String(), c.read)
 	}
+}
+
+func TestAGoStructReadsOnlyItsOwnFields(t *testing.T) {
+	h, path := NewHarness(t, nil), t.TempDir()+"/t.parquet"
+	// No column holds the field huge, so reading it would fail.
+	Python(t, "-c", `import sys, pyarrow as pa, pyarrow.parquet as pq
+s = pa.struct({"huge": pa.decimal256(50, 0), "the_age": pa.int32(), "gap": pa.decimal256(50, 0), "city": pa.string()})
+rows = [{"huge": 1, "the_age": 70, "city": "Oslo"}, None, {"the_age": 7, "city": "Rome"}]
+pq.write_table(pa.table({"s": pa.array(rows, s), "l": pa.array([rows, None, []], pa.list_(s))}), sys.argv[1])`, path)
+	type visitor struct {
+		City   string
+		TheAge int
+	}
+	type row struct {
+		S *visitor
+		L []*visitor
+	}
+	oslo, rome := &visitor{"Oslo", 70}, &visitor{"Rome", 7}
+	rows := h.Read[row](parquet.File(path))
+	Want(t, rows, row{oslo, []*visitor{oslo, nil, rome}}, row{}, row{rome, []*visitor{}})
+	WantText(t, rows.Where("s.theage > 60").Select("s.city AS city"), `{"city":"Oslo"}`)
+	WantParts(t, h.Report().String(), "reads only: s.city, s.the_age")
+	WantError(t, ErrorOf(t, h.SQL("SELECT s FROM $1", path)), "50 digits")
 }

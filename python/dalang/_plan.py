@@ -22,8 +22,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, TypeVar
 
 from dalang_worker import infinity, sides, source, streams
-from dalang_worker.interval import Interval
 from dalang_worker.attempts import Attempts, Policy
+from dalang_worker.interval import Interval
 
 V_co = TypeVar("V_co", covariant=True)
 Function = Callable[..., Any]

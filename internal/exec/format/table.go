@@ -64,11 +64,29 @@ func Enclose(ranges []expr.Range, t table.Type) Bounds {
 	return Bounds{Least: values[least], Most: values[most]}
 }
 
-// A FieldReader is a Table that can read a field of a struct without the others.
-type FieldReader interface {
-	// WithField returns the table with one more column at its end, or nil. That is the named field of one of its
-	// structs. For a list of structs, it is the list of that field of each.
-	WithField(column int, field table.Column, name string) Table
+// A PartReader is a Table that can read some fields of a struct without the others.
+type PartReader interface {
+	// WithPart returns the table with a part of one column as a further column at its end, or nil.
+	WithPart(column int, part Part) Table
+	// HasParts reports whether WithPart has made the table.
+	HasParts() bool
+}
+
+// A Part is one field of a struct, or for a list of structs the list of that field of each.
+// Or else it is the whole column with only the fields, at any depth, that its type has.
+type Part struct {
+	table.Column
+	IsField bool
+	Field   string
+}
+
+// FieldPart returns the part that is a field of a column.
+func FieldPart(column table.Column, name string) Part {
+	t := column.Type.FieldType(name)
+	if column.Type.Kind == table.List {
+		t = table.ListOf(column.Type.Element().FieldType(name))
+	}
+	return Part{Column: table.Column{Name: column.Name + "." + name, Type: t}, IsField: true, Field: name}
 }
 
 // A Failer is a Table that reads more metadata in Narrow, which can fail.

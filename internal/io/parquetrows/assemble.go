@@ -22,7 +22,7 @@ var (
 // nestedReader reads a node as a type. cursors has one for each of its leaves.
 func nestedReader(n *node, t table.Type, cursors []*cursor) columnReader {
 	var a table.Arena
-	leaves := make([]leafEntries, len(cursors))
+	leaves := make([]leafEntries, n.end-n.first)
 	return &eagerColumn{cursors: cursors, read: func(rows int) (v table.Vector, err error) {
 		a.Reset()
 		for _, c := range cursors {
@@ -31,8 +31,8 @@ func nestedReader(n *node, t table.Type, cursors []*cursor) columnReader {
 				return v, err
 			}
 		}
-		for i, c := range cursors {
-			leaves[i] = c.take(&a, rows)
+		for _, c := range cursors {
+			leaves[c.leaf] = c.take(&a, rows)
 		}
 		v, err = n.assemble(&a, leaves, levels{}, rows)
 		switch {
@@ -140,6 +140,8 @@ func keysAsText(keys table.Vector, t table.Type) (table.Vector, error) {
 // A cursor gives the entries of one leaf in whole rows. Pages and windows may end within a row, so entries wait here.
 type cursor struct {
 	chunk *chunkReader
+	// leaf counts from the first of its column. Those of unused fields have no cursor.
+	leaf int
 	// batchBytes is the leaf's share of a batch.
 	batchBytes int
 

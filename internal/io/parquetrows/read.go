@@ -268,7 +268,7 @@ func (r *groupReader) newColumn(source columnSource, output table.Column) (colum
 	if source.position < 0 {
 		return constantReader(output.Type, source.constant), nil
 	}
-	n := r.footer.nodes[source.position]
+	n := r.footer.nodes[source.position].narrowed(output.Type)
 	switch {
 	case n.err != nil:
 		return nil, n.err
@@ -288,7 +288,7 @@ func (r *groupReader) newColumn(source columnSource, output table.Column) (colum
 		if err != nil {
 			return nil, err
 		}
-		cursors = append(cursors, &cursor{chunk: chunk, batchBytes: r.leafBytes})
+		cursors = append(cursors, &cursor{chunk: chunk, leaf: leaf.first - n.first, batchBytes: r.leafBytes})
 	}
 	return nestedReader(n, output.Type, cursors), nil
 }

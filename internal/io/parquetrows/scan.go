@@ -25,6 +25,7 @@ type scan struct {
 	// condition is true of every row that is wanted. Its columns count those that are read.
 	condition *expr.Expr
 	remarks   []string
+	hasParts  bool
 }
 
 func (s scan) Schema() table.Schema                    { return s.all.Pick(s.positions) }

@@ -58,14 +58,14 @@ func (m *member) findField(parent int, name string) int {
 	return offset + first + found[0]
 }
 
-// WithField implements format.FieldReader.
-func (s scan) WithField(column int, field table.Column, name string) format.Table {
+// WithPart implements format.PartReader.
+func (s scan) WithPart(column int, part format.Part) format.Table {
 	parent := s.positions[column]
 	members := make([]*member, len(s.members))
 	for i, m := range s.members {
-		source := columnSource{position: -1}
-		if stored := m.sources[parent].position; stored >= 0 {
-			source.position = m.findField(stored, name)
+		source := m.sources[parent]
+		if stored := source.position; stored >= 0 && part.IsField {
+			source.position = m.findField(stored, part.Field)
 			// A field that a file lacks is NULL. But only the other fields say how many elements a list has.
 			if source.position < 0 && m.schema[stored].Type.Kind == table.List {
 				return nil
@@ -75,6 +75,30 @@ func (s scan) WithField(column int, field table.Column, name string) format.Tabl
 		members[i].sources = append(slices.Clip(m.sources), source)
 	}
 	s.members, s.positions = members, append(slices.Clip(s.positions), len(s.all))
-	s.all = append(slices.Clip(s.all), field)
+	s.all, s.hasParts = append(slices.Clip(s.all), part.Column), true
 	return s
+}
+
+func (s scan) HasParts() bool { return s.hasParts }
+
+// narrowed returns the node without the fields that a type has no use for. A struct keeps one, to show its NULLs.
+func (n *node) narrowed(t table.Type) *node {
+	if n.children == nil || n.Type.Kind != t.Kind || n.reshape != nil {
+		return n
+	}
+	children := slices.Clone(n.children)
+	if last := len(children) - 1; t.Kind != table.Struct {
+		children[last] = children[last].narrowed(t.Fields[last].Type)
+		return newParent(n.Name, t.Kind, n.def, n.rep-1, children...)
+	}
+	var used []*node
+	for i, wanted := range n.Type.FieldsFor(t) {
+		if wanted != nil {
+			used = append(used, children[i].narrowed(*wanted))
+		}
+	}
+	if used == nil {
+		used = children[:1]
+	}
+	return newParent(n.Name, t.Kind, n.def, n.rep-1, used...)
 }

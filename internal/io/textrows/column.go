@@ -25,6 +25,8 @@ type Column struct {
 	MayList bool
 	// Doubt, if set, warns that the guess may surprise.
 	Doubt string
+	// ofField says that a field of a Go struct gives the type.
+	ofField bool
 	// decimal, if set, is the type that would hold the first numbers exactly.
 	decimal table.Type
 	// frequencies are those of the first rows of the first file.
@@ -84,7 +86,7 @@ func (c Column) NewFiller(rows int) *Filler {
 	case table.UUID:
 		f.use(readUUID, nil)
 	case table.JSON:
-		f.use(jsonReader(t), nil)
+		f.use(jsonReader(t, c.ofField), nil)
 	case table.NanoTimestamp, table.NanoInstant:
 		f.use(func(text string) (table.Wide, bool) {
 			m, ok := table.ParseMoment(text)

@@ -51,11 +51,16 @@ func readUUID(text string) (string, bool) {
 	return table.FormatUUID(bytes), true
 }
 
-func jsonReader(t table.Type) func(string) (string, bool) {
+func jsonReader(t table.Type, ofField bool) func(string) (string, bool) {
 	var checker jsondoc.Checker
 	return func(text string) (string, bool) {
-		text, ok := table.ParseBytes(text)
-		ok = ok && checker.IsValid(text)
+		if ofField && strings.HasPrefix(strings.TrimPrefix(text, `"\`), `\x`) {
+			bytes, isHex := table.ParseBytes(strings.TrimSuffix(strings.TrimPrefix(text, `"\`), `"`))
+			if isHex && checker.IsValid(bytes) {
+				return bytes, true
+			}
+		}
+		ok := checker.IsValid(text)
 		if ok && t.Canonical {
 			return jsondoc.Canonical(text)
 		}

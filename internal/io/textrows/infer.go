@@ -173,7 +173,7 @@ func (c Column) Declared(t table.Type) Column {
 
 // ForField returns the column as a field takes it.
 func (c Column) ForField(f table.Field) Column {
-	c.Required = f.Required
+	c.Required, c.ofField = f.Required, true
 	if f.Untyped() || f.Open && !c.Inferred && f.Accept(c.Type).Equal(c.Type) {
 		return c
 	}

@@ -26,7 +26,9 @@ func (e *emitter) emitScan(n *rel.Scan) emitted {
 	}
 	scan := e.operator(n, source, n.Own)
 	o := scan.operator
-	if all := len(n.Source.Schema()); len(n.Own) < all {
+	if reader, canRead := n.Source.(format.PartReader); canRead && reader.HasParts() && len(n.Own) > 0 {
+		o.Notes = append(o.Notes, "reads only: "+describe(n.Own))
+	} else if all := len(n.Source.Schema()); len(n.Own) < all {
 		note := fmt.Sprintf("reads %d of %d columns: %s", len(n.Own), all, describe(n.Own))
 		o.Notes = append(o.Notes, strings.TrimSuffix(note, ": "))
 	}

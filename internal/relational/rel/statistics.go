@@ -41,8 +41,9 @@ type sourceColumn struct {
 	kind     table.Kind
 	rows     float64
 	isRemote bool
-	// field is set for a part of another column.
-	field fieldKey
+	// parent is set for a field of another column.
+	parent *sourceColumn
+	field  string
 	// describe, if set, has yet to give the distribution.
 	describe     func(position int) format.Distribution
 	distribution format.Distribution

@@ -70,8 +70,10 @@ func (n nested) Schema() table.Schema {
 	return slices.Concat(n.file.Schema(), own, n.added)
 }
 
-func (n nested) WithField(_ int, field table.Column, _ string) format.Table {
-	n.added = append(slices.Clip(n.added), field)
+func (n nested) HasParts() bool { return n.added != nil }
+
+func (n nested) WithPart(_ int, part format.Part) format.Table {
+	n.added = append(slices.Clip(n.added), part.Column)
 	return n
 }
 
