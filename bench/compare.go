@@ -43,7 +43,7 @@ func (s side) runOnce() (o outcome) {
 	return o
 }
 
-// measure runs the sides in turn, and returns the median time and the highest peak of each.
+// measure runs the sides in turn, and returns the median time and figures, and the highest peak of each.
 func measure(sides ...side) []outcome {
 	all := make([][]outcome, len(sides))
 	for range *runs {
@@ -57,10 +57,24 @@ func measure(sides ...side) []outcome {
 		medians[i] = outcomes[len(outcomes)/2]
 		slices.SortFunc(outcomes, func(a, b outcome) int { return cmp.Compare(a.wallSeconds, b.wallSeconds) })
 		medians[i].wallSeconds = outcomes[len(outcomes)/2].wallSeconds
+		medians[i].Figures = medianFigures(outcomes)
 		for _, o := range outcomes {
 			medians[i].peakBytes = max(medians[i].peakBytes, o.peakBytes)
 			mustAgree(o, medians[i])
 		}
+	}
+	return medians
+}
+
+func medianFigures(outcomes []outcome) map[string]float64 {
+	medians := map[string]float64{}
+	for name := range outcomes[0].Figures {
+		var values []float64
+		for _, o := range outcomes {
+			values = append(values, o.Figures[name])
+		}
+		slices.Sort(values)
+		medians[name] = values[len(values)/2]
 	}
 	return medians
 }

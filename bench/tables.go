@@ -2,15 +2,10 @@ package main
 
 import (
 	"cmp"
-	"flag"
 	"fmt"
 	"maps"
-	"os/exec"
-	"path/filepath"
 	"slices"
 )
-
-var tpcdsPython = flag.String("tpcds-python", "python3", "a Python that has the package duckdb-extension-tpcds")
 
 func tableJob(name string, jobAndArguments ...string) side {
 	return side{name, append([]string{*tables, *dataDir}, jobAndArguments...)}
@@ -18,7 +13,7 @@ func tableJob(name string, jobAndArguments ...string) side {
 
 func tpchWithDuckDB(t *table) {
 	tableJob("generating", "generate").runOnce()
-	m := measureAgreeing(tableJob("dalang", "tpch-both"), tableJob("DuckDB", "tpch-peer"))
+	m := measureAgreeing(tableJobOn("both", "dalang", "tpch"), tableJob("DuckDB", "tpch-peer"))
 	t.atMost("tpch-duckdb", m[0], "DuckDB", m[1], 1.1)
 }
 
@@ -27,13 +22,18 @@ func tableJobWith(flags []string, name string, jobAndArguments ...string) side {
 	return side{name, slices.Concat([]string{*tables}, flags, []string{*dataDir}, jobAndArguments)}
 }
 
+// tableJobOn runs TPC-H or TPC-DS on some engines.
+func tableJobOn(engines, name, job string) side {
+	return tableJobWith([]string{"-on", engines}, name, job)
+}
+
 func polars(arguments ...string) side {
 	return side{"Polars", append([]string{*python, "bench/peers/polars_peer.py", *dataDir}, arguments...)}
 }
 
 func tpchAlone(t *table) {
 	tableJob("checking", "tpch-check").runOnce()
-	m := measureAgreeing(tableJob("dalang", "tpch-local"), tableJob("DuckDB", "tpch-peer"))
+	m := measureAgreeing(tableJob("dalang", "tpch"), tableJob("DuckDB", "tpch-peer"))
 	t.atMost("tpch-local", m[0], "DuckDB", m[1], 1.2)
 	t.eachAtMost("tpch-local", m[0], "DuckDB", m[1], 2.5)
 }
@@ -41,8 +41,8 @@ func tpchAlone(t *table) {
 func tpchAtTen(t *table) {
 	flags := []string{"-scale", "10", "-memory", "2GiB"}
 	tableJobWith([]string{"-scale", "10"}, "generating", "generate").runOnce()
-	m := measure(tableJobWith(flags, "dalang", "tpch-local"), tableJobWith(flags, "DuckDB", "tpch-peer"),
-		tableJob("dalang", "tpch-local"))
+	m := measure(tableJobWith(flags, "dalang", "tpch"), tableJobWith(flags, "DuckDB", "tpch-peer"),
+		tableJob("dalang", "tpch"))
 	mustAgree(m[:2]...)
 	t.atMost("tpch-10", m[0], "DuckDB", m[1], 1.5)
 	t.atMost("tpch-10, growth", m[0], "scale 1", m[2], 12)
@@ -51,7 +51,7 @@ func tpchAtTen(t *table) {
 func sparkKernels(t *table) {
 	tableJob("generating", "generate").runOnce()
 	peer := sparkPeer("Spark SQL", "bench/peers/spark_sql_peer.py", *dataDir)
-	m := measureAgreeing(tableJob("dalang", "tpch-kernels"), peer)
+	m := measureAgreeing(tableJobOn("kernels", "dalang", "tpch"), peer)
 	t.fasterBy("spark-kernels", m[0], "Spark SQL", m[1], 5)
 }
 
@@ -65,18 +65,24 @@ func groupsAndJoins(t *table) {
 	t.beside("h2o, geometric mean", m[0], "Polars", m[2])
 }
 
-func oneQuery(suite string) func(*table) {
+// againstDuckDB checks the answers of a suite of queries, and measures dalang and then DuckDB.
+func againstDuckDB(suite string) []outcome {
+	tableJob("checking", "operators-check", suite).runOnce()
+	return measureAgreeing(tableJob("dalang", "operators", suite), tableJob("DuckDB", "operators-peer", suite))
+}
+
+func besideDuckDB(suite string) func(*table) {
 	return func(t *table) {
-		tableJob("checking", "operators-check", suite).runOnce()
-		m := measureAgreeing(tableJob("dalang", "operators", suite), tableJob("DuckDB", "operators-peer", suite))
+		m := againstDuckDB(suite)
 		t.beside(suite, m[0], "DuckDB", m[1])
 	}
 }
 
-func nestedData(t *table) {
-	tableJob("checking", "operators-check", "nested").runOnce()
-	m := measureAgreeing(tableJob("dalang", "operators", "nested"), tableJob("DuckDB", "operators-peer", "nested"))
-	t.atMost("nested", m[0], "DuckDB", m[1], 1.5)
+func nearDuckDB(suite string) func(*table) {
+	return func(t *table) {
+		m := againstDuckDB(suite)
+		t.atMost(suite, m[0], "DuckDB", m[1], 1.5)
+	}
 }
 
 func toParquet(source string) func(*table) {
@@ -105,15 +111,6 @@ func pastBudget(t *table) {
 	}
 }
 
-func tpcdsAlone(t *table) {
-	folder := filepath.Join(*dataDir, "tpcds-1")
-	generate(filepath.Join(folder, "queries.json"), exec.Command(*tpcdsPython, "bench/tpcds.py", folder, "1").Run)
-	tableJob("checking", "tpcds-check").runOnce()
-	m := measureAgreeing(tableJob("dalang", "tpcds-local"), tableJob("DuckDB", "tpcds-peer"))
-	t.atMost("tpcds-local", m[0], "DuckDB", m[1], 1.5)
-	t.eachAtMost("tpcds-local", m[0], "DuckDB", m[1], 5)
-}
-
 // eachAtMost adds a row for the query whose time is the most times the peer's.
 func (t *table) eachAtMost(work string, ours outcome, peerName string, peer outcome, most float64) {
 	ratio := func(query string) float64 { return ours.Figures[query] / peer.Figures[query] }
@@ -125,7 +122,8 @@ func (t *table) eachAtMost(work string, ours outcome, peerName string, peer outc
 
 func sparkDatasets(t *table) {
 	tableJob("generating", "generate").runOnce()
-	m := measureAgreeing(tableJob("dalang", "tpch-datasets"), sparkPeer("Spark SQL", "bench/peers/spark_sql_peer.py", *dataDir))
+	peer := sparkPeer("Spark SQL", "bench/peers/spark_sql_peer.py", *dataDir)
+	m := measureAgreeing(tableJobOn("datasets", "dalang", "tpch"), peer)
 	t.atMost("spark-datasets", m[0], "Spark SQL", m[1], 1.15)
 }
 

@@ -1,7 +1,7 @@
 // Tablejobs runs one side of a benchmark on tables, and prints its time and
 // answer as JSON. It is apart from bench, whose jobs do without DuckDB's weight.
 //
-//	tablejobs [-cpuprofile FILE] [-each] [-report] FOLDER JOB [ARGUMENT...]
+//	tablejobs [-cpuprofile FILE] [-each] [-report] [-on ENGINES] FOLDER JOB [ARGUMENT...]
 //
 // The arguments of a TPC-H or TPC-DS job are the numbers of the queries to run. Without any it runs all.
 package main
@@ -18,8 +18,6 @@ import (
 
 	"github.com/dalang/dalang"
 	"github.com/dalang/dalang/internal/testing/oracle"
-	"github.com/dalang/dalang/platform/duckdb"
-	"github.com/dalang/dalang/platform/local"
 )
 
 var (
@@ -28,31 +26,44 @@ var (
 	each        = flag.Bool("each", false, "print the time of each query")
 	explain     = flag.Bool("report", false, "print the report of each job")
 	scale       = flag.Float64("scale", 1, "that of TPC-H")
+	on          = flag.String("on", "local", "where TPC-H and TPC-DS run: local, duckdb, both, kernels or datasets")
 	memory      = flag.String("memory", "", "the budget of both dalang and DuckDB")
 )
 
 // Each job prepares, and returns the work to time, which gives the answer.
 var jobs = map[string]func() func() string{
-	"generate":        func() func() string { return generate },
-	"tpch-local":      func() func() string { return tpch(inDalang(newSession(nil, local.New()))) },
-	"tpch-both":       func() func() string { return tpch(inDalang(newSession(nil, local.New(), duckdb.New()))) },
-	"tpcds-local":     func() func() string { return tpcds(inDalang(newSession(nil, local.New()))) },
-	"tpcds-peer":      func() func() string { return tpcds(inDuckDB) },
-	"tpcds-check":     func() func() string { return openTPCDS().check },
-	"tpch-check":      func() func() string { return tpchAt(*scale).check },
-	"operators":       operators,
-	"operators-peer":  operatorsInDuckDB,
-	"operators-check": func() func() string { return checkOperators },
-	"to-parquet":      func() func() string { return toParquet(true) },
-	"to-parquet-peer": func() func() string { return toParquet(false) },
-	"tpch-datasets":   func() func() string { return tpch(inDalang(onSpark("always"))) },
-	"tpch-kernels":    func() func() string { return tpch(inDalang(onSpark("never"))) },
-	"postgres-join":   func() func() string { return joinWithFile(true) }, "postgres-pull": func() func() string { return joinWithFile(false) },
-	"postgres-read": readTable, "postgres-read-peer": copyOut, "postgres-write": writeTable, "postgres-write-peer": copyIn,
-	"tpch-peer": func() func() string { return tpch(inDuckDB) },
-	"csv":       csvInDalang, "csv-peer": csvInDuckDB, "csv-by-hand": func() func() string { return csvByHand }, "csv-parquet": csvToParquet,
-	"cluster-jobs": func() func() string { return listClusterJobs },
-	"regret":       placeJob, "regret-jobs": func() func() string { return listJobs }, "planning": func() func() string { return planningTimes }, "flips": func() func() string { return flips },
+	"generate":            ready(generate),
+	"tpch":                func() func() string { return tpch(inDalang(chosenSession())) },
+	"tpch-peer":           func() func() string { return tpch(inDuckDB) },
+	"tpch-check":          func() func() string { return tpchAt(*scale).check },
+	"tpcds":               func() func() string { return tpcds(inDalang(chosenSession())) },
+	"tpcds-peer":          func() func() string { return tpcds(inDuckDB) },
+	"tpcds-check":         func() func() string { return openTPCDS().check },
+	"operators":           operators,
+	"operators-peer":      operatorsInDuckDB,
+	"operators-check":     ready(checkOperators),
+	"to-parquet":          func() func() string { return toParquet(true) },
+	"to-parquet-peer":     func() func() string { return toParquet(false) },
+	"postgres-join":       func() func() string { return joinWithFile(true) },
+	"postgres-pull":       func() func() string { return joinWithFile(false) },
+	"postgres-read":       readTable,
+	"postgres-read-peer":  copyOut,
+	"postgres-write":      writeTable,
+	"postgres-write-peer": copyIn,
+	"csv":                 csvInDalang,
+	"csv-peer":            csvInDuckDB,
+	"csv-by-hand":         ready(csvByHand),
+	"csv-parquet":         csvToParquet,
+	"cluster-jobs":        ready(listClusterJobs),
+	"regret":              placeJob,
+	"regret-jobs":         ready(listJobs),
+	"planning":            ready(planningTimes),
+	"flips":               ready(flips),
+}
+
+// ready is a job with nothing to prepare.
+func ready(work func() string) func() func() string {
+	return func() func() string { return work }
 }
 
 // figures has what else a job has measured.

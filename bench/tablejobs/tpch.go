@@ -12,6 +12,7 @@ import (
 
 	"github.com/dalang/dalang"
 	"github.com/dalang/dalang/internal/testing/oracle"
+	"github.com/dalang/dalang/platform/duckdb"
 	"github.com/dalang/dalang/platform/local"
 	"github.com/dalang/dalang/platform/spark"
 )
@@ -28,9 +29,32 @@ func inDalang(s *dalang.Session) runner {
 	}
 }
 
+// chosenSession has the engines that the flag -on names. Kernels and Datasets are the two ways to run on Spark.
+func chosenSession() *dalang.Session {
+	switch *on {
+	case "local":
+		return newSession(nil, local.New())
+	case "duckdb":
+		return newSession(nil, duckdb.New())
+	case "both":
+		return newSession(nil, local.New(), duckdb.New())
+	case "kernels":
+		return onSpark("never")
+	case "datasets":
+		return onSpark("always")
+	}
+	log.Fatalf("no engines are named %q", *on)
+	return nil
+}
+
 // onSpark has the heap and the serializer of Spark SQL's own run.
 func onSpark(datasets string) *dalang.Session {
-	return newSession(dalang.Config{"dalang.spark.datasets": datasets, "spark.driver.memory": "8g", "spark.serializer": "org.apache.spark.serializer.KryoSerializer"}, spark.New())
+	config := dalang.Config{
+		"dalang.spark.datasets": datasets,
+		"spark.driver.memory":   "8g",
+		"spark.serializer":      "org.apache.spark.serializer.KryoSerializer",
+	}
+	return newSession(config, spark.New())
 }
 
 func inDuckDB(o oracle.Oracle, _ oracle.Files, query string) int { return len(must(o.Rows(query))) }
@@ -78,7 +102,7 @@ func processorTime() time.Duration {
 
 // check compares the rows of each query with DuckDB's. The timed jobs compare only their counts.
 func (s suite) check() string {
-	session, differing := newSession(nil, local.New()), 0
+	session, differing := chosenSession(), 0
 	for _, number := range s.numbers {
 		query := s.queries[number-1]
 		got := must(session.SQL(query, s.files.Views(session, query)...).Collect(context.Background()))

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+)
+
+var tpcdsPython = flag.String("tpcds-python", "python3", "a Python that has the package duckdb-extension-tpcds")
+
+func generateTPCDS() {
+	folder := filepath.Join(*dataDir, "tpcds-1")
+	generate(filepath.Join(folder, "queries.json"), exec.Command(*tpcdsPython, "bench/tpcds.py", folder, "1").Run)
+}
+
+// tpcdsAnswers compares all the rows of each query with DuckDB's own. A difference stops the benchmarks.
+func tpcdsAnswers(t *table) {
+	generateTPCDS()
+	for _, engines := range []string{"local", "duckdb", "kernels", "datasets"} {
+		checked := tableJobOn(engines, "checking", "tpcds-check").runOnce()
+		t.add("tpcds-answers, "+engines, "", "", checked.Answer, true, "all")
+	}
+}
+
+func tpcdsAlone(t *table) {
+	generateTPCDS()
+	m := measureAgreeing(tableJob("dalang", "tpcds"), tableJob("DuckDB", "tpcds-peer"))
+	t.atMost("tpcds-local", m[0], "DuckDB", m[1], 1.5)
+	t.eachAtMost("tpcds-local", m[0], "DuckDB", m[1], 5)
+}
+
+// tpcdsRegret sets the optimizer, which has both engines, against the faster engine for each query.
+func tpcdsRegret(t *table) {
+	generateTPCDS()
+	m := measureAgreeing(
+		tableJobOn("both", "the optimizer", "tpcds"),
+		tableJobOn("local", "local", "tpcds"),
+		tableJobOn("duckdb", "DuckDB in dalang", "tpcds"),
+	)
+	var regrets []float64
+	for query, seconds := range m[0].Figures {
+		best := min(m[1].Figures[query], m[2].Figures[query])
+		regrets = append(regrets, seconds/best)
+	}
+	mean := geometricMean(regrets)
+	t.add("tpcds-regret, geometric mean", m[0], "", fmt.Sprintf("%.2f", mean), mean <= 1.1, "at most 1.1")
+}
