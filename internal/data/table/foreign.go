@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// A Foreign is a type that dalang lacks, such as a database's enum. Its values are read, copied and written as text.
+// A Foreign is a type that dalang lacks, such as PostgreSQL's inet. Its values are read, copied and written as text.
 // But the texts need not compare as the values do, and a query that would rely on that is refused.
 type Foreign struct {
 	// Name is the type in its system's words.
@@ -24,11 +24,10 @@ type Spelling int
 // The spellings.
 const (
 	UnknownSpelling Spelling = iota
-	AsWritten                // such as an enum's label
+	AsWritten                // such as XML
 	Unpadded                 // without the spaces at its end
 	AsUUID
-	AsClock     // a time of day
-	AsFineClock // one with nanoseconds
+	AsClock // a time of day
 	AsAddress
 )
 
@@ -43,9 +42,7 @@ func (f *Foreign) Spell(constant string) (string, bool) {
 		spelled, _ := ParseUUID(constant)
 		return spelled, true
 	case AsClock:
-		return spellClock(strings.TrimSpace(constant), time.Microsecond)
-	case AsFineClock:
-		return spellClock(strings.TrimSpace(constant), time.Nanosecond)
+		return spellClock(strings.TrimSpace(constant))
 	case AsAddress:
 		return spellAddress(constant)
 	default:
@@ -53,10 +50,10 @@ func (f *Foreign) Spell(constant string) (string, bool) {
 	}
 }
 
-func spellClock(text string, unit time.Duration) (string, bool) {
+func spellClock(text string) (string, bool) {
 	for _, layout := range []string{"15:04", "15:04:05"} {
 		if clock, err := time.Parse(layout, text); err == nil {
-			return clock.Round(unit).Format("15:04:05.999999999"), true
+			return clock.Format("15:04:05.999999999"), true
 		}
 	}
 	return text, text == "24:00:00"

@@ -85,7 +85,7 @@ func adapted(own, column Type) Type {
 	case own.Kind == Text && column.Kind == UUID:
 		own.Foreign = &Foreign{Name: "uuid", Ordered: true, Spelling: AsUUID}
 	case own.Kind == Text && column.Kind == Time:
-		own.Foreign = &Foreign{Name: "time", Ordered: true, Spelling: AsFineClock}
+		own.Foreign = &Foreign{Name: "time", Ordered: true, Spelling: AsClock}
 	case own.Kind == UUID && column.Kind == List:
 		return ListOf(Type{Kind: Int, Bits: 8, Unsigned: true}) // as earlier releases wrote it
 	case own.Kind.IsNested() && own.Kind == column.Kind:
