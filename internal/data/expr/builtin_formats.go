@@ -82,7 +82,8 @@ func inSessionZone(s Signature) Signature {
 
 func writing(compile templateCompiler) []Signature {
 	kernel := func(call *Expr) Kernel { return formatTimes(call, compile) }
-	return mapped(kinds(table.Timestamp, table.Instant, table.NanoTimestamp, table.NanoInstant), func(kind table.Kind) Signature {
+	timestamps := kinds(table.Timestamp, table.Instant, table.NanoTimestamp, table.NanoInstant)
+	return mapped(timestamps, func(kind table.Kind) Signature {
 		s := Signature{Params: kinds(kind, table.Text), Result: checking(compile, text), Kernel: kernel, SQL: nowhere}
 		if kind.IsZoned() {
 			return inSessionZone(s)

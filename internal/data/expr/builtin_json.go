@@ -127,15 +127,16 @@ func withJSONB(args []*Expr) []*Expr {
 }
 
 func jsonParts() []Function {
+	operator := func(name, operand, doc string, signatures ...Signature) Function {
+		usage := "j " + name + " " + operand
+		return Function{Name: name, Visibility: Operator, Usage: usage, Doc: doc, Signatures: signatures}
+	}
 	step := func(name, doc string, asText bool) Function {
-		return Function{Name: name, Visibility: Operator, Usage: "j " + name + " key", Doc: doc, Signatures: []Signature{
-			finding(asText, byKey, table.JSON, table.Text), finding(asText, byPosition, table.JSON, table.Int),
-		}}
+		return operator(name, "key", doc,
+			finding(asText, byKey, table.JSON, table.Text), finding(asText, byPosition, table.JSON, table.Int))
 	}
 	steps := func(name, doc string, asText bool) Function {
-		return Function{Name: name, Visibility: Operator, Usage: "j " + name + " '{key,0}'", Doc: doc, Signatures: []Signature{
-			withTexts(finding(asText, bySteps, table.JSON, table.List)),
-		}}
+		return operator(name, "'{key,0}'", doc, withTexts(finding(asText, bySteps, table.JSON, table.List)))
 	}
 	spread := func(operator string) Function {
 		bind := func(s Site) (*Expr, error) {
@@ -148,12 +149,12 @@ func jsonParts() []Function {
 	}
 	keys := func(name, doc string, wantsAll bool) Function {
 		signature := withTexts(kernelOnly(boolean, hasKeys(wantsAll), table.JSON, table.List))
-		return Function{Name: name, Visibility: Operator, Usage: "j " + name + " keys", Doc: doc, Signatures: []Signature{signature}}
+		return operator(name, "keys", doc, signature)
 	}
 	has := func(doc, key string) bool { return jsondoc.Parse(doc).Has(key) }
 	kindOf := func(doc string) string { return jsondoc.KindOf(doc).String() }
 	return []Function{
-		step("->", "The value of a key, or an element counted from 0 or back from -1. It is NULL if there is none.", false),
+		step("->", "The value of a key, or an element counted from 0 or back from -1, or else NULL.", false),
 		step("->>", "As `->`, but as text. JSON's null gives NULL.", true),
 		steps("#>", "The part that some keys and positions lead to.", false),
 		steps("#>>", "As `#>`, but as text.", true),

@@ -14,7 +14,8 @@ import (
 var ErrTimeRange = errors.New("overflow: the result is not in the years 1 to 9999")
 
 // errInfinite is the error of a number or an interval that would be infinite.
-var errInfinite = errors.New("an infinite date or time has no year, and no distance from another; test it with isfinite")
+var errInfinite = errors.New("an infinite date or time has no year, and no distance from another; " +
+	"test it with isfinite")
 
 var (
 	anyTime      = kinds(table.Date, table.Timestamp, table.Instant)
@@ -55,7 +56,7 @@ func clockFunctions() []Function {
 				s := kernelOnly(boolean, total(func(n int64) bool { return !table.IsInfinite(n, kind) }), kind)
 				s.SQL = Spellings{DuckDB | Postgres: spelled("isfinite(%v)"), Others: unproven}
 				return s
-			}), kernelOnly(boolean, total(func(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }), table.Float)),
+			}), kernelOnly(boolean, total(isFinite), table.Float)),
 		},
 	}
 }
@@ -238,3 +239,5 @@ func fromEpoch(seconds float64) (int64, error) {
 	}
 	return checkedTime(int64(micros), table.MicrosPerDay)
 }
+
+func isFinite(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }

@@ -64,7 +64,8 @@ func timeDifferences() []Signature {
 		kernelOnly(period, binary(ofPeriods), table.Interval, table.Interval),
 		shiftingTimeOfDay(-1),
 	}
-	return append(differences, mapped(anyFineTimestamp, func(kind table.Kind) Signature { return shiftingBy(kind, -1) })...)
+	shifts := mapped(anyFineTimestamp, func(kind table.Kind) Signature { return shiftingBy(kind, -1) })
+	return append(differences, shifts...)
 }
 
 // shiftingTimeOfDay goes round the clock, and so passes over months and days.

@@ -182,7 +182,8 @@ func (r *timeReader) clock() (micros int64, exists bool) {
 	seconds := r.valueOr(secondOfDaySlot, hour*3600+minute*60+second)
 	exists = exists && minute < 60 && second < 60 && seconds < 24*3600 && r.values[eraSlot] == 0
 	sinceMidnight := time.Duration(seconds)*time.Second + time.Duration(r.values[fractionSlot])
-	return days*table.MicrosPerDay + sinceMidnight.Microseconds(), exists && table.FirstDay <= days && days <= table.LastDay
+	exists = exists && table.FirstDay <= days && days <= table.LastDay
+	return days*table.MicrosPerDay + sinceMidnight.Microseconds(), exists
 }
 
 var unreadFraction = regexp.MustCompile(`^[.,]\d+$`)

@@ -244,7 +244,8 @@ func compileTemplate(pattern string) (pieces []templatePiece, _ error) {
 			piece.suffix, pattern = pattern[:2], pattern[2:]
 		case piece.isField || pattern == "":
 		case isLetter(pattern[0]) && pattern[0] != 'T':
-			word := pattern[:len(pattern)-len(strings.TrimLeftFunc(pattern, func(r rune) bool { return isLetter(byte(r)) }))]
+			rest := strings.TrimLeftFunc(pattern, func(r rune) bool { return isLetter(byte(r)) })
+			word := strings.TrimSuffix(pattern, rest)
 			return nil, table.NoSuch("pattern", word, slices.Sorted(maps.Keys(templateFields)))
 		default:
 			piece.text, pattern = cutLiteral(pattern)
