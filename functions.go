@@ -15,7 +15,7 @@ import (
 // RegisterFunction lets later calls of SQL, Select and Where use f by a name. It replaces an earlier function of that
 // name, but not a built-in one.
 //
-// f returns a value, or a value and an error. Its parameters and its result have types that the fields of rows may have.
+// f returns a value, or a value and an error. Its parameters and its result have the types of fields of rows.
 // If an argument is NULL and its parameter cannot be nil, the result is NULL and f is not called.
 // Several goroutines call f at once, and it goes to workers as the function of a Map does.
 func (s *Session) RegisterFunction(name string, f any) error {
@@ -27,7 +27,8 @@ func (s *Session) RegisterFunction(name string, f any) error {
 //
 // Each part of a group starts from a state that zero makes, or if zero is nil from S's zero value. add takes its values
 // in any order, and merge joins the parts. Both may change and return their first argument. A group without values
-// gives NULL. If V is a struct, a call has an argument for each field. A row with a NULL that V cannot hold is left out.
+// gives NULL. If V is a struct, a call has an argument for each field. A row with a NULL that V cannot hold is
+// left out.
 func (s *Session) RegisterAggregate[V, S, R any](
 	name string, zero func() S, add func(S, V) S, merge func(a, b S) S, result func(S) R,
 ) error {

@@ -52,7 +52,10 @@ func TestFunctionsTakeTheTypesOfFields(t *testing.T) {
 func TestFunctionsAreCalledOnlyForRowsThatNeedThem(t *testing.T) {
 	h := NewHarness(t, nil)
 	var calls atomic.Int64
-	Must(t, h.RegisterFunction("counted", func(n int) int { return int(calls.Add(1))*0 + n }))
+	Must(t, h.RegisterFunction("counted", func(n int) int {
+		calls.Add(1)
+		return n
+	}))
 	rows := h.SQL("VALUES (1), (2), (3), (NULL)").Select("column1 AS n")
 	wantCalls := func(d dalang.Table, want int64) {
 		t.Helper()
@@ -95,7 +98,7 @@ func TestRegistering(t *testing.T) {
 	WantError(t, h.RegisterFunction("g", func() {}), "must return one value")
 	WantError(t, h.RegisterFunction("g", func(chan int) int { return 0 }), "no type of SQL holds a chan int")
 	WantError(t, h.RegisterFunction("g", func() any { return 0 }), "known beforehand")
-	WantError(t, new(dalang.Session).RegisterFunction("g", strings.ToUpper), "")
+	WantError(t, new(dalang.Session).RegisterFunction("g", strings.ToUpper), "a session made by New")
 }
 
 func TestAnAggregateOfSeveralArguments(t *testing.T) {
@@ -103,7 +106,8 @@ func TestAnAggregateOfSeveralArguments(t *testing.T) {
 	h := NewHarness(t, nil)
 	add := func(sums, w weighed) weighed { return weighed{sums.Value + w.Value*w.Weight, sums.Weight + w.Weight} }
 	merge := func(a, b weighed) weighed { return weighed{a.Value + b.Value, a.Weight + b.Weight} }
-	Must(t, h.RegisterAggregate("wavg", nil, add, merge, func(sums weighed) float64 { return sums.Value / sums.Weight }))
+	mean := func(sums weighed) float64 { return sums.Value / sums.Weight }
+	Must(t, h.RegisterAggregate("wavg", nil, add, merge, mean))
 	rows := h.SQL("VALUES (1, 1), (1, 1), (4, 2), (9, NULL)").Select("column1 AS x", "column2 AS w")
 	WantText(t, rows.Select("wavg(x, w) AS a", "wavg(DISTINCT x, w) AS d"), `{"a":2.5,"d":3.0}`)
 	WantText(t, rows.Select("wavg(x, w) OVER () AS a").Limit(1), `{"a":2.5}`)

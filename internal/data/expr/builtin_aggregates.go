@@ -16,7 +16,7 @@ func aggregateFunctions() []Function {
 		},
 		{
 			Name: PrimitiveSketch, Usage: "approx_count_distinct(x)",
-			Doc:       "The number of distinct values: exact up to 2,048, and otherwise usually within 2%. It is 0 for none.",
+			Doc:       "The number of distinct values: exact up to 2,048, and otherwise usually within 2%.",
 			Aggregate: &Aggregate{Params: []string{"any value"}, LargeState: true, Bind: bindSketch},
 		},
 		{

@@ -31,7 +31,7 @@ func orderedAggregates() []Function {
 		},
 		{
 			Name: "arg_min", Aliases: []string{"argmin", "min_by"}, Usage: "arg_min(x, key)",
-			Doc:       "The x of the row with the least key, or the least such x. It passes over rows in which either is NULL.",
+			Doc:       "The x of the row with the least key. It passes over rows in which either is NULL.",
 			Aggregate: atExtreme(PrimitiveMin),
 		},
 		{
@@ -46,7 +46,7 @@ func orderedAggregates() []Function {
 		},
 		{
 			Name: "string_agg", Usage: "string_agg(text, separator [ORDER BY key])",
-			Doc:       "The texts, in the order of the keys and then their own. Each but the first follows its separator.",
+			Doc:       "The texts with separators between them, in the order of the keys and then their own.",
 			Aggregate: &Aggregate{Params: []string{"a text", "a separator"}, Ordered: true, Bind: bindStringAgg},
 		},
 		{

@@ -61,8 +61,8 @@ func quantileAggregates() []Function {
 	return []Function{
 		{
 			Name: "percentile_cont", Usage: "percentile_cont(fraction) WITHIN GROUP (ORDER BY x)",
-			Doc: "The point at a constant fraction of the way from the first value to the last, between two if need be. " +
-				"Numbers give a double, and dates a timestamp.",
+			Doc: "The point at a constant fraction of the way from the first value to the last, " +
+				"between two if need be. Numbers give a double, and dates a timestamp.",
 			Aggregate: ofValues(AlwaysWithin, atFractions(interpolated), "a number, time or interval", fractions),
 		},
 		{
@@ -87,7 +87,7 @@ func quantileAggregates() []Function {
 		},
 		{
 			Name: "mode", Usage: "mode(x)",
-			Doc:       "The commonest value, or the least of those. It is also written `mode() WITHIN GROUP (ORDER BY x)`.",
+			Doc:       "The commonest value, or the least of those. Also `mode() WITHIN GROUP (ORDER BY x)`.",
 			Aggregate: ofValues(MaybeWithin, bindMode, "any value"),
 		},
 		internalFunction(opWeight, "How far a fraction of the way through so many values is past the one before.",

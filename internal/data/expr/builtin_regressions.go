@@ -92,7 +92,7 @@ var statistics = []statistic{
 	}},
 	{"regr_avgx", "The mean of x.", func(m Comoments) (float64, bool) { return m.MeanX, true }},
 	{"regr_avgy", "The mean of y.", func(m Comoments) (float64, bool) { return m.MeanY, true }},
-	{"regr_sxx", "The sum of the squares of x about its mean.", func(m Comoments) (float64, bool) { return m.XX, true }},
+	{"regr_sxx", "The sum of x's squares about its mean.", func(m Comoments) (float64, bool) { return m.XX, true }},
 	{"regr_syy", "The same for y.", func(m Comoments) (float64, bool) { return m.YY, true }},
 	{"regr_sxy", "The same for the products of x and y.", func(m Comoments) (float64, bool) { return m.XY, true }},
 }
@@ -134,7 +134,9 @@ func regressionAggregates() []Function {
 	count := ofPairs("regr_count", countDoc, func(comoments *Expr) (*Expr, error) {
 		return Coalesce(Must(Cast(Field(comoments, 0), integer)), Constant(int64(0)))
 	})
-	signature := Signature{Params: kinds(anyKind, table.Text), Result: returns(float), Kernel: statisticOf, SQL: nowhere}
+	signature := Signature{
+		Params: kinds(anyKind, table.Text), Result: returns(float), Kernel: statisticOf, SQL: nowhere,
+	}
 	return append(functions, count, internalFunction(opStatistic, "The statistic of a name.", signature))
 }
 

@@ -37,8 +37,8 @@ var shapes = []string{
 		"(array_agg(id ORDER BY v {direction}, id) FILTER (WHERE id {compare} 9))[1] AS head FROM a GROUP BY k",
 	"SELECT k, percentile_cont({fraction}) WITHIN GROUP (ORDER BY id {direction}) AS p, regr_count(id, id) AS n, " +
 		"any_value(v ORDER BY id {direction}) AS one, jsonb_agg(id ORDER BY v, id)::text AS ids FROM a GROUP BY k",
-	"SELECT id, (array_agg(v) OVER w)[1] AS head, bit_or(id) OVER w AS bits, round(regr_sxx(1, id) OVER w + 0.001) AS s " +
-		"FROM a WINDOW w AS (PARTITION BY k ORDER BY id {rows} {exclude})",
+	"SELECT id, (array_agg(v) OVER w)[1] AS head, bit_or(id) OVER w AS bits, " +
+		"round(regr_sxx(1, id) OVER w + 0.001) AS s FROM a WINDOW w AS (PARTITION BY k ORDER BY id {rows} {exclude})",
 	"SELECT k, v, grouping(k, v) AS level, count(*) AS n, sum(id) AS ids FROM a GROUP BY {sets} (k, v)",
 	"SELECT a.id, b.id AS other FROM a {join} b ON a.k = b.k AND b.v {not} IN (SELECT v FROM a c WHERE c.id < a.id)",
 	"SELECT id, (k, v) {not} IN (SELECT k, v FROM b WHERE id % 3 = 0) AS found FROM a",

@@ -77,7 +77,8 @@ func (t *task) compareCalls(spec shipmentSpec) {
 		if err := t.checkEffects(ctx, spec); err != nil {
 			return err
 		}
-		return t.requestCheck(ctx, checkRequest{Meter: spec.meter, Function: function, Elements: calls, Results: digest})
+		found := checkRequest{Meter: spec.meter, Function: function, Elements: calls, Results: digest}
+		return t.requestCheck(ctx, found)
 	}
 }
 

@@ -13,9 +13,9 @@ import (
 
 // A sketch estimates the number of distinct hashes, by the HyperLogLog of Flajolet and others. The first bits of a hash
 // choose a register, which keeps the longest run of zeros that has followed them. Such a run of n takes about 2^n
-// hashes to turn up. Until they need more room than the registers, the hashes themselves are kept, and so counted exactly.
+// hashes to turn up. Until they need more room than the registers, the hashes are kept, and counted exactly.
 //
-// A sketch depends only on the set of its hashes, and so the result is the same however rows were divided among workers.
+// A sketch depends only on the set of its hashes, so the result is the same however the rows were divided.
 type sketch struct {
 	// hashes ascend.
 	hashes    []uint64

@@ -37,8 +37,8 @@ func pickRows[R cmp.Ordered](ranks []R, spans []table.Span, picks []expr.Pick) [
 	return rows
 }
 
-// quickselect puts at some positions, which ascend, the ranks that sorting would. It is quicksort that leaves alone each
-// part without such a position, and so takes linear time. After too many splits it sorts, since its pivots are bad.
+// quickselect puts at some positions, which ascend, the ranks that sorting would. It is quicksort that leaves alone
+// each part without such a position, and so takes linear time. After too many splits it sorts, as its pivots are bad.
 func quickselect[R cmp.Ordered](ranks []R, from, to int, positions []int, splits int) {
 	const few = 12
 	part := ranks[from:to]
@@ -64,7 +64,7 @@ func quickselect[R cmp.Ordered](ranks []R, from, to int, positions []int, splits
 	quickselect(ranks, middle, to, positions[before:], splits-1)
 }
 
-// partition moves the ranks below a pivot to the front, and counts them. It swaps each, so that no branch is mispredicted.
+// partition moves the ranks below a pivot to the front, and counts them. It swaps each, which spares a branch.
 func partition[R cmp.Ordered](ranks []R, pivot R, withEquals bool) (count int) {
 	for i, rank := range ranks {
 		ranks[i], ranks[count] = ranks[count], rank
@@ -130,7 +130,7 @@ func (r *longestRun) takesLead(isRepeat bool) bool {
 	return leads
 }
 
-// lastToLead takes the number of the run of each row, after that of the row before. It returns -1 if none takes the lead.
+// lastToLead takes the number of the run of each row, after that of the row before. It returns a row, or -1.
 func (r *longestRun) lastToLead(previous int64, numbers []int64) int64 {
 	leader := -1
 	for row, number := range numbers {

@@ -48,7 +48,7 @@ func ofMultisets(t *tape, c WindowCall, frames *framer) windowFunction {
 		const alwaysAllowed = 16 << 20
 		fits, err := reserved.Resize(t.task.Context, s.set.bytes())
 		if err == nil && !fits && s.set.bytes() > alwaysAllowed {
-			const message = "the values in a frame of a %s do not fit in memory; use a shorter one, or raise dalang.memory"
+			const message = "the values in a frame of a %s do not fit in memory; shorten it, or raise dalang.memory"
 			return fmt.Errorf(message, strings.ReplaceAll(c.Function, "_", " "))
 		}
 		return err
