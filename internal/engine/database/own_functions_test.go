@@ -10,6 +10,7 @@ import (
 
 func TestNoDatabaseIsGivenAFunctionOfTheProgram(t *testing.T) {
 	each(t, func(t *testing.T, s system) {
+		s.awkward(t) // which makes the table
 		db := s.reader()
 		h := NewHarness(t, nil, local.New(), db)
 		plus := func(a, b int) int { return a + b }

@@ -1,14 +1,13 @@
 package columnar
 
 import (
-	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/step"
 )
 
 // quantiles holds the values of one argument for all the calls that pick from them. It finds each without sorting,
-// by quickselect. A group that does not fit in memory goes to a store instead, and is sorted from there.
+// by quickselect. A group that does not fit in memory goes to a store instead (quantiles_spilled.go).
 type quantiles struct {
 	collector
 	arg   *expr.Expr
@@ -100,68 +99,4 @@ func ranksOf(a *table.Arena, v table.Vector, t table.Type) (words []int64, texts
 		return words, nil
 	}
 	return nil, new(table.Keys).Of([]table.Vector{v}, v.Len())
-}
-
-// stored is how spilled values are sorted: by themselves, or by the stand-ins beside them.
-func (q *quantiles) stored() ordering {
-	o := ordering{schema: table.Schema{{Type: q.element}}, keys: []int{0}}
-	if q.element.NeedsStandIn(true) {
-		o.schema, o.keys = append(o.schema, table.Column{Type: q.element.StandInType()}), []int{1}
-	}
-	o.width = len(o.schema)
-	return o
-}
-
-// spill moves the values to the store. There is only one group.
-func (q *quantiles) spill() error {
-	schema := q.stored().schema
-	if q.spilled == nil {
-		q.spilled = q.task.NewStore(schema.BatchType(), 1, q.task.Meter)
-	}
-	q.spilledRows += int64(q.values.Rows)
-	var a table.Arena
-	err := q.spilled.FillBucket(q.task.Context, 0, func(emit step.Emit) error {
-		return q.values.EachSlice(&a, q.task.LentBatchSize(), func(_ int, b *table.Batch) error {
-			if len(schema) > 1 {
-				b.Columns = append(b.Columns, table.StandIns(b.Columns[0].Plain(&a), q.element))
-			}
-			return emit(b)
-		})
-	})
-	q.values.Reset()
-	q.ids = q.ids[:0]
-	return err
-}
-
-func (q *quantiles) pickFromStore() error {
-	if err := q.spill(); err != nil {
-		return err
-	}
-	q.values, q.ids = table.Buffer{}, nil
-	q.spilled.Seal()
-	runs := make([]longestRun, len(q.picks))
-	for i, p := range q.picks {
-		q.picked[i], runs[i].prefersLater = table.NullVector(q.element, 1), p.Descending
-	}
-	order := q.stored()
-	var a table.Arena
-	var equals runCounter
-	var first int64
-	return order.newSorter(q.task).sort(q.spilled.LentInput(q.task.Context, 0, true), func(batch codec.Batch) error {
-		a.Reset()
-		b := batch.(*table.Batch).Plain(&a)
-		earlier := equals.runs
-		numbers := equals.number(&a, b.Pick(order.keys))
-		for i, p := range q.picks {
-			row := p.Position(q.spilledRows) - first
-			if p.Rule == expr.PickCommonest {
-				row = runs[i].lastToLead(earlier, numbers)
-			}
-			if 0 <= row && row < int64(b.Rows) {
-				q.picked[i] = b.Columns[0].Take([]int32{int32(row)}).Detached()
-			}
-		}
-		first += int64(b.Rows)
-		return nil
-	})
 }

@@ -221,7 +221,7 @@ func (g *combining) combine(b *table.Batch, emit step.Emit) error {
 	// A table of more groups misses the cache. A trial of so few rows would tell too little.
 	const mostGroups, fewestForTrial, bypassedPerTrial = 1 << 18, 1 << 14, 32
 	// Nothing is gained by holding values that must all be sent.
-	const mostCollected = 1 << 20
+	mostCollected := min(g.task.Budget.Share()/128, 1<<20)
 	keyVectors, err := g.evaluateKeys(b)
 	if err != nil {
 		return err

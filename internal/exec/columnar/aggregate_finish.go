@@ -76,8 +76,9 @@ func (f *finishing) take(states *table.Batch) (err error) {
 func (f *finishing) relieve() error {
 	// Keys that are still together after so many splits have the same hash, and must stay in one table.
 	const deepest = 16
-	// A group's values are one row when they are parked.
-	const mostCollected = table.MaxRowBytes / 2
+	// A group's values are one row when they are parked, of which storing and reading it make many copies.
+	const copies = 32
+	mostCollected := min(f.task.Budget.Share()/copies, table.MaxRowBytes/2)
 	fits, err := f.reserve(settledFootprint)
 	switch {
 	case err != nil || fits && f.collected() <= mostCollected || !f.canShrink():

@@ -203,7 +203,9 @@ func TestAGroupThatDoesNotFitSpillsItsValues(t *testing.T) {
 		}
 	}
 	for _, keys := range [][]int{nil, {text}} {
-		op, want := caseOf(slices.Concat(picks(number), picks(float), picks(price)), rows, keys)
+		// Without a mode, only some of an argument's values are sorted.
+		medians := []function{picks(float)[0], picks(price)[0], picks(text)[0]}
+		op, want := caseOf(append(picks(number), medians...), rows, keys)
 		s := setup{workers: 2, batchSize: 64, buckets: 1, memory: 256 << 10, folder: t.TempDir()}
 		got, meter := s.collect(t, op, op.Output, rows)
 		wantRowsInAnyOrder(t, got, want)

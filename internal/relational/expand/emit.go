@@ -19,18 +19,24 @@ type emitted struct {
 }
 
 // place has expressions name their columns by their positions in the operator's batches.
-// They keep the names that the query has given them, for errors.
 func (in emitted) place(exprs ...*expr.Expr) []*expr.Expr {
-	numbered, placed := rel.ByPosition(in.columns), make([]*expr.Expr, len(exprs))
+	place, placed := in.placer(), make([]*expr.Expr, len(exprs))
 	for i, e := range exprs {
-		placed[i] = e.Replace(func(part *expr.Expr) *expr.Expr {
-			if !part.IsColumn() || numbered[part.ID] == nil {
-				return nil
-			}
-			return rel.Named(numbered[part.ID], part.Name)
-		})
+		placed[i] = place(e)
 	}
 	return placed
+}
+
+// placer is place for one at a time. Columns keep the names that the query has given them, for errors.
+func (in emitted) placer() func(*expr.Expr) *expr.Expr {
+	numbered := rel.ByPosition(in.columns)
+	placeColumn := func(part *expr.Expr) *expr.Expr {
+		if !part.IsColumn() || numbered[part.ID] == nil {
+			return nil
+		}
+		return rel.Named(numbered[part.ID], part.Name)
+	}
+	return func(e *expr.Expr) *expr.Expr { return e.Replace(placeColumn) }
 }
 
 // An emitter turns rewritten and pruned trees into operators.

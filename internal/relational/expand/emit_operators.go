@@ -89,7 +89,7 @@ func (e *emitter) emitAggregate(n *rel.Aggregate) emitted {
 	if len(n.Keys) > 0 {
 		detail = strings.TrimSpace(detail + " by " + describe(n.Keys.Values()))
 	}
-	placed := rel.Substitute(n, rel.ByPosition(in.columns)).(*rel.Aggregate)
+	placed := rel.MapExprs(n, in.placer()).(*rel.Aggregate)
 	op := columnar.Aggregate{
 		Info:      e.info(n, detail, columns),
 		Keys:      placed.Keys.Values(),

@@ -17,7 +17,7 @@ func (e *emitter) emitWindow(n *rel.Window, wanted []*expr.Expr) emitted {
 	in := e.emitInputs(n, wanted)[0]
 	passed := slices.DeleteFunc(slices.Clone(wanted), rel.SetOf(n.Defined()).Has)
 	given := slices.Concat(passed, n.Defined())
-	placed := rel.Substitute(n, rel.ByPosition(in.columns)).(*rel.Window)
+	placed := rel.MapExprs(n, in.placer()).(*rel.Window)
 	op := columnar.Window{
 		Info:       e.info(n, describeWindow(n), given),
 		Partition:  placed.Partition,

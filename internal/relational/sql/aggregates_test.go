@@ -47,6 +47,16 @@ func TestTheModeOfALargeGroupBreaksTiesByOrder(t *testing.T) {
 	WantText(t, h.SQL(query, numberRows(h, 3000)), `{"a":2,"b":4,"c":2,"m":1400.5}`)
 }
 
+func TestQuantilesOfValuesThatHaveSpilled(t *testing.T) {
+	h := NewHarness(t, dalang.Config{"dalang.memory": "1MiB"})
+	const query = `SELECT quantile_disc(x, [0, 0.01, 0.5, 0.501, 1]) AS a, quantile_cont(-x::float8, 0.25) AS b,
+		quantile_disc(x * 1e15, 0.9) AS c, median(lpad(x::text, 9, '0')) AS d
+		FROM (SELECT n * 7919 % 200000 AS x FROM t) v`
+	const want = `{"a":[0,1999,99999,100199,199999],"b":-149999.25,"c":179999000000000000000,"d":"000099999"}`
+	WantText(t, h.SQL(query, numberRows(h, 200_000)), want)
+	Is(t, h.Spilled() > 0, true)
+}
+
 func TestIntervalsArePickedByTheirLength(t *testing.T) {
 	const query = `SELECT median(span)::text AS m, mode(span) = INTERVAL '1 day' AS d, arg_max(n, span) AS n
 		FROM (SELECT n, CASE n % 4 WHEN 0 THEN INTERVAL '1 day' WHEN 1 THEN INTERVAL '24 hours'

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"github.com/dalang/dalang/internal/data/expr"
+	"github.com/dalang/dalang/internal/data/table"
 )
 
 // A comparison of row values, such as (a, b) < (c, d), is written as comparisons of their fields.
@@ -71,4 +72,23 @@ func nullTest(at place, subject *term, negate bool) *term {
 		return tests[0]
 	}
 	return operator(at, "and", tests...)
+}
+
+// wholeRow returns the struct of a table's columns for a name that is the table's, as in json_agg(t), or else nil.
+func (s *scope) wholeRow(name *term) *expr.Expr {
+	for level := s; level != nil && name.qualifier == ""; level = level.outer {
+		if table.Match(name.text, level.tableNames()) == nil {
+			continue
+		}
+		columns := level.visible(name.text)
+		values := make([]*expr.Expr, len(columns))
+		for i, c := range columns {
+			values[i] = c.Expr
+			if level.grouping != nil {
+				values[i] = level.grouping.mention(c.Expr, name.place, level != s)
+			}
+		}
+		return name.check(expr.StructOf(namesOf(columns), values))
+	}
+	return nil
 }

@@ -176,6 +176,9 @@ func (s *scope) resolve(t *term) *expr.Expr {
 	if aliased := s.aliased(t); aliased != nil {
 		return aliased
 	}
+	if row := s.wholeRow(t); row != nil {
+		return row
+	}
 	if t.qualifier != "" && s.knows(t.whole()) {
 		return t.check(expr.FieldNamed(s.bind(t.whole()), t.text))
 	}
