@@ -121,9 +121,9 @@ func mapCells[T, R any](c *cells[T], from, to int, f func(T) R) table.Vector {
 	return table.VectorOf(results, c.empty[from:to])
 }
 
-// A moment is a count, a mean and the squares about it. Unlike a plain sum of
-// squares it loses no digits to a large mean.
-type moment struct{ Count, Mean, Squares float64 }
+// A moment is a count, a mean and the squares about it. The mean is measured from an origin, which is one of the
+// values. So unlike a plain sum of squares, it loses no digits where the values are large and close together.
+type moment struct{ Count, Origin, Mean, Squares float64 }
 
 type moments struct{ cells[moment] }
 
@@ -133,10 +133,14 @@ func (m moment) with(other moment) moment {
 	if other.Count == 0 {
 		return m
 	}
+	if m.Count == 0 {
+		m.Origin = other.Origin
+	}
 	count := m.Count + other.Count
-	gap := other.Mean - m.Mean
+	gap := (other.Origin - m.Origin) + (other.Mean - m.Mean)
 	return moment{
 		Count:   count,
+		Origin:  m.Origin,
 		Mean:    m.Mean + gap*(other.Count/count),
 		Squares: m.Squares + other.Squares + gap*(m.Count*other.Count/count)*gap,
 	}
@@ -150,7 +154,7 @@ func (m *moments) combine(id int32, other moment) {
 func (m *moments) add(_ *table.Arena, ids []int32, args []table.Vector) error {
 	for row, f := range args[0].As[float64]() {
 		if !args[0].IsNull(row) {
-			m.combine(ids[row], moment{Count: 1, Mean: f})
+			m.combine(ids[row], moment{Count: 1, Origin: f})
 		}
 	}
 	return nil
@@ -162,7 +166,7 @@ func (m *moments) merge(_ *table.Arena, ids []int32, state table.Vector) error {
 			continue
 		}
 		float := func(i int) float64 { return math.Float64frombits(binary.BigEndian.Uint64([]byte(encoded[8*i:]))) }
-		m.combine(ids[row], moment{float(0), float(1), float(2)})
+		m.combine(ids[row], moment{float(0), float(1), float(2), float(3)})
 	}
 	return nil
 }

@@ -92,7 +92,7 @@ func floatResults(a *table.Arena, sums []floatSum) (table.Vector, error) {
 func momentLeaves(_ *table.Arena, v table.Vector, _ int64, states []moment) {
 	for row, f := range v.As[float64]() {
 		if !v.IsNull(row) {
-			states[row] = moment{}.with(moment{Count: 1, Mean: f})
+			states[row] = moment{}.with(moment{Count: 1, Origin: f})
 		}
 	}
 }
