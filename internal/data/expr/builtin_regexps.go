@@ -84,7 +84,7 @@ func regexpFunctions() []Function {
 		{
 			Name: "regexp_split_to_array", Usage: "regexp_split_to_array(s, pattern [, flags])", Bind: withDefaults(""),
 			Doc:        "A list of the parts between the matches.",
-			Signatures: searching(matcher{flags: 2}, texts, splitAtMatches, s),
+			Signatures: searching(matcher{flags: 2, splits: true}, texts, splitAtMatches, s),
 		},
 		{
 			Name: "regexp_split_to_table", Usage: "regexp_split_to_table(s, pattern [, flags])", Set: &Set{},

@@ -4,7 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"regexp/syntax"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/dalang/dalang/internal/data/table"
 )
@@ -26,11 +29,37 @@ var lazyPart = regexp.MustCompile(`[*+?}]\?|\(\?U`)
 
 // compileLongest is for where it matters what is matched. Of several alternatives, PostgreSQL takes the longest.
 func compileLongest(pattern string) (*regexp.Regexp, error) {
+	isLazy := lazyPart.MatchString(pattern)
+	if isLazy && strings.Contains(pattern, "{1,1}") {
+		return nil, errors.New("{1,1} cannot make other quantifiers greedy or lazy; each says that for itself")
+	}
 	r, err := compileRegexp(pattern)
-	if err == nil && strings.Contains(pattern, "|") && !lazyPart.MatchString(pattern) {
+	if err == nil && strings.Contains(pattern, "|") && !isLazy {
 		r.Longest()
 	}
 	return r, err
+}
+
+// compileAtSecond takes a compiled pattern's text, and returns one that matches it only after a text's first character.
+// That is nil for a pattern whose matches are never empty.
+func compileAtSecond(pattern string) (*regexp.Regexp, error) {
+	tree, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil || !mayBeEmpty(tree) {
+		return nil, err
+	}
+	return regexp.Compile(`\A(?s:.)(?:` + tree.String() + ")")
+}
+
+func mayBeEmpty(r *syntax.Regexp) bool {
+	switch r.Op {
+	case syntax.OpLiteral, syntax.OpCharClass, syntax.OpAnyChar, syntax.OpAnyCharNotNL:
+		return false
+	case syntax.OpStar, syntax.OpQuest, syntax.OpRepeat:
+		return r.Min == 0 || mayBeEmpty(r.Sub[0])
+	case syntax.OpAlternate:
+		return slices.ContainsFunc(r.Sub, mayBeEmpty)
+	}
+	return !slices.ContainsFunc(r.Sub, func(part *syntax.Regexp) bool { return !mayBeEmpty(part) })
 }
 
 // withFlags puts into a pattern those that say how it matches. Later ones count over earlier ones.
@@ -58,16 +87,19 @@ func withFlags(pattern, flags string, takesGlobal bool) (string, error) {
 
 // A matcher searches the texts of one call's rows. Its first two arguments are the text and the pattern.
 type matcher struct {
-	compile func(pattern string) (*regexp.Regexp, error)
+	compile, compileAtSecond func(pattern string) (*regexp.Regexp, error)
 	// These are the positions of further arguments, or 0 for one that the function lacks.
 	start, flags int
 	takesGlobal  bool
 	// takesFirst says that the first alternative that matches counts, as in DuckDB.
 	takesFirst bool
+	// splits says that the matches are separators.
+	splits bool
 }
 
 func (m matcher) ready() matcher {
 	m.compile = remembered(compileLongest)
+	m.compileAtSecond = remembered(compileAtSecond)
 	if m.takesFirst {
 		m.compile = remembered(compileRegexp)
 	}
@@ -91,6 +123,15 @@ func (m matcher) regexpAt(args []table.Vector, row int) (_ *regexp.Regexp, err e
 
 // A match has the start and the end of the whole and then of each group, or -1 for one that took no part.
 type match []int
+
+func (m match) shifted(by int) match {
+	for i, position := range m {
+		if position >= 0 {
+			m[i] += by
+		}
+	}
+	return m
+}
 
 func (m match) group(s string, n int) optional {
 	if 2*n >= len(m) || m[2*n] < 0 {
@@ -117,14 +158,38 @@ func (m matcher) matches(args []table.Vector, row, most int) (found []match, _ e
 		skipped = offset(s, start-1)
 	}
 	for _, positions := range r.FindAllStringSubmatchIndex(s[skipped:], most) {
-		for i, position := range positions {
-			if position >= 0 {
-				positions[i] += skipped
-			}
-		}
-		found = append(found, positions)
+		found = append(found, match(positions).shifted(skipped))
 	}
-	return found, nil
+	if most == 1 || m.takesFirst || m.splits {
+		return found, nil
+	}
+	atSecond, err := m.compileAtSecond(r.String())
+	if atSecond != nil {
+		found = withAbutting(found, s, atSecond)
+	}
+	if most > 0 && len(found) > most {
+		found = found[:most]
+	}
+	return found, err
+}
+
+// withAbutting adds the empty matches that start where another ends. PostgreSQL counts those, and Go does not.
+// The search for one starts a character early, so that it sees the edges of words and lines.
+func withAbutting(found []match, s string, atSecond *regexp.Regexp) (all []match) {
+	for i, one := range found {
+		all = append(all, one)
+		end := one[1]
+		if one[0] == end || i+1 < len(found) && found[i+1][0] == end {
+			continue
+		}
+		_, size := utf8.DecodeLastRuneInString(s[:end])
+		next := match(atSecond.FindStringSubmatchIndex(s[end-size:])).shifted(end - size)
+		if next != nil && next[1] == end {
+			next[0] = end
+			all = append(all, next)
+		}
+	}
+	return all
 }
 
 var startsWithAnchor = regexp.MustCompile(`[^\[\\]\^|\\A`)
