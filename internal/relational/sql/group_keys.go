@@ -17,6 +17,7 @@ func (s *scope) bindKeys(g *grouping, sel *selection, outputs []output) (sets []
 		return nil, nil
 	}
 	positions, constants := map[*term]int{}, map[*term]int{}
+	named := map[int]*term{} // the item of the select list that stands for each key
 	for _, terms := range sel.groups {
 		var set []int
 		for _, t := range terms {
@@ -24,6 +25,9 @@ func (s *scope) bindKeys(g *grouping, sel *selection, outputs []output) (sets []
 				o := s.keyOutput(t, outputs)
 				key := s.bindOutput(o)
 				positions[t] = g.addKey(key)
+				if o.term != t && len(sel.groups) > 1 {
+					nameOnce(named, positions[t], o.term)
+				}
 				if key.IsConstant() {
 					constants[o.term] = positions[t]
 				}
@@ -34,6 +38,14 @@ func (s *scope) bindKeys(g *grouping, sel *selection, outputs []output) (sets []
 		sets = append(sets, slices.Compact(set))
 	}
 	return sets, constants
+}
+
+// nameOnce refuses two items with the same value as keys of grouping sets, which would have to be NULL in other rows.
+func nameOnce(named map[int]*term, key int, item *term) {
+	if other := named[key]; other != nil && other != item {
+		item.fail("two keys of the grouping sets are the same value; give them their names in a subquery")
+	}
+	named[key] = item
 }
 
 // keyOutput returns what a term of GROUP BY stands for. Unlike in ORDER BY, a column of FROM comes before one of the

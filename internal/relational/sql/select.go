@@ -175,7 +175,9 @@ func (b *binder) selectList(s *scope, q *query) rel.Table {
 		s.node = s.Filter(s.node, condition)
 	}
 	s.sets = sets
-	s.unnestSets()
+	if calls := s.unnestSets(); calls != nil && per != nil {
+		sel.distinctOn[0].fail("with DISTINCT ON, a function that gives rows must stand in FROM")
+	}
 	t := b.Compute(s.node, list.exprs, list.names)
 	pick := func(positions []int) (columns []*expr.Expr) {
 		for _, i := range positions {
