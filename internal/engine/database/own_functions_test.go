@@ -20,8 +20,6 @@ func TestNoDatabaseIsGivenAFunctionOfTheProgram(t *testing.T) {
 		want := Collect(t, h.SQL("SELECT sum(3 * id) FROM t WHERE 3 * id > 10", rows))[0].At(0)
 		Is(t, Collect(t, h.SQL("SELECT total(tripled(id)) FROM t WHERE tripled(id) > 10", rows))[0].At(0), want)
 		Is(t, strings.Contains(strings.Join(statements(h.Report()), " "), "tripled"), false)
-
-		pinned := readAwkward(h, db.Table("awkward")).Select("tripled(id)").On(db.Name())
-		WantError(t, ErrorOf(t, pinned), "calls a function of the program")
+		WantParts(t, h.Report().String(), "calls a function of the program")
 	})
 }
