@@ -97,16 +97,21 @@ var system = &database.System{
 		WHERE table_schema NOT IN ('sys', 'mysql', 'information_schema')`,
 	Lock: lock, CheckReferrers: checkReferrers, HoldOff: deleteAll, Clear: deleteAll,
 	AddedKey: addedKey, Advance: advance,
+	Native: database.Native{Describe: describeQuery}, PrimaryKey: primaryKey,
 	Impatient: []string{"SET lock_wait_timeout = 30"},
 }
 
 // lock opens the tables and reads nothing. The snapshot is taken by the first statement that reads a row.
 func lock(tables []*database.Table) []string {
 	selects := []string{"SELECT 1 FROM DUAL WHERE false"}
+	begin := "START TRANSACTION"
 	for _, t := range tables {
-		selects = append(selects, "SELECT 1 FROM "+t.Quoted+" WHERE false")
+		selects = append(selects, "SELECT 1 FROM "+t.Quoted+" AS t WHERE false")
+		if t.IsQuery {
+			begin = beginReadOnly
+		}
 	}
-	return []string{"START TRANSACTION", strings.Join(selects, " UNION ALL ")}
+	return []string{begin, strings.Join(selects, " UNION ALL ")}
 }
 
 // deleteAll also locks every row, and the gaps between them, against other writers. Readers still see the old rows.

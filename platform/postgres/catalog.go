@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -31,7 +30,7 @@ type attribute struct {
 
 const attributes = `WITH RECURSIVE a AS (
 	SELECT attnum, attname, attcollation, attndims, atttypid AS type, atttypmod AS modifier
-		FROM pg_attribute WHERE attrelid = %[1]s AND attnum > 0 AND NOT attisdropped
+		FROM %[2]s WHERE attrelid = %[1]s AND attnum > 0 AND NOT attisdropped
 	UNION ALL SELECT attnum, attname, attcollation, attndims, typbasetype, greatest(modifier, typtypmod)
 		FROM a JOIN pg_type t ON t.oid = type AND typtype = 'd')
 SELECT attname::text, format_type(type, modifier),
@@ -57,8 +56,9 @@ SELECT coalesce((SELECT min(CASE relkind WHEN 'f' THEN 'a foreign table' ELSE 'a
 		has_table_privilege(%[1]s, 'SELECT')
 			AND NOT EXISTS (SELECT FROM pg_class WHERE oid = %[1]s AND relkind IN ('m', 'f'))`
 
-func describe(ctx context.Context, c database.Conn, t *database.Table) error {
-	all, err := database.Select[attribute](ctx, c, fmt.Sprintf(attributes, oidOf(t)))
+// describeColumns takes those of a relation from pg_attribute, or from rows like those.
+func describeColumns(ctx context.Context, c database.Conn, t *database.Table, relation, catalog string) error {
+	all, err := database.Select[attribute](ctx, c, fmt.Sprintf(attributes, relation, catalog))
 	if err != nil {
 		return err
 	}
@@ -71,6 +71,13 @@ func describe(ctx context.Context, c database.Conn, t *database.Table) error {
 	}
 	for _, a := range all {
 		t.Columns = append(t.Columns, a.column(places))
+	}
+	return nil
+}
+
+func describe(ctx context.Context, c database.Conn, t *database.Table) error {
+	if err := describeColumns(ctx, c, t, oidOf(t), "pg_attribute"); err != nil {
+		return err
 	}
 	found, err := database.SelectOne[struct {
 		Unwritable, ReferredBy          string
@@ -218,20 +225,10 @@ const statistics = `SELECT s.attname::text, n_distinct::float8,
 	WHERE schemaname = %s AND tablename = %s ORDER BY inherited`
 
 func measure(ctx context.Context, c database.Conn, t *database.Table, fields table.Fields) error {
-	// The planner knows views and partitions, and tables that have grown since they were analyzed.
-	explained, err := database.SelectOne[database.Value[string]](ctx, c, "EXPLAIN (FORMAT JSON) SELECT FROM "+t.Quoted)
-	var plans []struct {
-		Plan struct {
-			Rows float64 `json:"Plan Rows"`
-		}
-	}
+	rows, err := plannedRows(ctx, c, t)
 	if err != nil {
 		return err
 	}
-	if err := json.Unmarshal([]byte(explained.V), &plans); err != nil {
-		return err
-	}
-	rows := plans[0].Plan.Rows
 	// Before version 14 each range would scan the whole table.
 	size, err := database.SelectOne[struct {
 		Pages  int64

@@ -29,7 +29,7 @@ const anyReplaced = `SELECT EXISTS (SELECT FROM pg_locks l LEFT JOIN pg_class c 
 func replaced(ctx context.Context, c database.Conn, tables []*database.Table) (bool, error) {
 	for _, t := range tables {
 		// Planning a query locks all that it would read, below views and partitioned tables too.
-		if err := c.Exec(ctx, "EXPLAIN SELECT FROM "+t.Quoted); err != nil {
+		if err := c.Exec(ctx, "EXPLAIN SELECT FROM "+t.Quoted+" AS t"); err != nil {
 			return false, err
 		}
 	}

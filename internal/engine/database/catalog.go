@@ -33,6 +33,8 @@ type Table struct {
 	Inherits bool
 	// Lockable says that the user may name it in LOCK TABLE.
 	Lockable bool
+	// IsQuery says that it is a native query, which Quoted has in parentheses.
+	IsQuery bool
 	// Hint follows its alias in a statement.
 	Hint string
 

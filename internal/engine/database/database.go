@@ -8,7 +8,7 @@
 // Start with System, in this file. Then follow what you need:
 //
 //   - A read: scan.go opens a table, by catalog.go, and fetch.go runs its statement. pool.go has the job's
-//     connections, and snapshot.go makes them see the same rows.
+//     connections, and snapshot.go makes them see the same rows. native.go reads a query as a table.
 //   - A query: engine.go is the backend of a SQL stage (package sqlstage), and price.go has its costs.
 //   - A write: sink.go loads rows in a transaction, once fit.go has checked that the columns keep them as they are.
 //     overwrite.go guards a table that the job also reads.
@@ -53,6 +53,9 @@ type System struct {
 	Describe func(ctx context.Context, c Conn, t *Table) error
 	// Measure adds what reading takes: the statistics, and the types that only the values or a struct's fields tell.
 	Measure func(ctx context.Context, c Conn, t *Table, fields table.Fields) error
+	// PrimaryKey returns a query for the names of its columns.
+	PrimaryKey func(t *Table) string
+	Native     Native
 	// Lock returns the statements that keep tables from being replaced, ahead of the connection's snapshot.
 	// With Share, the connection has run no query yet. Without, they begin a new transaction.
 	Lock func(tables []*Table) []string

@@ -146,7 +146,7 @@ func (s statement) run(ctx context.Context, t *step.Task, c Conn, emit step.Emit
 	emit = converting(given, s.schema, emit)
 	hasUploads := slices.ContainsFunc(s.Needs, func(need *sqlstage.Need) bool { return need.Setup != nil })
 	if !hasUploads && !s.steady {
-		return c.Query(ctx, s.Text(), given, t.BatchSize, emit)
+		return s.query(ctx, t, c, given, emit)
 	}
 	setUp := []string{"SAVEPOINT uploads"}
 	if s.steady {
@@ -164,7 +164,7 @@ func (s statement) run(ctx context.Context, t *step.Task, c Conn, emit step.Emit
 			return err
 		}
 	}
-	if err := c.Query(ctx, s.Text(), given, t.BatchSize, emit); err != nil {
+	if err := s.query(ctx, t, c, given, emit); err != nil {
 		return err
 	}
 	return c.Exec(ctx, "ROLLBACK TO uploads; RELEASE uploads")

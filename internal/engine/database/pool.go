@@ -28,6 +28,8 @@ type pool struct {
 	names []Name
 	// sources lists the tables that the job reads.
 	sources []*Table
+	// hasQuery says that one is a native query. It is set before any is read.
+	hasQuery bool
 
 	// writer has the transaction of all the job's sinks. They take turns.
 	writer  Conn

@@ -68,7 +68,7 @@ type scan struct {
 func (s scan) Schema() table.Schema { return s.table.schema().Pick(s.positions) }
 func (s scan) Database() string     { return s.db.name }
 func (s scan) Tested() *expr.Expr   { return s.tested }
-func (scan) Rereadable() bool       { return true }
+func (s scan) Rereadable() bool     { return !s.table.IsQuery }
 
 func (s scan) Bounds() (bounds []format.Bounds) {
 	for _, position := range s.positions {

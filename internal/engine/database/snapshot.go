@@ -76,6 +76,9 @@ func (p *pool) takeSnapshot(ctx context.Context, tables []*Table) error {
 func (p *pool) checkColumns(ctx context.Context) error {
 	same := func(a, b Column) bool { return a.Name == b.Name && a.Declared == b.Declared }
 	for _, planned := range p.sources {
+		if planned.IsQuery {
+			continue
+		}
 		now := p.tableNamed(planned.Name)
 		if err := p.Describe(ctx, p.holder, now); err != nil {
 			return err

@@ -10,6 +10,9 @@ import (
 	"github.com/dalang/dalang/internal/plan"
 )
 
+// defaultMostTurns stops a recursion that has no end. The local engine gets there in seconds, if its turns are small.
+const defaultMostTurns = 100_000
+
 // A recursion is a loop that gives the rows of all its turns. To carry those along in its state would store each row
 // again in every turn. So the driver gathers them in a store of its own, which spills.
 type recursion struct {
@@ -47,7 +50,7 @@ func (r *recursion) runTurn(
 	case r.rows == before || r.Enough > 0 && r.rows >= r.Enough:
 		return nil, true, nil
 	case turn > r.MostTurns:
-		const message = "the recursive query %q still gives rows after %d turns, which is the limit; " +
+		const message = "the recursive query %q still gives rows after %d turns, which is dalang.recursion-limit; " +
 			"if its rows form a cycle, use UNION, or stop at some depth"
 		return nil, false, fmt.Errorf(message, r.Name, r.MostTurns)
 	}

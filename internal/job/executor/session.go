@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -124,6 +125,7 @@ func (s *Session) configure(options Options) error {
 	s.driver = env.Driver
 	s.jobs.Go(func() { storage.ClearTemp(env.TempDir) })
 	s.optimizer.Rules = readRuleKeys(settings)
+	s.optimizer.MostTurns = settings.Int("dalang.recursion-limit", defaultMostTurns, math.MaxInt32)
 	s.optimizer.Zone = settings.Get("dalang.timezone", nil, "UTC or a time zone such as Europe/Berlin", parseZone)
 	s.stateFolder = stateFolder(settings)
 	env.StateFolder = s.stateFolder

@@ -20,6 +20,8 @@ type Options struct {
 	Catalogs []format.Catalog
 	// Zone is the time zone of the queries, or nil for UTC.
 	Zone *time.Location
+	// MostTurns bounds a recursive query.
+	MostTurns int
 	// Unavailable says why some engines take nothing.
 	Unavailable map[string]error
 	// Recall may be nil.
@@ -67,9 +69,10 @@ type Result struct {
 func Optimize(ctx context.Context, job *step.Job, g *plan.Graph, options Options) (result Result, err error) {
 	e := estimator{recall: options.Recall}
 	result.Result, err = expand.Expand(ctx, job, g, expand.Options{
-		Catalogs: options.Catalogs,
-		Zone:     options.Zone,
-		Rules:    options.Rules,
+		Catalogs:  options.Catalogs,
+		Zone:      options.Zone,
+		MostTurns: options.MostTurns,
+		Rules:     options.Rules,
 		Estimate: func(o *plan.Operator, inputs []plan.Estimate) (plan.Estimate, error) {
 			forecast, _, err := e.estimate(o, inputs)
 			return forecast.Estimate, err

@@ -48,7 +48,8 @@ type emitter struct {
 	named       map[*plan.Operator]*plan.Operator
 	checkpoints []Checkpoint
 	// states has the operator of each working table, while its recursion is being emitted.
-	states map[*rel.WorkingTable]emitted
+	states    map[*rel.WorkingTable]emitted
+	mostTurns int
 	// err is the first failure of a source.
 	err error
 }

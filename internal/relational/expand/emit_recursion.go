@@ -5,9 +5,6 @@ import (
 	"github.com/dalang/dalang/internal/relational/rel"
 )
 
-// mostTurns stops a recursion that has no end. The local engine gets there within a minute, if its turns are small.
-const mostTurns = 100_000
-
 // emitRecursion makes the loop that Repeat does. What does not read its state is computed only once.
 func (e *emitter) emitRecursion(n *rel.Recursion) emitted {
 	first := e.emitTable(n.First)
@@ -17,7 +14,7 @@ func (e *emitter) emitRecursion(n *rel.Recursion) emitted {
 	e.states[n.Working] = state
 	next, given := e.emitTable(n.Next), e.emitTable(n.Given)
 	delete(e.states, n.Working)
-	collection := &plan.Collection{Name: n.Working.Name, MostTurns: mostTurns, Enough: n.Top}
+	collection := &plan.Collection{Name: n.Working.Name, MostTurns: e.mostTurns, Enough: n.Top}
 	return e.operator(n, plan.Loop{Turns: rel.ExpectedTurns, Collects: collection}, n.Own, state, next, given)
 }
 

@@ -31,7 +31,9 @@ type Options struct {
 	Estimate func(o *plan.Operator, inputs []plan.Estimate) (plan.Estimate, error)
 	Catalogs []format.Catalog
 	Zone     *time.Location
-	Rules    rules.Options
+	// MostTurns bounds a recursive query.
+	MostTurns int
+	Rules     rules.Options
 }
 
 // A Result is what Expand has found, beside the graph itself.
@@ -103,7 +105,7 @@ func Expand(ctx context.Context, job *step.Job, g *plan.Graph, options Options) 
 	}
 	g.Outputs = append(g.Outputs, rejected...)
 	if len(x.exits) > 0 {
-		if err := x.emitExits(); err != nil {
+		if err := x.emitExits(options.MostTurns); err != nil {
 			return Result{}, err
 		}
 		if err := g.Relink(); err != nil {
@@ -124,7 +126,7 @@ func Expand(ctx context.Context, job *step.Job, g *plan.Graph, options Options) 
 }
 
 // emitExits connects each reader to the operators of its tree.
-func (x *expander) emitExits() error {
+func (x *expander) emitExits(mostTurns int) error {
 	if err := x.rewriter.Err(); err != nil {
 		return err
 	}
@@ -133,6 +135,7 @@ func (x *expander) emitExits() error {
 		Builder:       x.Builder,
 		shared:        pruned.Shared,
 		emittedShared: map[*rel.Shared]emitted{},
+		mostTurns:     mostTurns,
 		states:        map[*rel.WorkingTable]emitted{},
 		named:         map[*plan.Operator]*plan.Operator{},
 	}

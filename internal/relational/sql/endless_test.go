@@ -36,8 +36,10 @@ func TestAnEndlessQueryCanBeCanceled(t *testing.T) {
 }
 
 func TestAnEndlessRecursionEndsAtTheLimit(t *testing.T) {
-	endless := NewHarness(t, dalang.Config{"dalang.parallelism": "1"}).SQL(endlessRecursion + "SELECT sum(n) FROM t")
-	WantError(t, ErrorOf(t, endless), `"t" still gives rows after 100000 turns`)
+	h := NewHarness(t, dalang.Config{"dalang.recursion-limit": "20"})
+	WantError(t, ErrorOf(t, h.SQL(endlessRecursion+"SELECT sum(n) FROM t")), `"t" still gives rows after 20 turns`)
+	const upTo20 = "WITH RECURSIVE t(n) AS (SELECT 1 UNION SELECT n + 1 FROM t WHERE n < 20) SELECT sum(n) AS n FROM t"
+	Want(t, h.SQL(upTo20).As[numbered](), numbered{210})
 }
 
 func TestARecursionRunsInEachTurnOfALoop(t *testing.T) {

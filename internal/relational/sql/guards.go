@@ -55,14 +55,14 @@ func (g guard) conditions() (conditions []*expr.Expr) {
 	return conditions
 }
 
-// guard returns the condition for the rows that reach what is being bound. It stops at a part that cannot be computed
-// ahead, since that may be there to guard the later ones.
+// guard returns the condition for the rows that reach what is being bound. It stops at a part that uses a set, which
+// is unnested only later.
 func (s *scope) guard() *expr.Expr {
 	var conditions []*expr.Expr
 	for _, g := range s.guards {
 		conditions = append(conditions, g.conditions()...)
 	}
-	isLate := func(e *expr.Expr) bool { return e.IsVolatile() || s.sets.levelOf(e) > 0 }
+	isLate := func(e *expr.Expr) bool { return s.sets.levelOf(e) > 0 }
 	if late := slices.IndexFunc(conditions, isLate); late >= 0 {
 		conditions = conditions[:late]
 	}

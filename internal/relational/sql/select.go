@@ -175,8 +175,11 @@ func (b *binder) selectList(s *scope, q *query) rel.Table {
 		s.node = s.Filter(s.node, condition)
 	}
 	s.sets = sets
-	if calls := s.unnestSets(); calls != nil && per != nil {
-		sel.distinctOn[0].fail("with DISTINCT ON, a function that gives rows must stand in FROM")
+	if s.unnestSets() != nil {
+		if per != nil {
+			sel.distinctOn[0].fail("with DISTINCT ON, a function that gives rows must stand in FROM")
+		}
+		list.exprs = s.drawAnew(list.exprs)
 	}
 	t := b.Compute(s.node, list.exprs, list.names)
 	pick := func(positions []int) (columns []*expr.Expr) {

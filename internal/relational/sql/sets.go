@@ -2,6 +2,7 @@ package sql
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -170,7 +171,7 @@ func (all *setCalls) levelOf(exprs ...*expr.Expr) (level int) {
 // columnFor returns that of an equal call, or nil.
 func columnFor(set columnar.Set, calls []setCall) *expr.Expr {
 	for _, call := range calls {
-		if slices.EqualFunc(call.set, set, (*expr.Expr).Equal) && !slices.ContainsFunc(set, (*expr.Expr).IsVolatile) {
+		if slices.EqualFunc(call.set, set, (*expr.Expr).Equal) {
 			return call.column
 		}
 	}
@@ -221,4 +222,14 @@ func (s *scope) unnestSets() []setCall {
 		}
 		s.node = s.Unnest(s.node, sets, columns).Node
 	}
+}
+
+// drawAnew is for expressions over rows that have been repeated since, each of which needs its own random values.
+func (s *scope) drawAnew(exprs []*expr.Expr) []*expr.Expr {
+	drawn := rel.SetOf(slices.Collect(maps.Values(s.draws)))
+	anew := rel.Substitution{}
+	for _, column := range drawn.Pick(expr.Columns(exprs...)) {
+		anew[column.ID] = s.Precompute(expr.Draw(s.Nodes()), column.Name)
+	}
+	return anew.ApplyAll(exprs)
 }

@@ -95,7 +95,8 @@ func (t *recursiveTable) union(q *query) rel.Table {
 	last := len(q.operands) - 1
 	earlier := t.operands(q.operands[:last], t.outer)
 	first := renamed(t.combine(q, slices.Clone(earlier)), t.alias)
-	r := rel.RecursiveQuery{Builder: t.Builder, Working: &rel.WorkingTable{Name: t.name}, First: first, Distinct: !q.all}
+	working := &rel.WorkingTable{Name: t.name}
+	r := rel.RecursiveQuery{Builder: t.Builder, Working: working, First: first, Distinct: !q.all}
 	for widenings := 0; ; widenings++ {
 		step, recurs := t.step(q.operands[last], r)
 		if !recurs {
