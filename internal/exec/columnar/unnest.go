@@ -210,7 +210,7 @@ func (n *unnester) load(b *table.Batch) ([]int64, error) {
 
 // emitValues gives each row's values from one position up to its end.
 func (n *unnester) emitValues(b *table.Batch, start int64, ends []int64, emit step.Emit) error {
-	size := int64(min(n.task.BatchSize*table.MostBatchRows/step.DefaultBatchSize, table.MostBatchRows))
+	size := int64(n.task.LentBatchSize())
 	runs, room := n.runs[:0], size
 	for row, end := range ends {
 		for from := start; from < end; {

@@ -1,6 +1,8 @@
 package rel
 
 import (
+	"slices"
+
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
 )
@@ -31,3 +33,18 @@ func (s *Sort) mapExprs(change exprMap) Node {
 func (s *Sort) mapDefined(exprMap) Node    { return s }
 func (s *Sort) prune(ColumnSet) Node       { return s }
 func (s *Sort) estimate(e *Estimator) Size { return e.Size(s.Input) }
+
+// OrderOf returns keys that tell the order of a node's rows, as far as a sort or an Unnest has given them one.
+func OrderOf(n Node) (order Over) {
+	switch n := n.(type) {
+	case *Sort:
+		return Over{Order: slices.Clone(n.Keys), Directions: slices.Clone(n.Directions)}
+	case *Unnest:
+		order = OrderOf(n.Input)
+		order.Order, order.Directions = append(order.Order, n.Ordinality()), append(order.Directions, table.Direction{})
+	case *Filter, *Compute, *Limit, *Replicate, *Sample:
+		return OrderOf(n.Inputs()[0])
+	case *Join, *Aggregate, *Union, *Window, *Recursion, *State, *Scan, *Elements, *Values, *Ref:
+	}
+	return order
+}

@@ -115,10 +115,7 @@ func (s *scope) group(q *query, outputs []output) {
 		s.node, g.keyColumns, results = s.Aggregate(s.node, g.keys, planner.calls)
 	}
 	g.dependents = rel.Pair(dependents, results[len(results)-len(dependents):])
-	actual := map[expr.ID]*expr.Expr{}
-	for i, result := range results {
-		actual[standIn(i)] = result
-	}
+	actual := actualResults(results)
 	for t, e := range maps.Clone(g.results) {
 		g.results[t] = e.Substitute(actual)
 	}
@@ -129,6 +126,15 @@ func (s *scope) group(q *query, outputs []output) {
 	}
 	s.grouping = g
 	s.clause = ""
+}
+
+// actualResults puts the columns of an aggregate in place of those that stood in for them while it was planned.
+func actualResults(results []*expr.Expr) rel.Substitution {
+	actual := rel.Substitution{}
+	for i, result := range results {
+		actual[standIn(i)] = result
+	}
+	return actual
 }
 
 // isMean reports whether a term is a sum over a count, which is computed as an average is.

@@ -114,13 +114,27 @@ func (s *scope) scalars(sub rel.Table) (values []*expr.Expr) {
 
 // subquery joins a subquery to the plan, and returns its value.
 func (s *scope) subquery(t *term) *expr.Expr {
-	switch t.kind {
-	case existsTerm:
+	switch {
+	case t.kind == existsTerm:
 		return s.exists(s.subqueryOf(t, 0).Node)
-	case subqueryTerm:
+	case t.kind == subqueryTerm && t.text == "array":
+		return s.array(t, s.subqueryOf(t, 1))
+	case t.kind == subqueryTerm:
 		return s.scalars(s.subqueryOf(t, 1))[0]
 	}
 	return s.anyOfSubquery(t)
+}
+
+// array is ARRAY (subquery): the array_agg of its rows in their order, but empty if there are none.
+func (s *scope) array(t *term, sub rel.Table) *expr.Expr {
+	planner := &callPlanner{scope: &scope{binder: s.binder, node: sub.Node}, term: t}
+	order := rel.OrderOf(sub.Node)
+	list := t.check(s.Functions.Lookup("array_agg").Aggregate.Bind(&expr.Aggregation{
+		Planner: planner, Name: "ARRAY", Args: sub.Columns, Keys: order.Order, Directions: order.Directions, Now: s.now,
+	}))
+	n, _, results := s.Aggregate(planner.node, nil, planner.calls)
+	list = list.Substitute(actualResults(s.scalars(rel.Table{Node: n, Columns: results})))
+	return expr.Must(expr.Coalesce(list, expr.Typed([]any{}, list.Type)))
 }
 
 // anyOfSubquery is x = ANY (subquery) in three-valued logic. Without a match it is NULL if some comparison was.

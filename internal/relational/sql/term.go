@@ -180,11 +180,10 @@ func (s *scope) cast(t *term) *expr.Expr {
 	return e
 }
 
-// unsupportedFunctions are refused as such, and not taken for misspellings.
-var unsupportedFunctions = strings.Fields(`generate_series unnest`)
-
 // Functions returns the built-in names that a query may call.
-func Functions() []string { return expr.Builtins().Names() }
+func Functions() []string {
+	return slices.Sorted(slices.Values(append(expr.Builtins().Names(), generateSeries)))
+}
 
 func (s *scope) call(t *term) *expr.Expr {
 	function := s.Functions.Lookup(t.text)
@@ -193,10 +192,8 @@ func (s *scope) call(t *term) *expr.Expr {
 		return s.lackingKeys(t)
 	case t.text == generateSeries || function != nil && function.Set != nil:
 		return s.setCall(t)
-	case function == nil && slices.Contains(unsupportedFunctions, t.text):
-		t.refuse("the function " + t.text)
 	case function == nil:
-		t.fail("%w", table.NoSuch("function", t.text, s.Functions.Names()))
+		t.fail("%w", table.NoSuch("function", t.text, append(s.Functions.Names(), generateSeries)))
 	case t.nulls != "" && (function.Window == nil || !function.Window.Picks):
 		t.fail("%s takes no %s NULLS", t.text, strings.ToUpper(t.nulls))
 	case t.over != nil:
