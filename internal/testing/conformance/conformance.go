@@ -18,8 +18,9 @@ var cases = map[string]func(*testing.T, *Harness){
 	"EmptyInput": testEmptyInput, "Keys": testKeys, "Values": testValues, "ReducersOwnTheirState": testReducersOwnTheirState,
 	"Tables": testTables, "Loops": testLoops, "Sharing": testSharing, "Files": testFiles, "Failures": testFailures, "Cancel": testCancel,
 	"Counters": testCounters, "Catch": testCatch, "All": testAll, "SQLCases": testSQLCases,
-	"Closures": testClosures, "Surroundings": testSurroundings,
-	"OwnFunctions": testOwnFunctions, "OwnAggregates": testOwnAggregates, "RandomValues": testRandomValues,
+	"Closures": testClosures, "Surroundings": testSurroundings, "Recursion": testRecursion,
+	"SetsAndSamples": testSetsAndSamples,
+	"OwnFunctions":   testOwnFunctions, "OwnAggregates": testOwnAggregates, "RandomValues": testRandomValues,
 }
 
 // Run runs the whole suite in one session.
