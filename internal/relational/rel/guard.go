@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/dalang/dalang/internal/data/expr"
+	"github.com/dalang/dalang/internal/exec/columnar"
 )
 
 // A subquery under CASE, AND, OR or coalesce must not fail for a row that does not reach it. But as a join, it is
@@ -41,12 +42,19 @@ func (g guarder) guard(n Node) Node {
 		return n
 	}
 	guarded := MapInputs(n, g.guard)
-	if !slices.ContainsFunc(n.Exprs(), MayFail) {
+	if !slices.ContainsFunc(n.Exprs(), MayFail) && !hasVariableStep(n) {
 		return guarded
 	}
 	inputs := guarded.Inputs()
 	inputs[0] = g.Filter(inputs[0], g.reached)
 	return guarded.WithInputs(inputs...)
+}
+
+// hasVariableStep holds for a series that fails where its step is 0.
+func hasVariableStep(n Node) bool {
+	unnest, isUnnest := n.(*Unnest)
+	isVariable := func(set columnar.Set) bool { return set.IsSeries() && !set[2].IsConstant() }
+	return isUnnest && slices.ContainsFunc(unnest.Sets, isVariable)
 }
 
 // MayFail is CanFail, but also holds for what fails for every row that it meets.

@@ -119,7 +119,11 @@ func (b *Builder) pullUp(n Node, outer ColumnSet, conditions []*expr.Expr) (rest
 		return nil, nil
 	}
 	if compute, isCompute := n.(*Compute); isCompute {
-		return b.pullUp(compute.Input, outer, compute.Definitions.Substitution().ApplyAll(conditions))
+		values := compute.Definitions.Substitution()
+		if slices.ContainsFunc(values.ApplyAll(expr.Columns(conditions...)), MayFail) {
+			return nil, nil // As a key of the join, it would meet the rows that the pulled conditions drop.
+		}
+		return b.pullUp(compute.Input, outer, values.ApplyAll(conditions))
 	}
 	if sort, isSort := n.(*Sort); isSort {
 		return b.pullUp(sort.Input, outer, conditions)

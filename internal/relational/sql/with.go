@@ -105,7 +105,7 @@ func (t *recursiveTable) union(q *query) rel.Table {
 		if q.hasOrderOrLimit() {
 			q.refuse("ORDER BY or LIMIT on the whole of a recursive query")
 		}
-		held, wanted := r.First.Schema(), widened(r.First, step, q.operands[last].place)
+		held, wanted := r.First.Schema(), widened(r.First, step, widenings > 0, q.operands[last].place)
 		if held.Equal(wanted) || widenings == mostWidenings {
 			return r.With(t.castTo(step, held, q.place))
 		}
@@ -130,13 +130,14 @@ func (t *recursiveTable) step(q *query, r rel.RecursiveQuery) (_ rel.Table, recu
 }
 
 // widened returns the columns of a working table that also hold those of its step.
-func widened(working, step rel.Table, at place) table.Schema {
+// again says that it has been widened before, so that a decimal which is still too narrow grows with each turn.
+func widened(working, step rel.Table, again bool, at place) table.Schema {
 	columns := [][]*expr.Expr{slices.Clone(working.Columns), slices.Clone(step.Columns)}
 	unifyColumns(columns, func(int) place { return at })
 	schema := working.Schema()
 	for i, c := range schema {
 		wanted := columns[0][i].Type
-		if wanted.Kind == table.Numeric && c.Type.Kind == table.Numeric && !wanted.Equal(c.Type) {
+		if again && wanted.Kind == table.Numeric && c.Type.Kind == table.Numeric && !wanted.Equal(c.Type) {
 			wanted = lastingDecimal(c.Type, wanted)
 		}
 		schema[i].Type = wanted
