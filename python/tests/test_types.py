@@ -87,10 +87,11 @@ def test_intervals_of_both_forms_share_a_column(s):
 
 
 def test_pandas_keeps_types_and_the_order_of_categories(s):
-    frame = s.from_arrow(TYPED.drop_columns("ends")).to_pandas()
+    frame = s.from_arrow(TYPED).to_pandas()
     assert list(frame["level"].cat.categories) == LEVELS.to_pylist()
     assert (frame["id"][0], frame["at"][0], frame["seconds"][0]) == (ID, FINE, pd.Timedelta(seconds=-90))
-    assert texts(s.from_pandas(frame))[0] == AS_TEXT[:-1]
+    assert frame["ends"].tolist() == [[{"day": dt.date.max}], None]
+    assert texts(s.from_pandas(frame.drop(columns="ends")))[0] == AS_TEXT[:-1]
     levels = pd.DataFrame({"c": pd.Categorical(["medium", "high", "low"], LEVELS.to_pylist(), ordered=True)})
     assert s.sql("SELECT c FROM t ORDER BY c", t=s.from_pandas(levels)).collect() == [("low",), ("medium",), ("high",)]
     assert s.sql("SELECT '1 day 2 hours'::interval AS i").to_pandas()["i"][0] == pd.Timedelta(hours=26)

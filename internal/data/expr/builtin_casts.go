@@ -57,10 +57,10 @@ func TryCast(e *Expr, to table.Type) (*Expr, error) {
 
 // zoneOfCast returns the time zone that a cast depends on, unless that is UTC.
 func zoneOfCast(from, to table.Type) string {
-	if from.Kind.IsZoned() == to.Kind.IsZoned() || from.Kind == table.Null {
+	if from.Kind.IsZoned() && to.Kind.IsZoned() || from.Kind == table.Null {
 		return ""
 	}
-	return cmp.Or(from.Zone, to.Zone)
+	return cmp.Or(from.ZoneWithin(), to.ZoneWithin())
 }
 
 func castInZone(call *Expr) Kernel {

@@ -87,6 +87,20 @@ func StructOf(names []string, values []*Expr) (*Expr, error) {
 	return builtins.byName[opStructOf].node(0, t, values), nil
 }
 
+// RowOf makes a struct whose fields are named as PostgreSQL names those of a row, and meet others by their places.
+func RowOf(values []*Expr) (*Expr, error) {
+	var names []string
+	for i := range values {
+		names = append(names, fmt.Sprint("f", i+1))
+	}
+	row, err := StructOf(names, values)
+	if err != nil {
+		return nil, err
+	}
+	row.Type.Positional = true
+	return row, nil
+}
+
 func makeStructs(_ *table.Arena, args []table.Vector) (table.Vector, error) {
 	return table.StructVector(args[0].Len(), slices.Clone(args), nil), nil
 }

@@ -82,12 +82,12 @@ func zoneAmong(values []*Expr) (zone string) {
 	return zone
 }
 
-// InZone returns the same expression, but one of instants as a query in some time zone sees it.
+// InZone returns the same expression, but with its instants as a query in some time zone sees them.
 func InZone(e *Expr, zone string) *Expr {
-	if !e.Type.Kind.IsZoned() || e.Type.Zone == zone {
+	if !e.Type.Has(func(t table.Type) bool { return t.Kind.IsZoned() && t.Zone != zone }) {
 		return e
 	}
 	seen := *e
-	seen.Type.Zone = zone
+	seen.Type = e.Type.InZone(zone)
 	return &seen
 }

@@ -16,7 +16,7 @@ func Convertible(from, to Type) bool {
 	either := func(one, other Kind) bool { return a == one && b == other || a == other && b == one }
 	switch {
 	case a.IsNested() && b.IsNested():
-		return (a == List) == (b == List)
+		return (a == List) == (b == List) && rowsFit(from, to)
 	case a == Null || a == Text || b == Text || a == JSON || b == JSON:
 		return true
 	case a.IsMoment():

@@ -22,9 +22,9 @@ func (c conversion) nested(v Vector) (_ Vector, failed int) {
 	return ListVector(lists.Spans, elements, v.Nulls), -1
 }
 
-// fields finds each by its name. One that the structs lack is NULL.
+// fields finds each by its name, or in a row by its place. One that the structs lack is NULL.
 func (c conversion) fields(v Vector) (_ Vector, failed int) {
-	names, fields := c.from.Fields.Names(), make([]Vector, len(c.to.Fields))
+	names, fields := c.from.namedLike(c.to).Fields.Names(), make([]Vector, len(c.to.Fields))
 	for i, field := range c.to.Fields {
 		position := positionOf(field.Name, names)
 		if position < 0 {

@@ -98,6 +98,9 @@ type Type struct {
 	Zone string
 	// Fields is a List's element, a Map's key and value, or a Struct's fields.
 	Fields Schema
+	// Positional says that a Struct was written as a row, such as ROW(1, 'x'), so that its fields meet those of another
+	// by their places and not by their names. Equal ignores this.
+	Positional bool
 	// Foreign is set for Text that spells the values of another type. It does not count in Equal.
 	Foreign *Foreign
 }
@@ -187,6 +190,30 @@ func (t Type) Has(test func(Type) bool) bool {
 	return test(t) || slices.ContainsFunc(t.Fields, func(field Column) bool { return field.Type.Has(test) })
 }
 
+// InZone sets the Zone of an instant, or of all those within a nested type.
+func (t Type) InZone(zone string) Type {
+	if !t.Has(func(part Type) bool { return part.Kind.IsZoned() && part.Zone != zone }) {
+		return t
+	}
+	if t.Kind.IsZoned() {
+		t.Zone = zone
+	}
+	t.Fields = slices.Clone(t.Fields)
+	for i, field := range t.Fields {
+		t.Fields[i].Type = field.Type.InZone(zone)
+	}
+	return t
+}
+
+// ZoneWithin returns the Zone of an instant, or of those within a nested type.
+func (t Type) ZoneWithin() string {
+	zone := t.Zone
+	for _, field := range t.Fields {
+		zone = cmp.Or(zone, field.Type.ZoneWithin())
+	}
+	return zone
+}
+
 func (t Type) String() string {
 	switch {
 	case t.Kind == Numeric && !t.Trimmed:
@@ -242,8 +269,8 @@ func Common(a, b Type) (Type, bool) {
 		return b, true
 	case a.Equal(b):
 		b.JSON, b.Mixed = a.JSON && b.JSON, a.Mixed || b.Mixed
-		b.Zone = cmp.Or(a.Zone, b.Zone)
-		return b, true
+		b.Positional = a.Positional && b.Positional
+		return b.InZone(cmp.Or(a.ZoneWithin(), b.ZoneWithin())), true
 	case a.Kind.IsNumber() && b.Kind.IsNumber() && (a.Kind == Float || b.Kind == Float):
 		return Of(Float), true
 	case a.Kind.IsNumber() && b.Kind == Numeric:
@@ -274,7 +301,12 @@ func Common(a, b Type) (Type, bool) {
 
 // commonFields matches fields by name, and keeps those that only one type has.
 func commonFields(a, b Type) (Type, bool) {
-	common := Type{Kind: a.Kind, Fields: slices.Clone(a.Fields)}
+	if !rowsFit(a, b) {
+		return Type{}, false
+	}
+	a = a.namedLike(b)
+	b = b.namedLike(a)
+	common := Type{Kind: a.Kind, Fields: slices.Clone(a.Fields), Positional: a.Positional && b.Positional}
 	for _, field := range b.Fields {
 		i := slices.IndexFunc(common.Fields, func(c Column) bool { return c.Name == field.Name })
 		if i < 0 {
@@ -288,6 +320,24 @@ func commonFields(a, b Type) (Type, bool) {
 		}
 	}
 	return common, true
+}
+
+// rowsFit is false for two structs that meet by position, but differ in length.
+func rowsFit(a, b Type) bool {
+	byPosition := a.Kind == Struct && b.Kind == Struct && (a.Positional || b.Positional)
+	return !byPosition || len(a.Fields) == len(b.Fields)
+}
+
+// namedLike gives the fields of a row the names of a struct that it fits. Any other type stays as it is.
+func (t Type) namedLike(other Type) Type {
+	if !t.Positional {
+		return t
+	}
+	t.Fields = slices.Clone(t.Fields)
+	for i := range t.Fields {
+		t.Fields[i].Name = other.Fields[i].Name
+	}
+	return t
 }
 
 // A Column is a name and a type.

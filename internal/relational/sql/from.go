@@ -20,6 +20,7 @@ import (
 func (b *binder) from(src *source, outer, beside *scope) *scope {
 	as := src.alias
 	var t rel.Table
+	var isScalar bool
 	switch {
 	case src.join != "":
 		s := b.join(src, outer, beside)
@@ -33,7 +34,7 @@ func (b *binder) from(src *source, outer, beside *scope) *scope {
 	case src.unpivot != nil:
 		t = b.unpivot(src, b.from(src.left, outer, beside))
 	case src.calls != nil:
-		t = b.tableFunctions(src, beside)
+		t, isScalar = b.tableFunctions(src, beside)
 		as.name = cmp.Or(as.name, src.calls[0].text)
 	case src.query != nil && src.lateral:
 		t = b.query(src.query, beside)
@@ -58,7 +59,11 @@ func (b *binder) from(src *source, outer, beside *scope) *scope {
 	}
 	t.Node = b.sampled(t.Node, src.sample)
 	b.checkSize(src.place)
-	return b.scopeOf(t, as, outer)
+	s := b.scopeOf(t, as, outer)
+	if isScalar {
+		s.columns[0].isRow = true
+	}
+	return s
 }
 
 // table returns what a star stands for.

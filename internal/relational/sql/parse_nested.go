@@ -48,15 +48,6 @@ func (p *parser) fieldName() string {
 	return p.label().text
 }
 
-// rowStruct names the fields of a row as PostgreSQL does.
-func rowStruct(at place, fields []*term) *term {
-	t := newTerm(at, structTerm, "", fields...)
-	for i := range fields {
-		t.names = append(t.names, fmt.Sprint("f", i+1))
-	}
-	return t
-}
-
 // subscript reads [position] or [first:last].
 func (p *parser) subscript(subject *term) *term {
 	defer p.enter()()

@@ -88,6 +88,9 @@ func (s *scope) wholeRow(name *term) *expr.Expr {
 				values[i] = level.grouping.mention(c.Expr, name.place, level != s)
 			}
 		}
+		if len(columns) == 1 && columns[0].isRow {
+			return values[0]
+		}
 		return name.check(expr.StructOf(namesOf(columns), values))
 	}
 	return nil

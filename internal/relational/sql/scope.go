@@ -17,6 +17,8 @@ type column struct {
 	// qualified says that only its table's name reaches it, since USING has merged it with another.
 	qualified bool
 	ofStruct  bool
+	// isRow says that its table's name stands for it, since it is all that a function gives.
+	isRow bool
 }
 
 // A scope is the names of one SELECT, and the plan that has been built for it so far.

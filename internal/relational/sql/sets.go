@@ -80,8 +80,8 @@ func (s *scope) timeSeries(t *term, args []*expr.Expr, usage string) columnar.Se
 	}
 }
 
-// tableFunctions binds the calls of one entry of FROM.
-func (b *binder) tableFunctions(src *source, beside *scope) rel.Table {
+// tableFunctions binds the calls of one entry of FROM, and tells whether its rows are single values.
+func (b *binder) tableFunctions(src *source, beside *scope) (_ rel.Table, isScalar bool) {
 	s := &scope{binder: b, node: b.OneRow().Node, outer: beside, clause: "FROM"}
 	calls := splitUnnests(src.calls)
 	var sets []columnar.Set
@@ -109,7 +109,7 @@ func (b *binder) tableFunctions(src *source, beside *scope) rel.Table {
 	if src.ordinality {
 		values, names = append(values, unnested.Columns[len(columns)]), append(names, "ordinality")
 	}
-	return b.Compute(unnested.Node, values, names)
+	return b.Compute(unnested.Node, values, names), len(values) == 1 && columns[0].Type.Kind != table.Struct
 }
 
 // splitUnnests writes unnest(a, b) as unnest(a), unnest(b).

@@ -87,7 +87,7 @@ func (s *scope) bindTerm(t *term) *expr.Expr {
 	case intervalTerm:
 		return s.interval(t)
 	case rowTerm:
-		return s.bind(rowStruct(t.place, t.args))
+		return t.check(expr.RowOf(s.bindAll(t.args)))
 	}
 	t.fail("* can only stand for columns of the select list")
 	return nil
@@ -141,10 +141,20 @@ func dimensions(e *expr.Expr) int {
 	return min(len(written)-len(strings.TrimLeft(written, "{")), table.MaxDepth)
 }
 
+// sharesNoField reports whether a cast would make all the fields of a struct NULL.
+func sharesNoField(from, to table.Type) bool {
+	if from.Kind == table.List && to.Kind == table.List {
+		return sharesNoField(from.Element(), to.Element())
+	}
+	isShared := func(field table.Column) bool { return len(table.MatchField(field.Name, from.Fields.Names())) > 0 }
+	byName := from.Kind == table.Struct && to.Kind == table.Struct && !from.Positional
+	return byName && !slices.ContainsFunc(to.Fields, isShared)
+}
+
 func (s *scope) cast(t *term) *expr.Expr {
-	e, to := s.bind(t.args[0]), t.typ
-	if to.Kind.IsZoned() {
-		to.Zone = expr.ZoneOf(s.now)
+	e, to := s.bind(t.args[0]), t.typ.InZone(expr.ZoneOf(s.now))
+	if sharesNoField(e.Type, to) {
+		t.fail("%v and %v have no field in common, and a cast goes by their names", e.Type, to)
 	}
 	if t.args[0].kind == rowTerm && to.Kind == table.Text {
 		t.fail("a row is not cast to text; use to_json")

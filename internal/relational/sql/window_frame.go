@@ -29,7 +29,7 @@ func (s *scope) frameOf(w *window) columnar.Frame {
 	}
 
 	// The key is compared with the values by their encodings, so all need one type.
-	bound.Key = s.value(w.order[0].term)
+	bound.Key = s.value(s.rangeKey(w))
 	values := []*expr.Expr{bound.Key, cmp.Or(bound.Start.Value, bound.Key), cmp.Or(bound.End.Value, bound.Key)}
 	values, _, err := expr.Unify(values...)
 	bound.Key = expr.OrderKey(f.check(values, err)[0])
@@ -53,15 +53,22 @@ func (s *scope) boundOf(w *window, bound frameBound) columnar.FrameBound {
 		w.frame.fail("RANGE with an offset needs exactly one key in the window's ORDER BY")
 	}
 	key, sign := w.order[0], "+"
-	kind := s.value(key.term).Type.Kind
-	if kind == table.Time {
-		w.frame.refuse("RANGE with an offset over times of day")
-	}
-	s.checkOffset(bound.offset, kind)
+	s.checkOffset(bound.offset, s.value(key.term).Type.Kind)
 	if isPreceding := bound.side < 0; isPreceding != key.direction.Descending {
 		sign = "-"
 	}
-	return columnar.FrameBound{Value: s.value(operator(bound.offset.place, sign, key.term, bound.offset))}
+	return columnar.FrameBound{Value: s.value(operator(bound.offset.place, sign, s.rangeKey(w), bound.offset))}
+}
+
+// rangeKey is what an offset is added to. A time of day becomes an interval, since a frame does not wrap at midnight.
+func (s *scope) rangeKey(w *window) *term {
+	key := w.order[0].term
+	if s.value(key).Type.Kind != table.Time {
+		return key
+	}
+	sinceMidnight := newTerm(key.place, castTerm, "", key)
+	sinceMidnight.typ = table.Of(table.Interval)
+	return sinceMidnight
 }
 
 func (s *scope) checkOffset(offset *term, ofKey table.Kind) {
@@ -73,6 +80,9 @@ func (s *scope) checkOffset(offset *term, ofKey table.Kind) {
 	if p, isInterval := length.Value.(table.Period); isInterval {
 		if table.NanosOf(p).Hi < 0 {
 			offset.fail(message)
+		}
+		if ofKey == table.Time && (p.Months != 0 || p.Days != 0) {
+			offset.fail("an offset from a time of day takes no days or months")
 		}
 		return
 	}

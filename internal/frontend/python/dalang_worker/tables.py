@@ -68,8 +68,12 @@ def _own_series(column: pa.ChunkedArray) -> Any:
 
 
 def _has_infinite_date(column: pa.ChunkedArray) -> bool:
-    if not pa.types.is_date32(column.type):
+    if not values.has(column.type, pa.types.is_date32):
         return False
+    if pa.types.is_struct(column.type):
+        return any(map(_has_infinite_date, column.flatten()))
+    if pa.types.is_nested(column.type):
+        return any(_has_infinite_date(pa.chunked_array([chunk.values])) for chunk in column.chunks)
     return bool((abs(column.cast(pa.int32()).fill_null(0).to_numpy()) == values.INFINITE_DAYS).any())
 
 
