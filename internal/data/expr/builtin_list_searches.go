@@ -31,12 +31,14 @@ func listSearches() []Function {
 		{
 			Name: "@>", Aliases: []string{"list_has_all", "jsonb_contains"}, Visibility: Operator, Usage: "a @> b",
 			Doc:        "Whether a list has each element of another, or JSON all that other JSON has. So is `b <@ a`.",
+			Comparison: Matching,
 			Signatures: []Signature{kernelOnly(boolean, totalBinary(containsJSON), table.JSON, table.JSON), sets(true)},
 			Bind:       bindContains,
 		},
 		{
 			Name: "&&", Aliases: []string{"list_has_any"}, Visibility: Operator, Usage: "a && b",
 			Doc:        "Whether two lists have an element in common.",
+			Comparison: Matching,
 			Signatures: []Signature{sets(false)},
 		},
 		{

@@ -258,6 +258,7 @@ func listChanges() []Function {
 			Name: "array_sort", Aliases: []string{"list_sort"}, Usage: "array_sort(list [, descending [, nulls_first]])",
 			Doc:        "The elements in order. NULL counts as the greatest.",
 			Bind:       bindArraySort,
+			Comparison: Ordering,
 			Signatures: []Signature{onLists(sortElements, table.List, table.Bool, table.Bool)},
 		},
 		{
@@ -268,6 +269,7 @@ func listChanges() []Function {
 		{
 			Name: "list_distinct", Aliases: []string{"array_distinct"}, Usage: "list_distinct(list)",
 			Doc:        "The first of each value that is not NULL.",
+			Comparison: Matching,
 			Signatures: []Signature{onLists(distinctElements, table.List)},
 		},
 		{

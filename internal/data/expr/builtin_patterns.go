@@ -143,7 +143,7 @@ func translateSimilar(pattern, escape string) (string, error) {
 	if length(escape) > 1 {
 		return "", errors.New("the escape of a pattern must be one character")
 	}
-	translated, marks := []byte("^(?:"), []string{"){1,1}?(", "){1,1}(?:"}
+	translated, marks := []byte("^(?:"), []string{"){1,1}?(", ")(?:"}
 	// Within brackets, depth counts those of classes such as [:alpha:] too.
 	depth, escaped := 0, false
 	for _, r := range pattern {

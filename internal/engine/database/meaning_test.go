@@ -139,8 +139,13 @@ func TestTypesThatAreReadAsText(t *testing.T) {
 	answered := []string{
 		"c = 'ab  '", "c > 'ab '", "coalesce(c, 'x') = 'ab '", "ip = '10.0.0.9/32'", "ip = '0::1'", "ci::text = 'RED'",
 		"ip = (SELECT ip FROM db.spelled WHERE id = 2)",
+		"id = (SELECT cardinality(array_agg(s ORDER BY id)) FROM db.spelled s)",
+		"ip = (SELECT (array_agg(ip ORDER BY id DESC))[1] FROM db.spelled)",
 	}
 	refused := map[string]string{
+		"SELECT array_sort(array_agg(ip)) FROM db.spelled": "inet", "SELECT id FROM db.spelled ORDER BY {a: ip}": "inet",
+		"SELECT [ci] = ['red'] FROM db.spelled": "citext", "SELECT [ci] && ['red'] FROM db.spelled": "citext",
+		"SELECT DISTINCT [ci] FROM db.spelled": "citext", "SELECT list_distinct(array_agg(ci)) FROM db.spelled": "citext",
 		"SELECT max(ip) FROM db.spelled": "inet", "SELECT id FROM db.spelled ORDER BY ips": "inet[]",
 		"SELECT id FROM db.spelled WHERE ip > '10.0.0.1'": "inet", "SELECT id FROM db.spelled WHERE ci = 'RED'": "citext",
 		"SELECT id FROM db.spelled WHERE ci LIKE 'r%'": "citext", "SELECT count(DISTINCT ci), count(*) FROM db.spelled": "citext",

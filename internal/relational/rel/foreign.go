@@ -59,7 +59,18 @@ func (f *foreignCheck) respell(e *expr.Expr) *expr.Expr { return e.Replace(f.com
 
 func hasForeign(e *expr.Expr) bool { return e.Any(isForeign) }
 
-func isForeign(e *expr.Expr) bool { return e.Type.Foreign != nil && !e.IsConstant() }
+func isForeign(e *expr.Expr) bool { return !e.IsConstant() && len(foreignTypes(e.Type)) > 0 }
+
+// foreignTypes lists that of a text, or those within a nested type.
+func foreignTypes(t table.Type) (found []*table.Foreign) {
+	if t.Foreign != nil {
+		return []*table.Foreign{t.Foreign}
+	}
+	for _, field := range t.Fields {
+		found = append(found, foreignTypes(field.Type)...)
+	}
+	return found
+}
 
 // comparison returns nil for any other expression.
 func (f *foreignCheck) comparison(e *expr.Expr) *expr.Expr {
@@ -86,14 +97,15 @@ func (f *foreignCheck) comparison(e *expr.Expr) *expr.Expr {
 	}
 	respelled := *e
 	respelled.Args = exprMap(f.respell).all(e.Args)
+	foreign := foreignTypes(e.Args[first].Type)[0]
 	for i, arg := range e.Args {
 		constant, isText := arg.Value.(string)
 		if !isText {
 			continue
 		}
-		spelled, known := e.Args[first].Type.Foreign.Spell(constant)
+		spelled, known := foreign.Spell(constant)
 		if !known {
-			f.refuse(e.Args[first], "compare it with "+table.Quote(constant))
+			f.refuse(e.Args[first], foreign, "compare it with "+table.Quote(constant))
 		}
 		respelled.Args[i] = expr.Constant(spelled)
 	}
@@ -101,23 +113,25 @@ func (f *foreignCheck) comparison(e *expr.Expr) *expr.Expr {
 }
 
 func (f *foreignCheck) ordered(exprs []*expr.Expr) {
-	for _, e := range exprs {
-		if isForeign(e) && !e.Type.Foreign.Ordered {
-			f.refuse(e, "order it")
-		}
-	}
+	f.refuseAny(exprs, "order it", func(t *table.Foreign) bool { return !t.Ordered })
 }
 
 func (f *foreignCheck) matched(exprs []*expr.Expr) {
+	f.refuseAny(exprs, "tell which of its values are equal", func(t *table.Foreign) bool { return t.Ambiguous })
+}
+
+func (f *foreignCheck) refuseAny(exprs []*expr.Expr, what string, isUnfit func(*table.Foreign) bool) {
 	for _, e := range exprs {
-		if isForeign(e) && e.Type.Foreign.Ambiguous {
-			f.refuse(e, "tell which of its values are equal")
+		types := foreignTypes(e.Type)
+		unfit := slices.IndexFunc(types, isUnfit)
+		if unfit >= 0 && !e.IsConstant() {
+			f.refuse(e, types[unfit], what)
 		}
 	}
 }
 
-func (f *foreignCheck) refuse(e *expr.Expr, what string) {
+func (f *foreignCheck) refuse(e *expr.Expr, t *table.Foreign, what string) {
 	const message = "%v has the type %s, which dalang reads as text, and so cannot %s; " +
 		"use a view in the database, or write ::text after it to go by the text"
-	f.err = cmp.Or(f.err, fmt.Errorf(message, e, e.Type.Foreign.Name, what))
+	f.err = cmp.Or(f.err, fmt.Errorf(message, e, t.Name, what))
 }

@@ -142,6 +142,8 @@ func (b *binder) combine(q *query, tables []rel.Table) rel.Table {
 	var aligned []string
 	if q.byName {
 		aligned = alignByName(columns, q.operands)
+	} else {
+		typeQuotedItems(columns, q.operands)
 	}
 	unifyColumns(columns, func(i int) place { return q.operands[i].place })
 	for i, t := range tables {
@@ -159,6 +161,36 @@ func (b *binder) combine(q *query, tables []rel.Table) rel.Table {
 		return b.Union(tables...)
 	}
 	return b.Distinct(b.Union(tables...))
+}
+
+// typeQuotedItems gives a quoted constant in an operand's select list the type of the other operands' column, as in
+// SELECT day FROM t UNION SELECT '2026-01-31'. One that cannot be read as that type stays text.
+func typeQuotedItems(columns [][]*expr.Expr, operands []*query) {
+	for i, own := range columns {
+		sel := operands[i].selection
+		// A star moves the items from their places, and a grouping set may make a constant NULL.
+		isStar := func(it item) bool { return it.kind == starTerm }
+		if sel == nil || len(sel.groups) > 1 || slices.ContainsFunc(sel.items, isStar) {
+			continue
+		}
+		for position, it := range sel.items {
+			hasType := func(other []*expr.Expr) bool {
+				return position < len(other) && !isPlainTextOrNull(other[position].Type)
+			}
+			typed := slices.IndexFunc(columns, hasType)
+			if it.kind != stringTerm || typed < 0 {
+				continue
+			}
+			unified, _, err := expr.Unify(expr.Literal(it.text), columns[typed][position])
+			if err == nil {
+				own[position] = unified[0]
+			}
+		}
+	}
+}
+
+func isPlainTextOrNull(t table.Type) bool {
+	return t.Kind == table.Null || t.Kind == table.Text && t.Enum == nil
 }
 
 // alignByName gives each operand a column for every name that any has, which is NULL where it lacks that.
