@@ -145,9 +145,13 @@ func TestVolatileCallsAreNotFolded(t *testing.T) {
 }
 
 func TestStableFunctionsTakeTheTimeOfTheStatement(t *testing.T) {
-	now := time.Date(2024, 3, 2, 1, 30, 0, 0, time.FixedZone("Tokyo", 9*3600))
+	tokyo, err := time.LoadLocation("Asia/Tokyo")
+	if err != nil {
+		t.Fatal(err)
+	}
+	now := time.Date(2024, 3, 2, 1, 30, 0, 0, tokyo)
 	for name, want := range map[string]string{
-		"now": "'2024-03-01 16:30:00+00'", "localtimestamp": "'2024-03-01 16:30:00'", "current_date": "'2024-03-01'",
+		"now": "'2024-03-01 16:30:00+00'", "localtimestamp": "'2024-03-02 01:30:00'", "current_date": "'2024-03-02'",
 	} {
 		if got := Must(Builtins().Lookup(name).Call(now)).String(); got != want {
 			t.Errorf("%s is %s, want %s", name, got, want)
