@@ -29,9 +29,9 @@ func jsonFunctions() []Function {
 type partFinder func(args []table.Vector, row int) (string, error)
 
 // finding is a signature that gives such a part as JSON, or else as text. JSON's null is then NULL.
-func finding(asText bool, find func() partFinder, params ...table.Kind) Signature {
-	kernel := func(*Expr) Kernel {
-		find := find()
+func finding(asText bool, find func(doc table.Type) partFinder, params ...table.Kind) Signature {
+	kernel := func(call *Expr) Kernel {
+		find := find(call.Args[0].Type)
 		return func(a *table.Arena, args []table.Vector) (table.Vector, error) {
 			return partial(a, args, func(row int) (string, bool, error) {
 				part, err := find(args, row)
@@ -57,19 +57,24 @@ func partAs(asText bool, part string) optional {
 	return present(part)
 }
 
-func byKey() partFinder {
+func byKey(table.Type) partFinder {
 	return func(args []table.Vector, row int) (string, error) {
 		return jsondoc.Member(textAt(args, 0, row), textAt(args, 1, row)), nil
 	}
 }
 
-func byPosition() partFinder {
+// byPosition takes a scalar of jsonb for an array of itself, as PostgreSQL does. So j ->> 0 is its text.
+func byPosition(t table.Type) partFinder {
 	return func(args []table.Vector, row int) (string, error) {
-		return jsondoc.Element(textAt(args, 0, row), args[1].As[int64]()[row]), nil
+		doc, position := textAt(args, 0, row), args[1].As[int64]()[row]
+		if kind := jsondoc.KindOf(doc); t.Canonical && kind != jsondoc.Array && kind != jsondoc.Object {
+			doc = "[" + doc + "]"
+		}
+		return jsondoc.Element(doc, position), nil
 	}
 }
 
-func bySteps() partFinder {
+func bySteps(table.Type) partFinder {
 	return func(args []table.Vector, row int) (string, error) {
 		part := jsondoc.Trim(textAt(args, 0, row))
 		steps, hasNull := textsAt(args[1], row)
@@ -290,8 +295,8 @@ func listKeys(a *table.Arena, args []table.Vector) (table.Vector, error) {
 }
 
 // querying is a partFinder that sums up all that a path picks.
-func querying(summary func(parts []string) string) func() partFinder {
-	return func() partFinder {
+func querying(summary func(parts []string) string) func(table.Type) partFinder {
+	return func(table.Type) partFinder {
 		parse := remembered(jsondoc.ParsePath)
 		return func(args []table.Vector, row int) (string, error) {
 			path, err := parse(textAt(args, 1, row))

@@ -19,6 +19,12 @@ func (b *binder) join(src *source, outer, beside *scope) *scope {
 			src.right.fail("two tables are called %q; give one an alias", name)
 		}
 	}
+	if src.join == "right" || src.join == "full" {
+		left.markMatches(src.bareNames)
+	}
+	if src.join == "left" || src.join == "full" {
+		right.markMatches(src.bareNames)
+	}
 	s := &scope{binder: b, columns: slices.Concat(left.columns, right.columns), outer: outer, clause: "ON"}
 	if (src.asOf || src.join == "right" || src.join == "full") && rel.IsCorrelated(right.node, left.node) {
 		src.right.fail("the right side of a RIGHT, FULL or ASOF JOIN cannot use the columns of the left")
@@ -92,6 +98,9 @@ func (s *scope) renew(columns, others []*expr.Expr) {
 	renewed := rel.Pair(columns, others)
 	for i, c := range s.columns {
 		s.columns[i].Expr = rel.Named(renewed.Apply(c.Expr), c.Name)
+		if c.matched != nil {
+			s.columns[i].matched = renewed.Apply(c.matched)
+		}
 	}
 	s.found = nil
 }

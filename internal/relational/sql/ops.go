@@ -17,7 +17,7 @@ import (
 // parse reads the whole of a text, and checks that it uses each of the values.
 func parse[T any](text string, values []any, read func(*parser) T) (parsed T, parameters []*expr.Expr, err error) {
 	defer catch(&err)
-	p := &parser{tokens: tokenize(text), parameters: map[string]bool{}}
+	p := &parser{tokens: tokenize(text), parameters: map[string]bool{}, bareNames: map[string]bool{}}
 	parsed = read(p)
 	p.finish()
 	for _, t := range p.tokens {
@@ -92,6 +92,7 @@ func (o op) Relate(builder *rel.Builder, inputs []*rel.Shared) (t rel.Table, err
 	defer catch(&err)
 	now := time.Now().In(cmp.Or(builder.Zone, time.UTC))
 	b := &binder{Builder: builder, parameters: o.parameters, now: now, firstNode: builder.Nodes()}
+	b.rows = map[*expr.Expr][]*expr.Expr{}
 	return o.bind(b, inputs), nil
 }
 

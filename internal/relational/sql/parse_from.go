@@ -25,7 +25,7 @@ func (p *parser) atJoin() bool {
 // joinsAfter reads the joins that follow a source. As parentheses do, each ON closes the nearest JOIN that is open.
 func (p *parser) joinsAfter(s *source, tables *int) *source {
 	for p.atJoin() {
-		s = &source{place: p.peek().place, join: "inner", left: s}
+		s = &source{place: p.peek().place, join: "inner", left: s, bareNames: p.bareNames}
 		s.asOf = p.accept("asof")
 		s.natural = p.accept("natural")
 		kind := p.acceptAny("cross", "inner", "left", "right", "full")

@@ -380,6 +380,9 @@ func (p *parser) columnName() *term {
 		}
 		t.text = p.label().text
 	}
+	if t.qualifier == "" {
+		p.bareNames[strings.ToLower(t.text)] = true
+	}
 	return t
 }
 

@@ -43,6 +43,8 @@ type parser struct {
 	nesting int
 	// parameters is the set of those that were used.
 	parameters map[string]bool
+	// bareNames has those of terms that have no qualifier, in lower case.
+	bareNames map[string]bool
 }
 
 func (p *parser) peek() token { return p.ahead(0) }

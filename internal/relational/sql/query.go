@@ -22,6 +22,8 @@ type binder struct {
 	files  map[string]*rel.Shared
 	// keyed has the uses of tables that may have a primary key.
 	keyed []keyedTable
+	// rows has the fields of each struct that stands for a table's whole row.
+	rows map[*expr.Expr][]*expr.Expr
 	// These measure the work, since what a query repeats can multiply.
 	firstNode, terms, constantBytes int
 }

@@ -1,9 +1,6 @@
 package sql
 
-import (
-	"github.com/dalang/dalang/internal/data/expr"
-	"github.com/dalang/dalang/internal/data/table"
-)
+import "github.com/dalang/dalang/internal/data/expr"
 
 // A comparison of row values, such as (a, b) < (c, d), is written as comparisons of their fields.
 
@@ -64,34 +61,16 @@ func anyOfRows(t *term) *term {
 
 // nullTest is IS NULL, or IS NOT NULL. Of a row, either must hold for every field, so both may be false.
 func nullTest(at place, subject *term, negate bool) *term {
+	test := "is null"
+	if negate {
+		test = "is not null"
+	}
 	var tests []*term
 	for _, field := range rowFields(subject) {
-		tests = append(tests, negated(operator(at, "is null", field), negate))
+		tests = append(tests, operator(at, test, field))
 	}
 	if len(tests) == 1 {
 		return tests[0]
 	}
 	return operator(at, "and", tests...)
-}
-
-// wholeRow returns the struct of a table's columns for a name that is the table's, as in json_agg(t), or else nil.
-func (s *scope) wholeRow(name *term) *expr.Expr {
-	for level := s; level != nil && name.qualifier == ""; level = level.outer {
-		if table.Match(name.text, level.tableNames()) == nil {
-			continue
-		}
-		columns := level.visible(name.text)
-		values := make([]*expr.Expr, len(columns))
-		for i, c := range columns {
-			values[i] = c.Expr
-			if level.grouping != nil {
-				values[i] = level.grouping.mention(c.Expr, name.place, level != s)
-			}
-		}
-		if len(columns) == 1 && columns[0].isRow {
-			return values[0]
-		}
-		return name.check(expr.StructOf(namesOf(columns), values))
-	}
-	return nil
 }

@@ -19,6 +19,8 @@ type column struct {
 	ofStruct  bool
 	// isRow says that its table's name stands for it, since it is all that a function gives.
 	isRow bool
+	// matched, if set, is NULL in the rows where an outer join found none of the table's.
+	matched *expr.Expr
 }
 
 // A scope is the names of one SELECT, and the plan that has been built for it so far.

@@ -136,6 +136,8 @@ type source struct {
 	using       []token
 	natural     bool
 	asOf        bool
+	// bareNames is the parser's, and so has those of the whole query.
+	bareNames map[string]bool
 }
 
 // A sample is a TABLESAMPLE. Its seed may be nil.

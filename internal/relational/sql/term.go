@@ -276,8 +276,8 @@ func (s *scope) operator(t *term) *expr.Expr {
 		return expr.Or(args...)
 	case "not":
 		return expr.Not(condition(0))
-	case "is null":
-		return expr.IsNull(args[0])
+	case "is null", "is not null":
+		return s.testNull(args[0], t.text == "is not null")
 	case "case":
 		var conditions, results []*expr.Expr
 		for i := 0; i+1 < len(args); i += 2 {
