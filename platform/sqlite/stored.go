@@ -61,7 +61,8 @@ func convert(value driver.Value, c table.Column) (driver.Value, error) {
 		}
 	case string:
 		if m, isTime := table.ParseMoment(stored); isTime && c.Type.Kind.IsTime() {
-			if n, exact := m.In(c.Type.Kind); exact {
+			// A timestamp loses its nanoseconds, but a date may not lose a time of day.
+			if n, exact := m.In(c.Type.Kind); exact || c.Type.Kind != table.Date {
 				return n, nil
 			}
 		}

@@ -97,6 +97,14 @@ def test_pandas_keeps_types_and_the_order_of_categories(s):
     assert s.sql("SELECT '1 day 2 hours'::interval AS i").to_pandas()["i"][0] == pd.Timedelta(hours=26)
 
 
+def test_files_whose_categories_differ_have_no_order(s, tmp_path):
+    for name, labels in {"a": ["low", "high"], "b": ["mid", "high"]}.items():
+        pd.DataFrame({"c": pd.Categorical(labels, labels, ordered=True)}).to_parquet(tmp_path / f"{name}.parquet")
+    with pytest.raises(dalang.Error, match="a mix of enums"):
+        s.sql(f"SELECT max(c) FROM '{tmp_path}/'").collect()
+    assert s.sql(f"SELECT count(DISTINCT c) FROM '{tmp_path}/' WHERE c <> 'low'").collect() == [(2,)]
+
+
 def test_a_dict_becomes_json(s):
     table = s.from_iterable([{"doc": {"a": [1]}}, {"doc": 1.5}, {"doc": '"x"'}]).to_table({"doc": pa.json_()})
     assert table.collect() == [('{"a": [1]}',), ("1.5",), ('"x"',)]

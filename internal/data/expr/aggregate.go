@@ -14,6 +14,8 @@ import (
 type Aggregate struct {
 	// Params describes each argument, such as "a number".
 	Params []string
+	// Default, if set, is the last argument of a call that leaves that out.
+	Default any
 	// Star says that * may stand for the argument. That is then true in every row.
 	Star bool
 	// Ordered says that the call's ORDER BY counts. Other aggregates ignore it.
@@ -119,6 +121,8 @@ func (a *Aggregate) CheckArgs(name string, args []*Expr) ([]*Expr, error) {
 		return []*Expr{True}, nil
 	case len(args) == len(a.Params):
 		return args, nil
+	case len(args) == len(a.Params)-1 && a.Default != nil:
+		return append(args, Constant(a.Default)), nil
 	case a.WithinGroup == AlwaysWithin:
 		return nil, fmt.Errorf("%s takes %s", name, strings.Join(a.Params[1:], " and "))
 	case len(a.Params) == 1:

@@ -2,6 +2,8 @@ package expr
 
 import (
 	"cmp"
+	"errors"
+	"math"
 
 	"github.com/dalang/dalang/internal/data/table"
 )
@@ -9,6 +11,7 @@ import (
 const (
 	opTryCast      = "try_cast"
 	opCastInZone   = "cast in zone"
+	opRoundSeconds = "round seconds"
 	opStandIn      = "sort key"
 	opUUIDSpelling = "as uuid"
 )
@@ -28,6 +31,16 @@ func castFunctions() []Function {
 				Params: valueAndZone, Result: typeOfFirst, Kernel: castInZone, ReadsConstants: true, SQL: nowhere,
 				CanFail: func(call *Expr) bool { return !table.Widens(call.Args[0].Type, call.Type) },
 			}},
+		},
+		{
+			Name: opRoundSeconds, Visibility: Internal,
+			Doc: "A timestamp with some places of a second, for a cast such as timestamp(0).",
+			Signatures: mapped(kinds(table.Timestamp, table.Instant), func(kind table.Kind) Signature {
+				return Signature{
+					Params: kinds(kind, table.Int), Result: typeOfFirst, Kernel: stateless(binary(roundSeconds)),
+					CanFail: always, SQL: nowhere,
+				}
+			}),
 		},
 		{
 			Name: opStandIn, Visibility: Internal,
@@ -74,6 +87,28 @@ func castInZone(call *Expr) Kernel {
 		}
 		return table.Cast(args[0], call.Args[0].Type, call.Type, zone)
 	}
+}
+
+// RoundSeconds rounds a timestamp or an instant to at most 6 places of a second.
+func RoundSeconds(e *Expr, places int64) (*Expr, error) {
+	return Call(opRoundSeconds, e, Constant(int64(math.Pow10(int(6-places)))))
+}
+
+// roundSeconds rounds a half away from the year 2000, from which PostgreSQL counts.
+func roundSeconds(micros, unit int64) (int64, error) {
+	const startOf2000 = 10_957 * table.MicrosPerDay
+	if table.IsInfinite(micros, table.Timestamp) {
+		return micros, nil
+	}
+	half := unit / 2
+	if micros < startOf2000 {
+		half = (unit - 1) / 2
+	}
+	rounded := table.FloorDiv(micros+half, unit) * unit
+	if rounded >= (table.LastDay+1)*table.MicrosPerDay {
+		return 0, errors.New("the rounded timestamp is after the year 9999")
+	}
+	return rounded, nil
 }
 
 // OrderKey returns what kernels must sort by, to have e in its order. For most types that is e.

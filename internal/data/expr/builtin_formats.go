@@ -99,6 +99,8 @@ func bindWriting(s Site) (*Expr, error) {
 	switch value := s.Args[0]; {
 	case value.Type.Kind.IsZoned():
 		return s.Function.Resolve(value, s.Args[1], Constant(value.Type.Zone))
+	case value.Type.Kind == table.Date && s.Function.Name == "to_char":
+		return s.Function.Resolve(Must(Cast(value, s.instantType())), s.Args[1], Constant(ZoneOf(s.Now)))
 	case value.Type.Kind == table.Time:
 		return s.Function.Resolve(Must(Cast(value, period)), s.Args[1])
 	}

@@ -45,9 +45,11 @@ func orderedAggregates() []Function {
 			Aggregate: ofAnyValue(func(a *Aggregation) (*Expr, error) { return a.collect(a.Args[0]) }).ordered(),
 		},
 		{
-			Name: "string_agg", Usage: "string_agg(text, separator [ORDER BY key])",
-			Doc:       "The texts with separators between them, in the order of the keys and then their own.",
-			Aggregate: &Aggregate{Params: []string{"a text", "a separator"}, Ordered: true, Bind: bindStringAgg},
+			Name: "string_agg", Usage: "string_agg(text [, separator] [ORDER BY key])",
+			Doc: "The texts with separators or commas between them, in the order of the keys and then their own.",
+			Aggregate: &Aggregate{
+				Params: []string{"a text", "a separator"}, Default: ",", Ordered: true, Bind: bindStringAgg,
+			},
 		},
 		{
 			Name: "json_agg", Usage: "json_agg(x [ORDER BY key])",

@@ -18,6 +18,9 @@ type Foreign struct {
 	Spelling  Spelling
 }
 
+// MixedEnums stands for the values of enums that differ in their labels, and so have no one order.
+var MixedEnums = &Foreign{Name: "a mix of enums", Spelling: AsWritten}
+
 // A Spelling says how to turn a constant into the text that a column of a Foreign type has for the same value.
 type Spelling int
 

@@ -283,6 +283,8 @@ func Common(a, b Type) (Type, bool) {
 	case a.Kind.IsMoment() && b.Kind.IsMoment():
 		kind := TimestampKind(a.Kind.IsZoned() || b.Kind.IsZoned(), b.Kind.HasNanos())
 		return Type{Kind: kind, Zone: cmp.Or(a.Zone, b.Zone)}, true
+	case a.Enum != nil && b.Enum != nil:
+		return Type{Kind: Text, Foreign: MixedEnums}, true
 	case a.Kind == Text && (b.Kind == Text || b.Kind == UUID || b.Kind == JSON):
 		return Type{Kind: Text, Foreign: cmp.Or(a.Foreign, b.Foreign)}, true
 	case a.Kind == Time && b.Kind == Time:

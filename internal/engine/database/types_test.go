@@ -83,3 +83,11 @@ func TestRicherTypesComeBack(t *testing.T) {
 		Want(t, h.Read[timed](db.Table("timed")), timed{time.Second + 1})
 	})
 }
+
+func TestSQLiteTimestampsLoseTheirNanoseconds(t *testing.T) {
+	s := start(t, "sqlite")
+	s.exec(t, "CREATE TABLE fine (at TIMESTAMP); INSERT INTO fine VALUES ('2024-01-02 03:04:05.123456789')")
+	s.everywhere(t, func(t *testing.T, query func(string, ...any) dalang.Table) {
+		WantText(t, query("SELECT at::text FROM db.fine WHERE at > '2024-01-02'"), `{"at":"2024-01-02 03:04:05.123456"}`)
+	})
+}

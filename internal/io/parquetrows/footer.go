@@ -53,6 +53,9 @@ func columnsOf(footer *metadata.FileMetaData, contents io.ReaderAt, truncate boo
 		if fields[position].ordered && l.typ.Equal(table.Of(table.Text)) && contents != nil && labelsErr == nil {
 			l.typ.Enum, labelsErr = enumOfDictionaries(footer, position, contents)
 			l.unusual = l.unusual || l.typ.Enum != nil
+			if l.typ.Enum == nil {
+				l.typ.Foreign = table.MixedEnums
+			}
 		}
 		return l, err
 	}}

@@ -81,3 +81,10 @@ func TestAggregatesThatAreRefused(t *testing.T) {
 		WantError(t, ErrorOf(t, h.SQL("SELECT "+term+" FROM t", numberRows(h, 120_000))), message)
 	}
 }
+
+func TestEnumsThatDifferHaveNoOrder(t *testing.T) {
+	const both = ` FROM (SELECT 'low'::enum('low', 'high') AS e UNION ALL SELECT 'high'::enum('mid', 'high')) v`
+	h := NewHarness(t, nil)
+	WantError(t, ErrorOf(t, h.SQL("SELECT max(e)"+both)), "a mix of enums")
+	WantText(t, h.SQL("SELECT max(e::text) AS m"+both+" WHERE e <> 'mid'"), `{"m":"low"}`)
+}

@@ -68,7 +68,7 @@ func (p *parser) query() *query {
 	q := p.operations([]string{"union", "except"}, intersection)
 	q.with, q.recursive = with, recursive
 	if p.accept("order", "by") {
-		q.order = p.list(p.ordering)
+		q.order = p.orderings()
 	}
 	p.limits(q)
 	return q
@@ -261,8 +261,18 @@ func (p *parser) oneOrEnclosed[T any](one func() T) []T {
 	return []T{one()}
 }
 
-func (p *parser) ordering() ordering {
-	o := ordering{term: p.term()}
+// orderings reads the keys of a query's ORDER BY. ALL is one key that is a star.
+func (p *parser) orderings() []ordering {
+	if p.at("all") {
+		return []ordering{p.orderingBy(&term{place: p.take().place, kind: starTerm})}
+	}
+	return p.list(p.ordering)
+}
+
+func (p *parser) ordering() ordering { return p.orderingBy(p.term()) }
+
+func (p *parser) orderingBy(key *term) ordering {
+	o := ordering{term: key}
 	o.direction.Descending = p.acceptAny("asc", "desc") == "desc"
 	switch {
 	case p.accept("nulls", "first"):

@@ -92,8 +92,8 @@ func (p *parser) castOf(value *term) *term {
 		p.scalarType(t)
 	}
 	for p.accept("[", "]") {
-		if t.length > 0 {
-			t.refuse("a list of varchar(n)")
+		if t.length > 0 || t.places != nil {
+			t.refuse("a list of varchar(n) or timestamp(p)")
 		}
 		t.typ = table.ListOf(t.typ)
 	}
@@ -121,6 +121,9 @@ func (p *parser) scalarType(t *term) {
 		p.expect("varying")
 	}
 	kind := named.Kind
+	if (kind == table.Timestamp || kind == table.Instant) && p.at("(") {
+		t.places = new(int64(p.enclosed(func() int { return p.size(0, 6) })))
+	}
 	switch {
 	case name.key == "double":
 		p.accept("precision")

@@ -162,6 +162,12 @@ func (b *binder) selectList(s *scope, q *query) rel.Table {
 	var order, per []int
 	var directions []table.Direction
 	for _, o := range q.order {
+		if o.term.kind == starTerm && o.term.qualifier == "" {
+			for i := range outputs {
+				order, directions = append(order, i), append(directions, o.direction)
+			}
+			continue
+		}
 		order = append(order, list.position(o.term))
 		directions = append(directions, o.direction)
 	}

@@ -60,6 +60,21 @@ func (s *scope) series(t *term) columnar.Set {
 	return args
 }
 
+// integerRange is DuckDB's range: a series that stops before its end, and by default starts at 0.
+func (s *scope) integerRange(t *term) columnar.Set {
+	call := *t
+	if len(t.args) == 1 {
+		call.args = []*term{newTerm(t.place, numberTerm, "0"), t.args[0]}
+	}
+	set := s.series(&call)
+	if set.Type().Kind != table.Int {
+		t.fail("range takes integers; for other values there is generate_series")
+	}
+	direction := t.check(expr.Cast(t.check(expr.Call("sign", set[2])), set.Type()))
+	set[1] = t.check(expr.Call("-", set[1], direction))
+	return set
+}
+
 // timeSeries follows PostgreSQL, where a series of dates has timestamps with a time zone.
 func (s *scope) timeSeries(t *term, args []*expr.Expr, usage string) columnar.Set {
 	isOf := func(arg *expr.Expr, suits bool) bool { return suits || arg.Untyped || arg.Type.Kind == table.Null }
@@ -132,6 +147,8 @@ func (s *scope) tableFunction(call *term) (_ columnar.Set, column string) {
 	switch {
 	case call.text == generateSeries:
 		return s.setOf(call), ""
+	case function == nil && call.text == "range":
+		return s.integerRange(call), "range"
 	case function == nil && slices.Contains(format.ConnectorNames(), strings.TrimPrefix(call.text, "read_")):
 		call.fail("%s takes the name of a file, in single quotes", call.text)
 	case function == nil:

@@ -209,6 +209,8 @@ type term struct {
 	// The type of a cast, and the most characters of a varchar.
 	typ    table.Type
 	length int64
+	// places, if set, is how many of a second a cast to a timestamp keeps.
+	places *int64
 
 	distinct bool
 	order    []ordering

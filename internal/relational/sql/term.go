@@ -184,6 +184,9 @@ func (s *scope) cast(t *term) *expr.Expr {
 	} else {
 		e = t.check(expr.Cast(e, to))
 	}
+	if t.places != nil {
+		return t.check(expr.RoundSeconds(e, *t.places))
+	}
 	if t.length > 0 {
 		return t.check(expr.Call("left", e, expr.Constant(t.length)))
 	}

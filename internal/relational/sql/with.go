@@ -39,7 +39,7 @@ func (b *binder) with(q *query, outer *scope) {
 		t.visible = slices.Clip(slices.Clone(b.tables))
 	}
 	for _, t := range all {
-		t.bind(t.alias.place)
+		t.bind(t.place)
 	}
 }
 
@@ -91,7 +91,7 @@ func (q *query) hasOrderOrLimit() bool { return q.order != nil || q.limit != nil
 // as n + 1 does for an integer of 32 bits. Then the step is bound again, since it will now read that.
 func (t *recursiveTable) union(q *query) rel.Table {
 	const mostWidenings = 4
-	t.binder.with(q, t.outer)
+	t.with(q, t.outer)
 	last := len(q.operands) - 1
 	earlier := t.operands(q.operands[:last], t.outer)
 	first := renamed(t.combine(q, slices.Clone(earlier)), t.alias)
