@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"slices"
+
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/relational/rel"
 )
@@ -11,11 +13,13 @@ import (
 //	  Unnest x of list        =>      Unnest x of list
 //	                                    Filter k > 1
 //
-// A condition that can fail stays, since it would meet the rows that have no values.
+// A condition that can fail stays, since it would meet the rows that have no values. But if a set can fail too, the
+// condition may be there to guard it, and goes first as it does in PostgreSQL.
 var pushFilterThroughUnnest = overInput("PushFilterThroughUnnest", func(f *rel.Filter, u *rel.Unnest) rel.Node {
 	passed := rel.SetOf(u.Input.Columns())
+	needsGuard := slices.ContainsFunc(u.Exprs(), (*expr.Expr).CanFail)
 	return pushBelow(f, func(c rel.Condition) *expr.Expr {
-		if !isSafeOn(passed, c.Expr) {
+		if !passed.Covers(c.Expr) || c.CanFail() && !needsGuard {
 			return nil
 		}
 		return c.Expr
