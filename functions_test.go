@@ -92,6 +92,7 @@ func TestRegistering(t *testing.T) {
 	WantText(t, h.SQL("SELECT f() * 10 + e.f AS n FROM e", earlier.View("e")), `{"n":21}`)
 
 	WantError(t, h.RegisterFunction("upper", strings.ToUpper), "upper is a built-in function")
+	WantError(t, h.RegisterFunction("Date", strings.ToUpper), "date is a built-in function")
 	WantError(t, h.RegisterFunction("a b", strings.ToUpper), "letters, digits")
 	WantError(t, h.RegisterFunction("g", nil), "it takes a function")
 	WantError(t, h.RegisterFunction("g", fmt.Sprint), "variadic")

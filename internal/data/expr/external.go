@@ -99,13 +99,19 @@ func NewReduction(name string, params int, r Reducer) Function {
 
 var plainName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
 
+// grammarWords are written like calls, but SQL gives them a meaning before it looks for a function.
+var grammarWords = []string{
+	"all", "any", "array", "cast", "date", "exists", "generate_series", "grouping", "row", "some", "struct_pack",
+	"try_cast",
+}
+
 // Register returns a registry with a function of the user's, in place of any earlier one that has its name.
 func (r *Registry) Register(f Function) (*Registry, error) {
 	if !plainName.MatchString(f.Name) {
 		return nil, errors.New("the name of a function has letters, digits and _, and starts with no digit")
 	}
 	f.Name = strings.ToLower(f.Name)
-	if builtins.byName[f.Name] != nil {
+	if builtins.byName[f.Name] != nil || slices.Contains(grammarWords, f.Name) {
 		return nil, fmt.Errorf("%s is a built-in function; choose another name", f.Name)
 	}
 	own := []Function{f}
