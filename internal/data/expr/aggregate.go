@@ -20,6 +20,8 @@ type Aggregate struct {
 	Star bool
 	// Ordered says that the call's ORDER BY counts. Other aggregates ignore it.
 	Ordered bool
+	// Gathers says that its result has all the values in a row, so that without ORDER BY the order of its input counts.
+	Gathers bool
 	// WithinGroup says whether the first argument is written as WITHIN GROUP (ORDER BY x).
 	WithinGroup WithinGroup
 	// LargeState says that what it keeps of a group grows with the rows, or may.
@@ -193,6 +195,12 @@ func ofAnyValue(bind func(*Aggregation) (*Expr, error)) *Aggregate {
 func (a *Aggregate) ordered() *Aggregate {
 	a.Ordered = true
 	return a
+}
+
+// gathering has an aggregate heed ORDER BY, or else the order of its input.
+func (a *Aggregate) gathering() *Aggregate {
+	a.Gathers = true
+	return a.ordered()
 }
 
 // internalFunction is a part of an aggregate that no engine is given.

@@ -42,24 +42,24 @@ func orderedAggregates() []Function {
 		{
 			Name: "array_agg", Aliases: []string{"list"}, Usage: "array_agg(x [ORDER BY key])",
 			Doc:       "The list of all values, NULLs too.",
-			Aggregate: ofAnyValue(func(a *Aggregation) (*Expr, error) { return a.collect(a.Args[0]) }).ordered(),
+			Aggregate: ofAnyValue(func(a *Aggregation) (*Expr, error) { return a.collect(a.Args[0]) }).gathering(),
 		},
 		{
 			Name: "string_agg", Usage: "string_agg(text [, separator] [ORDER BY key])",
 			Doc: "The texts with separators or commas between them, in the order of the keys and then their own.",
 			Aggregate: &Aggregate{
-				Params: []string{"a text", "a separator"}, Default: ",", Ordered: true, Bind: bindStringAgg,
+				Params: []string{"a text", "a separator"}, Default: ",", Ordered: true, Gathers: true, Bind: bindStringAgg,
 			},
 		},
 		{
 			Name: "json_agg", Usage: "json_agg(x [ORDER BY key])",
 			Doc:       "The JSON array of all values, with null for NULL.",
-			Aggregate: ofAnyValue(arrayOfRows(jsonType)).ordered(),
+			Aggregate: ofAnyValue(arrayOfRows(jsonType)).gathering(),
 		},
 		{
 			Name: "jsonb_agg", Usage: "jsonb_agg(x [ORDER BY key])",
 			Doc:       "As `json_agg`, but jsonb.",
-			Aggregate: ofAnyValue(arrayOfRows(table.JSONB)).ordered(),
+			Aggregate: ofAnyValue(arrayOfRows(table.JSONB)).gathering(),
 		},
 		{
 			Name: "json_object_agg", Usage: "json_object_agg(name, x [ORDER BY key])",
@@ -230,7 +230,7 @@ func objectOfRows(result table.Type) *Aggregate {
 		withoutBraces := Must(Call("left", Must(Call("right", Must(Cast(object, text)), allButOne)), allButOne))
 		return a.enclose("{ ", withoutBraces, ", ", " }", result)
 	}
-	return &Aggregate{Params: []string{"a name", "any value"}, Ordered: true, Bind: bind}
+	return &Aggregate{Params: []string{"a name", "any value"}, Ordered: true, Gathers: true, Bind: bind}
 }
 
 // enclose makes JSON of the texts of all rows.

@@ -97,6 +97,9 @@ func TestAPrimaryKeyStandsForItsTablesColumns(t *testing.T) {
 					`{"a":1,"b":1,"name":"x","code":7,"count":2}`, `{"a":1,"b":2,"name":null,"code":8,"count":1}`)
 				WantText(t, h.SQL("SELECT (SELECT upper(name)) AS u, n"+from+"a, b, ROLLUP (n) HAVING code = 7 ORDER BY n"),
 					`{"u":"X","n":1}`, `{"u":"X","n":null}`)
+				WantText(t, h.SQL("SELECT k"+from+"a, b HAVING b = 1"), `{"k":{"a":1,"b":1,"code":7,"name":"x"}}`)
+				const padded = " FROM (VALUES (1), (3)) v(n) LEFT JOIN db.keyed k ON n = k.b GROUP BY a, b ORDER BY a"
+				WantText(t, h.SQL("SELECT k"+padded), `{"k":{"a":1,"b":1,"code":7,"name":"x"}}`, `{"k":null}`)
 			})
 		}
 		for _, keys := range []string{"a", "code", "a, ROLLUP (b)", "a, b + 1"} {

@@ -35,16 +35,35 @@ func (s *Sort) prune(ColumnSet) Node       { return s }
 func (s *Sort) estimate(e *Estimator) Size { return e.Size(s.Input) }
 
 // OrderOf returns keys that tell the order of a node's rows, as far as a sort or an Unnest has given them one.
-func OrderOf(n Node) (order Over) {
+// isWhole is false if they order only the values that come from one row, and not the rows.
+func OrderOf(n Node) (order Over, isWhole bool) {
 	switch n := n.(type) {
 	case *Sort:
-		return Over{Order: slices.Clone(n.Keys), Directions: slices.Clone(n.Directions)}
+		ties, _ := OrderOf(n.Input)
+		order.Order = slices.Concat(n.Keys, ties.Order)
+		order.Directions = slices.Concat(n.Directions, ties.Directions)
+		return order, true
 	case *Unnest:
-		order = OrderOf(n.Input)
+		order, isWhole = OrderOf(n.Input)
 		order.Order, order.Directions = append(order.Order, n.Ordinality()), append(order.Directions, table.Direction{})
+		return order, isWhole
 	case *Filter, *Compute, *Limit, *Replicate, *Sample:
 		return OrderOf(n.Inputs()[0])
-	case *Join, *Aggregate, *Union, *Window, *Recursion, *State, *Scan, *Elements, *Values, *Ref:
+	case *Ref:
+		return orderOfUse(n)
+	case *Join, *Aggregate, *Union, *Window, *Recursion, *State, *Scan, *Elements, *Values:
 	}
-	return order
+	return Over{}, IsOneRow(n)
+}
+
+// orderOfUse has those of a shared table's first keys that the table gives.
+func orderOfUse(use *Ref) (_ Over, isWhole bool) {
+	order, isWhole := OrderOf(use.Shared.Table.Node)
+	given := SetOf(use.Sources())
+	if lost := slices.IndexFunc(order.Order, func(key *expr.Expr) bool { return !given.Covers(key) }); lost >= 0 {
+		order.Order, order.Directions = order.Order[:lost], order.Directions[:lost]
+		isWhole = false
+	}
+	order.Order = Pair(use.Sources(), use.Own).ApplyAll(order.Order)
+	return order, isWhole
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/dalang/dalang/internal/data/expr"
+	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/columnar"
 	"github.com/dalang/dalang/internal/relational/rel"
 )
@@ -63,6 +64,9 @@ func (s *scope) aggregation(t *term, aggregate *expr.Aggregate, planner expr.Pla
 	if !aggregate.Ordered {
 		return call
 	}
+	if aggregate.Gathers && order == nil && !t.distinct && t.over == nil {
+		call.Keys, call.Directions = s.orderOfRows(t)
+	}
 	for _, o := range order {
 		key := s.value(o.term)
 		if key.Equal(first) {
@@ -72,6 +76,16 @@ func (s *scope) aggregation(t *term, aggregate *expr.Aggregate, planner expr.Pla
 		call.Directions = append(call.Directions, o.direction)
 	}
 	return call
+}
+
+// orderOfRows is for a call without ORDER BY that gathers rows, which PostgreSQL does in the order that they come in.
+// The places in several rows' lists would interleave those. That is better only than sorting by the text.
+func (s *scope) orderOfRows(call *term) (keys []*expr.Expr, directions []table.Direction) {
+	order, isWhole := rel.OrderOf(s.node)
+	if len(order.Order) == 0 || !isWhole && call.text != expr.PrimitiveJoinTexts {
+		return nil, nil
+	}
+	return order.Order, order.Directions
 }
 
 // Accumulate plans a primitive unless an equal one has been.

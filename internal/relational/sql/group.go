@@ -160,7 +160,8 @@ type aggregateSearch struct {
 	starred []*expr.Expr
 }
 
-// columnsUsed lists those of the scope that may be used outside the aggregates. A subquery may use any.
+// columnsUsed lists those of the scope that may be used outside the aggregates. A subquery may use any,
+// and the name of a table uses all of its own.
 func (a *aggregateSearch) columnsUsed() []*expr.Expr {
 	used := a.starred
 	for t := range a.seen {
@@ -171,7 +172,7 @@ func (a *aggregateSearch) columnsUsed() []*expr.Expr {
 			continue
 		}
 		for _, c := range a.scope.columns {
-			if table.MatchField(t.text, []string{c.Name}) != nil {
+			if table.MatchField(t.text, []string{c.Name, c.table}) != nil {
 				used = append(used, c.Expr)
 			}
 		}

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
@@ -105,7 +106,7 @@ func (p *parser) argumentName() string {
 
 func (p *parser) argument(isLambda bool) *term {
 	if !isLambda {
-		return p.term()
+		return p.starAsRow(p.term())
 	}
 	arrow := "->"
 	if p.accept("lambda") {
@@ -114,6 +115,17 @@ func (p *parser) argument(isLambda bool) *term {
 	name := p.name()
 	p.expect(arrow)
 	return newTerm(name.place, lambdaTerm, name.text, p.term())
+}
+
+// starAsRow takes an argument such as t.* for the whole row of that table.
+func (p *parser) starAsRow(t *term) *term {
+	if t.kind != starTerm {
+		return t
+	}
+	row := newTerm(t.place, nameTerm, t.qualifier)
+	row.isTable = true
+	p.bareNames[strings.ToLower(row.text)] = true
+	return row
 }
 
 // keywordArguments reads those that substring and overlay may have after their first.

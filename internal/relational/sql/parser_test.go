@@ -50,7 +50,7 @@ func TestPrecedenceAndShorthands(t *testing.T) {
 		"-a::bigint + -1":               "(+ (negate (bigint a)) -1)",
 		"a || b LIKE c = d":             "(= (like (|| a b) c) d)",
 		"NOT a = b IS NULL":             "(not (is null (= a b)))",
-		"a NOTNULL":                     "(not (is null a))",
+		"a NOTNULL":                     "(is not null a)",
 		"a IS DISTINCT FROM b":          "(not (same a b))",
 		"a NOT BETWEEN 1 AND 2 AND b":   "(and (not (and (>= a 1) (<= a 2))) b)",
 		"a != ALL (1, 2)":               "(not (= a 1 2))",

@@ -47,10 +47,22 @@ func (s *scope) dependents(g *grouping, sets [][]int, used []*expr.Expr) (depend
 		}
 		key := outside.check(t.source.PrimaryKey(s.Context, s.Job))
 		if len(key) > 0 && !slices.ContainsFunc(key, func(i int) bool { return !isAlwaysKey(t.columns[i]) }) {
-			dependents = append(dependents, loose...)
+			dependents = slices.Concat(dependents, loose, s.markOf(t))
 		}
 	}
 	return dependents
+}
+
+// markOf returns the column that tells a table's rows from an outer join's padding, if it has one. The key determines
+// that too, since it is NULL only in the padding.
+func (s *scope) markOf(t keyedTable) []*expr.Expr {
+	own := rel.SetOf(t.columns)
+	for _, c := range s.columns {
+		if c.matched != nil && own.Has(c.Expr) {
+			return []*expr.Expr{c.matched}
+		}
+	}
+	return nil
 }
 
 // onlyValueOf is the call for a dependent column. The least of one value needs no order, so any type will do.

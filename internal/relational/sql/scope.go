@@ -157,6 +157,9 @@ func (s *scope) plainNames() map[[2]string]*expr.Expr {
 
 // resolve looks for a column here, and then in each outer query.
 func (s *scope) resolve(t *term) *expr.Expr {
+	if t.isTable {
+		return s.rowOfTable(t)
+	}
 	for _, element := range slices.Backward(s.elements) {
 		if t.qualifier == "" && strings.EqualFold(element.Name, t.text) {
 			return element

@@ -128,7 +128,7 @@ func (s *scope) subquery(t *term) *expr.Expr {
 // array is ARRAY (subquery): the array_agg of its rows in their order, but empty if there are none.
 func (s *scope) array(t *term, sub rel.Table) *expr.Expr {
 	planner := &callPlanner{scope: &scope{binder: s.binder, node: sub.Node}, term: t}
-	order := rel.OrderOf(sub.Node)
+	order, _ := rel.OrderOf(sub.Node)
 	list := t.check(s.Functions.Lookup("array_agg").Aggregate.Bind(&expr.Aggregation{
 		Planner: planner, Name: "ARRAY", Args: sub.Columns, Keys: order.Order, Directions: order.Directions, Now: s.now,
 	}))

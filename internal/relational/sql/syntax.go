@@ -212,6 +212,9 @@ type term struct {
 	// places, if set, is how many of a second a cast to a timestamp keeps.
 	places *int64
 
+	// isTable says that a name was written as t.*, and so is not that of a column.
+	isTable bool
+
 	distinct bool
 	order    []ordering
 	filter   *term

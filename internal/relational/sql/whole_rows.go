@@ -39,6 +39,15 @@ func (s *scope) wholeRow(name *term) *expr.Expr {
 	return row
 }
 
+// rowOfTable is wholeRow for a name that must be a table's.
+func (s *scope) rowOfTable(name *term) *expr.Expr {
+	row := s.wholeRow(name)
+	if row == nil {
+		name.fail("%w", table.NoSuch("table", name.text, s.tableNames()))
+	}
+	return row
+}
+
 // markMatches is for a side that an outer join pads. The whole row of a table is NULL there, which is not a row of
 // NULLs, so the side gets a column that tells the two apart. It is spared that if no term names a table alone.
 func (s *scope) markMatches(bareNames map[string]bool) {
