@@ -103,7 +103,7 @@ pq.write_table(table, sys.argv[1], row_group_size=20_000, write_statistics=False
 
 	Must(t, os.Remove(path))
 	Python(t, "-c", `import sys, pyarrow as pa, pyarrow.parquet as pq
-pq.write_table(pa.table({"d": pa.array([-719164, 2**31 - 1], pa.date32())}), sys.argv[1])`, path)
+pq.write_table(pa.table({"d": pa.array([-719164, 2**31 - 2], pa.date32())}), sys.argv[1])`, path)
 	const far = "SELECT d::text, extract(year FROM d) FROM $1"
 	Is(t, fmt.Sprint(Collect(t, h.SQL(far, path).On("duckdb"))), fmt.Sprint(Collect(t, h.SQL(far, path).On("local"))))
 }

@@ -100,7 +100,7 @@ def test_pandas_keeps_types_and_the_order_of_categories(s):
 def test_files_whose_categories_differ_have_no_order(s, tmp_path):
     for name, labels in {"a": ["low", "high"], "b": ["mid", "high"]}.items():
         pd.DataFrame({"c": pd.Categorical(labels, labels, ordered=True)}).to_parquet(tmp_path / f"{name}.parquet")
-    with pytest.raises(dalang.Error, match="a mix of enums"):
+    with pytest.raises(dalang.JobError, match="a mix of enums"):
         s.sql(f"SELECT max(c) FROM '{tmp_path}/'").collect()
     assert s.sql(f"SELECT count(DISTINCT c) FROM '{tmp_path}/' WHERE c <> 'low'").collect() == [(2,)]
 
