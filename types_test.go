@@ -38,7 +38,8 @@ var (
 func someTypedRow() typedRow {
 	row := typedRow{
 		Took: -1500, Period: dalang.Interval{Months: 14, Days: -2, Micros: 3}, Doc: json.RawMessage(`{"a":"x,y"}`),
-		ID: someID, Fine: fineTime, Until: dalang.Infinity, Since: dalang.NegativeInfinity, Laps: []time.Duration{time.Hour},
+		ID: someID, Fine: fineTime, Until: dalang.Infinity, Since: dalang.NegativeInfinity,
+		Laps: []time.Duration{time.Hour},
 	}
 	row.Inner.IDs, row.Inner.Doc = []uuid.UUID{someID}, json.RawMessage(`"12"`)
 	return row

@@ -149,7 +149,8 @@ func run(t *testing.T, start func() (*teststore.Store, error), more ...cases) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		t.Run(name, func(t *testing.T) {
-			all[name](t, place{t: t, store: store, prefix: path.Base(name) + rand.Text()[:4] + "/"}.with(store.Address, nil))
+			all[name](t, place{t: t, store: store,
+				prefix: path.Base(name) + rand.Text()[:4] + "/"}.with(store.Address, nil))
 		})
 	}
 }

@@ -90,8 +90,9 @@ func TestWarnsOfNumbersThatAreText(t *testing.T) {
 	WantText(t, rows.Select("max(b)"), `{"max":"9"}`)
 	WantError(t, errors.New(h.Report().String()), `column "b" is text because it has values like "#DIV/0!"`)
 	for values, warning := range map[string]string{
-		"9\n10\n08": "start with 0", "9,5\n10.5": "decimal mark", "$9\n$10.50": "units", "23.04.25\n24.04.25": "DateOrder",
-		"00701\n10115": "", "+5\n-3\n10": "", "1E5\n2E3": "", "": "",
+		"9\n10\n08": "start with 0", "9,5\n10.5": "decimal mark", "$9\n$10.50": "units",
+		"23.04.25\n24.04.25": "DateOrder",
+		"00701\n10115":       "", "+5\n-3\n10": "", "1E5\n2E3": "", "": "",
 	} {
 		Collect(t, records(t, h, "a\n"+values, csv.Delimiter(';')))
 		if got := strings.Join(h.Report().Warnings, ""); (got == "") != (warning == "") || !strings.Contains(got, warning) {

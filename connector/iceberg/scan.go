@@ -121,7 +121,8 @@ func (s *scan) piecesOf(f dataFile, size int64, workers int) (pieces []format.Fi
 		}
 		for share := range shares {
 			pieces = append(pieces, format.FilePiece{
-				File: f.File, Bytes: bytes / int64(shares), Piece: piece{s.reading, f, span, share, shares}, Spans: spans,
+				File: f.File, Bytes: bytes / int64(shares), Piece: piece{s.reading, f, span, share, shares},
+				Spans: spans,
 			})
 		}
 	}

@@ -19,7 +19,9 @@ const typedRows = `SELECT id::uuid AS id, clock::time AS clock, '1 mon -2 days':
 func TestTimesAndUUIDsAreIcebergsOwn(t *testing.T) {
 	dir := t.TempDir()
 	l := lakeAt(t, dir+"/catalog.db", "file://"+dir, dalang.Config{})
-	for name, terms := range map[string][]string{"plain": nil, "parts": {"id", "clock"}, "buckets": {"bucket(64, id)"}} {
+	for name, terms := range map[string][]string{
+		"plain": nil, "parts": {"id", "clock"}, "buckets": {"bucket(64, id)"},
+	} {
 		Must(t, l.write(name, dalang.Create, typedRows, iceberg.PartitionBy(terms...)))
 		l.want("SELECT clock, period, doc, at::text, until FROM lake.db."+name+
 			" WHERE id = 'FA1B2C3D-0000-4000-8000-00000000ABCD' AND clock < '10:00'",

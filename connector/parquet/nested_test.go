@@ -38,7 +38,8 @@ func TestNestedColumnsPassThroughOperators(t *testing.T) {
 		"SELECT * FROM (SELECT * FROM $1 ORDER BY items DESC, best, stock OFFSET 0) t",
 		"SELECT DISTINCT * FROM (SELECT * FROM $1 UNION ALL SELECT * FROM $1) t",
 		"SELECT id, min(items) AS items, max(best) AS best, min(stock) AS stock FROM $1 GROUP BY id",
-		"SELECT a.id, a.items, b.best, b.stock FROM $1 a JOIN $1 b ON a.id = b.id AND a.items IS NOT DISTINCT FROM b.items",
+		"SELECT a.id, a.items, b.best, b.stock FROM $1 a JOIN $1 b ON a.id = b.id AND " +
+			"a.items IS NOT DISTINCT FROM b.items",
 		"SELECT id, CASE WHEN id % 3 = 0 THEN items ELSE coalesce(items, items) END AS items, best, stock FROM $1",
 	} {
 		written := filepath.Join(folder, fmt.Sprint(i, ".parquet"))

@@ -42,14 +42,16 @@ func TestSyntaxThatOnlyDuckDBHas(t *testing.T) {
 		"SELECT stock, size FROM trades UNION BY NAME SELECT 5 AS size, 1 AS other ORDER BY other",
 		"SELECT (ROW(id, size)::struct(a bigint, b text)).b, ([ROW(id)]::struct(a bigint)[])[1].a FROM trades",
 		"SELECT id FROM (SELECT id, {a: stock, b: size} AS s FROM trades) WHERE s = (2, 20) OR s IN ((3, 30), (0, 0))",
-		"SELECT s.a, s.b FROM (SELECT {a: id, b: 'x'} AS s FROM trades UNION ALL SELECT ROW(moment, price) FROM quotes)",
+		"SELECT s.a, s.b FROM (SELECT {a: id, b: 'x'} AS s FROM trades UNION ALL SELECT ROW(moment, " +
+			"price) FROM quotes)",
 		"FROM (FROM quotes SELECT price, moment) SELECT max(moment)",
 		"SELECT size + 1 AS a, a * 2 AS b, b, -id AS id, id + 1 FROM trades WHERE a > 5",
 		"SELECT stock, sum(size) AS total, total / count(*) FROM trades GROUP BY stock HAVING total > 0",
 	}
 	for _, join := range []string{"ASOF JOIN", "ASOF LEFT JOIN"} {
 		for _, op := range []string{">=", ">", "<=", "<"} {
-			const query = "SELECT id, q.moment, price FROM trades t %s quotes q ON t.stock = q.stock AND t.moment %s q.moment"
+			const query = "SELECT id, q.moment, price FROM trades t %s quotes q ON t.stock = " +
+				"q.stock AND t.moment %s q.moment"
 			queries = append(queries, fmt.Sprintf(query, join, op))
 		}
 	}

@@ -9,7 +9,8 @@ import (
 
 // spelledTypes has those that a statement gives as text.
 var spelledTypes = map[string]table.Type{
-	"text": table.Of(table.Text), "varchar": table.Of(table.Text), "name": table.Of(table.Text), "char": table.Of(table.Text),
+	"text": table.Of(table.Text), "varchar": table.Of(table.Text), "name": table.Of(table.Text),
+	"char": table.Of(table.Text),
 	"time": table.Of(table.Time), "interval": table.Of(table.Interval), "uuid": table.Of(table.UUID),
 	"json": table.Of(table.JSON), "jsonb": table.JSONB,
 }

@@ -127,7 +127,8 @@ func appendLines(lines []byte, b *table.Batch, schema table.Schema) []byte {
 				lines = append(lines, `\N`...)
 			} else {
 				lines = format(lines, row)
-				if (kind == table.Text || kind == table.Bytes || kind == table.JSON) && bytes.ContainsAny(lines[start:], "\\\n\r\t") {
+				if (kind == table.Text || kind == table.Bytes || kind == table.JSON) &&
+					bytes.ContainsAny(lines[start:], "\\\n\r\t") {
 					lines = append(lines[:start], lineEscaper.Replace(string(lines[start:]))...)
 				}
 			}

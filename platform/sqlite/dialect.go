@@ -14,7 +14,9 @@ import (
 // compares, joins, groups and sorts them, and calls the kernels for whatever it would compute otherwise.
 var dialect = &sqlgen.Dialect{
 	WideType: func(t table.Type) string {
-		names := map[table.Kind]string{table.Float: "REAL", table.Text: "TEXT", table.Bytes: "BLOB", table.UUID: "TEXT", table.JSON: "TEXT"}
+		names := map[table.Kind]string{
+			table.Float: "REAL", table.Text: "TEXT", table.Bytes: "BLOB", table.UUID: "TEXT", table.JSON: "TEXT",
+		}
 		if name, special := names[t.Kind]; special {
 			return name
 		}

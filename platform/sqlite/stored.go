@@ -108,7 +108,8 @@ func numberOf(text string) driver.Value {
 func fitsOf(c database.Column) func(string) bool {
 	affinity := affinityOf(c.Declared)
 	switch kind := c.Type.Kind; {
-	case kind == table.Int || kind == table.Bool || kind == table.Bytes || kind >= table.Date || affinity == textAffinity:
+	case kind == table.Int || kind == table.Bool || kind == table.Bytes ||
+		kind >= table.Date || affinity == textAffinity:
 		return nil
 	case affinity == noAffinity || affinity == realAffinity:
 		return func(text string) bool { return text != notANumber }

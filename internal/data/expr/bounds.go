@@ -69,7 +69,8 @@ func keepsOrder(e *Expr) bool {
 	return (from.IsNumber() && to.IsNumber() || from.IsTime() && to.IsTime()) && keepsOrder(e.Args[0])
 }
 
-// endsOf returns the least and the most of an expression that keepsOrder. One that is not known is NULL, or no constant.
+// endsOf returns the least and the most of an expression that keepsOrder.
+// One that is not known is NULL, or no constant.
 func endsOf(value *Expr, rangeOf func(ID) Range) (least, most *Expr) {
 	column := Columns(value)[0]
 	r := rangeOf(column.ID)

@@ -21,8 +21,10 @@ func castFunctions() []Function {
 	return []Function{
 		{
 			Name: opTryCast, Visibility: Operator, Usage: "TRY_CAST(x AS type)",
-			Doc:        "As `CAST`, but NULL for a value that does not fit.",
-			Signatures: []Signature{{Params: valueAndZone, Result: typeOfFirst, Kernel: castInZone, ReadsConstants: true, SQL: nowhere}},
+			Doc: "As `CAST`, but NULL for a value that does not fit.",
+			Signatures: []Signature{{
+				Params: valueAndZone, Result: typeOfFirst, Kernel: castInZone, ReadsConstants: true, SQL: nowhere,
+			}},
 		},
 		{
 			Name: opCastInZone, Visibility: Internal,

@@ -48,7 +48,8 @@ func characterFunctions() []Function {
 		},
 		{
 			Name: "string_to_array", Usage: "string_to_array(s, separator [, null])", Bind: withDefaults(nil),
-			Doc:        "The parts as a list, which is empty for an empty text. A separator of NULL parts all characters.",
+			Doc: "The parts as a list, which is empty for an empty text. " +
+				"A separator of NULL parts all characters.",
 			Signatures: []Signature{splitting},
 		},
 		{
@@ -60,7 +61,8 @@ func characterFunctions() []Function {
 			Name: "string_split", Aliases: []string{"str_split", "split"}, Usage: "string_split(s, separator)",
 			Doc: "The parts as a list, of at least one. An empty separator parts all characters.",
 			Signatures: []Signature{{
-				Params: twoTexts, Result: splitting.Result, Kernel: stateless(splitAsDuckDB), SQL: nowhere, size: partsSize,
+				Params: twoTexts, Result: splitting.Result, Kernel: stateless(splitAsDuckDB),
+				SQL: nowhere, size: partsSize,
 			}},
 		},
 	}

@@ -13,7 +13,9 @@ import (
 
 func encodingFunctions() []Function {
 	inBase64 := func(name, doc, function string) Function {
-		bind := standingFor(1, func(args []*Expr) (*Expr, error) { return Call(function, args[0], Constant("base64 unbroken")) })
+		bind := standingFor(1, func(args []*Expr) (*Expr, error) {
+			return Call(function, args[0], Constant("base64 unbroken"))
+		})
 		return Function{Name: name, Usage: name + "(x)", Doc: doc, Bind: bind}
 	}
 	encoding := failing(kernelOnly(text, binary(encode), table.Bytes, table.Text))
@@ -21,7 +23,8 @@ func encodingFunctions() []Function {
 	return []Function{
 		{
 			Name: "encode", Usage: "encode(bytes, format)",
-			Doc:        "The bytes as text, in the format `hex`, `escape` or `base64`, which has lines of 76 characters.",
+			Doc: "The bytes as text, in the format `hex`, `escape` or `base64`, " +
+				"which has lines of 76 characters.",
 			Signatures: []Signature{encoding},
 		},
 		{

@@ -12,9 +12,13 @@ func formatFunctions() []Function {
 	return []Function{
 		{
 			Name: "to_char", Usage: "to_char(x, pattern)", Bind: bindWriting,
-			Doc: "A time, an interval or a number as text, by a [pattern](types.md#patterns) such as `YYYY-MM-DD` or `9,990.00`.",
+			Doc: "A time, an interval or a number as text, " +
+				"by a [pattern](types.md#patterns) such as `YYYY-MM-DD` or `9,990.00`.",
 			Signatures: slices.Concat(writing(compileTemplate), numberWriting(), []Signature{
-				{Params: kinds(table.Interval, table.Text), Result: checking(compileTemplate, text), Kernel: formatPeriods, SQL: nowhere},
+				{
+					Params: kinds(table.Interval, table.Text), Result: checking(compileTemplate, text),
+					Kernel: formatPeriods, SQL: nowhere,
+				},
 			}),
 		},
 		{
@@ -34,7 +38,10 @@ func formatFunctions() []Function {
 			Name: "to_number", Usage: "to_number(s, pattern)",
 			Doc: "The decimal that a text spells by a constant pattern such as `9G999D99`.",
 			Signatures: []Signature{
-				{Params: twoTexts, Result: readNumberType, Kernel: readNumbers, ReadsConstants: true, CanFail: always, SQL: nowhere},
+				{
+					Params: twoTexts, Result: readNumberType, Kernel: readNumbers, ReadsConstants: true,
+					CanFail: always, SQL: nowhere,
+				},
 			},
 		},
 		{

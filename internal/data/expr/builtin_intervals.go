@@ -9,7 +9,9 @@ import (
 
 func intervalFunctions() []Function {
 	justifying := func(name, doc string, justify func(table.Period) table.Period) Function {
-		kernel := unary(func(packed table.Wide) (table.Wide, error) { return table.Pack(justify(table.Unpack(packed))) })
+		kernel := unary(func(packed table.Wide) (table.Wide, error) {
+			return table.Pack(justify(table.Unpack(packed)))
+		})
 		return Function{
 			Name: name, Usage: name + "(interval)", Doc: doc,
 			Signatures: []Signature{kernelOnly(period, kernel, table.Interval)},

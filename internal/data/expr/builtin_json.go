@@ -232,7 +232,9 @@ func partType(asText bool, doc *Expr) table.Type {
 func jsonRows() []Function {
 	rows := func(doc string, kernel Kernel, element func(doc *Expr) table.Type, set *Set) Function {
 		result := func(args []*Expr) (table.Type, error) { return table.ListOf(element(args[0])), nil }
-		signature := Signature{Params: oneJSON, Result: result, Kernel: stateless(kernel), CanFail: always, SQL: nowhere}
+		signature := Signature{
+			Params: oneJSON, Result: result, Kernel: stateless(kernel), CanFail: always, SQL: nowhere,
+		}
 		return Function{Usage: "(j)", Doc: doc, Set: set, Signatures: []Signature{signature}}
 	}
 	elements := func(doc string, asText bool) Function {

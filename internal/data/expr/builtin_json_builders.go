@@ -23,9 +23,11 @@ func jsonBuilders() []Function {
 		},
 		{
 			Name: "json_build_array", Aliases: []string{"json_array"}, Usage: "json_build_array(a, ...)",
-			Doc:        "An array of values of any types, with null for NULL.",
-			Bind:       bindBuilder(false),
-			Signatures: []Signature{{Variadic: true, Kernel: stateless(buildArrays), SQL: nowhere, size: copiesArguments}},
+			Doc:  "An array of values of any types, with null for NULL.",
+			Bind: bindBuilder(false),
+			Signatures: []Signature{{
+				Variadic: true, Kernel: stateless(buildArrays), SQL: nowhere, size: copiesArguments,
+			}},
 		},
 		{
 			Name: "json_build_object", Aliases: []string{"json_object"}, Usage: "json_build_object(key, value, ...)",
@@ -187,7 +189,9 @@ func listWriter(lists *table.Lists, t table.Type, zone *table.Zone) jsonWriter {
 	}
 	return func(buf []byte, row int) []byte {
 		span := lists.Spans[row]
-		return writeSequence(buf, brackets, span.Len(), func(buf []byte, i int) []byte { return item(buf, int(span.From)+i) })
+		return writeSequence(buf, brackets, span.Len(), func(buf []byte, i int) []byte {
+			return item(buf, int(span.From)+i)
+		})
 	}
 }
 

@@ -8,7 +8,9 @@ import (
 )
 
 // editing is a signature that changes a document. It gives jsonb.
-func editing(edit func(doc jsondoc.Value, args []table.Vector, row int) (jsondoc.Value, error), params ...table.Kind) Signature {
+func editing(
+	edit func(doc jsondoc.Value, args []table.Vector, row int) (jsondoc.Value, error), params ...table.Kind,
+) Signature {
 	kernel := func(a *table.Arena, args []table.Vector) (table.Vector, error) {
 		return rowwise(a, args, func(row int) (string, error) {
 			edited, err := edit(jsondoc.Parse(textAt(args, 0, row)), args, row)
@@ -85,7 +87,8 @@ func jsonEdits() []Function {
 	return []Function{
 		{
 			Name: "jsonb_set", Usage: "jsonb_set(j, '{key,0}', value [, create])", Bind: withDefaults(true),
-			Doc:        "The document with another value at a path. A last step that is missing is added, unless create is false.",
+			Doc: "The document with another value at a path. A last step that is missing is added, " +
+				"unless create is false.",
 			Signatures: atPath(jsondoc.Replace, jsondoc.Set, withValue...),
 		},
 		{
@@ -95,7 +98,8 @@ func jsonEdits() []Function {
 		},
 		{
 			Name: "#-", Aliases: []string{"jsonb_delete_path"}, Visibility: Operator, Usage: "j #- '{key,0}'",
-			Doc:        "The document without the part at a path. `j - key` takes out a key, a position or a list of keys.",
+			Doc: "The document without the part at a path. `j - key` takes out a key, " +
+				"a position or a list of keys.",
 			Signatures: atPath(jsondoc.Delete, jsondoc.Delete, table.JSON, table.List),
 		},
 		{

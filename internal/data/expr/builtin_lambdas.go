@@ -24,7 +24,8 @@ func lambdaFunctions() []Function {
 	return []Function{
 		{
 			Name: opTransform, Aliases: []string{"array_transform"}, Usage: "list_transform(list, x -> x * 2)",
-			Doc:         "The value of an expression for each element. The lambda may also be written `lambda x: x * 2`.",
+			Doc: "The value of an expression for each element. " +
+				"The lambda may also be written `lambda x: x * 2`.",
 			TakesLambda: true, Signatures: signature(transformElements),
 		},
 		{

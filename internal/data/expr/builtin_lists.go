@@ -43,12 +43,15 @@ func listParts() []Function {
 	return []Function{
 		{
 			Name: opListOf, Usage: "list_value(a, ...)", Bind: func(s Site) (*Expr, error) { return ListOf(s.Args...) },
-			Doc:        "A list of the values, as is `ARRAY[a, ...]` or `[a, ...]`.",
-			Signatures: []Signature{{Variadic: true, Kernel: stateless(makeLists), SQL: nowhere, size: copiesArguments}},
+			Doc: "A list of the values, as is `ARRAY[a, ...]` or `[a, ...]`.",
+			Signatures: []Signature{{
+				Variadic: true, Kernel: stateless(makeLists), SQL: nowhere, size: copiesArguments,
+			}},
 		},
 		{
 			Name: opSubscript, Visibility: Operator, Usage: "x[i]", Bind: bindSubscript,
-			Doc:        "A list's element, counted from 1, a map's value, a struct's field or a part of JSON. Else NULL.",
+			Doc: "A list's element, counted from 1, a map's value, " +
+				"a struct's field or a part of JSON. Else NULL.",
 			Signatures: []Signature{element(false), mapValueSignature()},
 		},
 		{
@@ -255,7 +258,8 @@ func listChanges() []Function {
 			Doc: "The list with new for each element that equals old. Either may be NULL.",
 		},
 		{
-			Name: "array_sort", Aliases: []string{"list_sort"}, Usage: "array_sort(list [, descending [, nulls_first]])",
+			Name: "array_sort", Aliases: []string{"list_sort"},
+			Usage:      "array_sort(list [, descending [, nulls_first]])",
 			Doc:        "The elements in order. NULL counts as the greatest.",
 			Bind:       bindArraySort,
 			Comparison: Ordering,
@@ -276,7 +280,10 @@ func listChanges() []Function {
 			Name: "flatten", Usage: "flatten(lists)",
 			Doc: "The elements of a list of lists, as one list.",
 			Signatures: []Signature{
-				{Params: oneList, Result: flatType, Kernel: stateless(flattenLists), SQL: nowhere, size: copiesArguments},
+				{
+					Params: oneList, Result: flatType, Kernel: stateless(flattenLists),
+					SQL: nowhere, size: copiesArguments,
+				},
 			},
 		},
 	}

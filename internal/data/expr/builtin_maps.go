@@ -43,7 +43,8 @@ func mapFunctions() []Function {
 			}},
 		},
 		parts("map_keys", "The keys, in order.", func(entry *Expr) *Expr { return Field(entry, 0) }),
-		parts("map_values", "The values, in the order of their keys.", func(entry *Expr) *Expr { return Field(entry, 1) }),
+		parts("map_values", "The values, in the order of their keys.",
+			func(entry *Expr) *Expr { return Field(entry, 1) }),
 		{
 			Name: "map_contains", Usage: "map_contains(map, key)",
 			Doc:        "Whether the map has a key.",
@@ -56,7 +57,8 @@ func mapFunctions() []Function {
 		},
 		{
 			Name: opStructOf, Visibility: Operator, Usage: "{name: value, ...}",
-			Doc:        "A struct, as is `struct_pack(name := value, ...)`. `ROW(a, ...)` has the fields f1, f2 and so on.",
+			Doc: "A struct, as is `struct_pack(name := value, ...)`. `ROW(a, ...)` has the fields f1, " +
+				"f2 and so on.",
 			Signatures: []Signature{{Variadic: true, Kernel: stateless(makeStructs), SQL: nowhere}},
 		},
 		{

@@ -48,7 +48,8 @@ func orderedAggregates() []Function {
 			Name: "string_agg", Usage: "string_agg(text [, separator] [ORDER BY key])",
 			Doc: "The texts with separators or commas between them, in the order of the keys and then their own.",
 			Aggregate: &Aggregate{
-				Params: []string{"a text", "a separator"}, Default: ",", Ordered: true, Gathers: true, Bind: bindStringAgg,
+				Params: []string{"a text", "a separator"}, Default: ",", Ordered: true,
+				Gathers: true, Bind: bindStringAgg,
 			},
 		},
 		{

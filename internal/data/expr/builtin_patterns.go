@@ -39,7 +39,8 @@ func patternFunctions() []Function {
 		},
 		{
 			Name: "similar pattern", Visibility: Operator, Usage: "s SIMILAR TO pattern [ESCAPE c]",
-			Doc:        "As `LIKE`, with the `|`, `*`, `+`, `?`, `{m,n}`, parentheses and brackets of a regular expression.",
+			Doc: "As `LIKE`, with the `|`, `*`, `+`, `?`, `{m,n}`, " +
+				"parentheses and brackets of a regular expression.",
 			Signatures: []Signature{failing(kernelOnly(text, binary(translateSimilar), twoTexts...))},
 		},
 	}

@@ -15,7 +15,8 @@ func quotingFunctions() []Function {
 	return []Function{
 		{
 			Name: "format", Usage: "format(pattern, a, ...)", Bind: bindConcatWithSeparator,
-			Doc: "The pattern with a value for each `%s`, or quoted for `%L` or `%I`. `%2$-10s` has a position and a width.",
+			Doc: "The pattern with a value for each `%s`, or quoted for `%L` or `%I`. " +
+				"`%2$-10s` has a position and a width.",
 			Signatures: []Signature{
 				{Variadic: true, Kernel: stateless(formatValues), CanFail: always, SQL: nowhere, size: formattedSize},
 			},

@@ -16,7 +16,8 @@ func regexpFunctions() []Function {
 			return slices.ContainsFunc(call.Args[1:], func(arg *Expr) bool { return !arg.IsConstant() })
 		}
 		return []Signature{{
-			Params: append(kinds(table.Text, table.Text), params...), Result: returns(result), CanFail: canFail, SQL: nowhere,
+			Params: append(kinds(table.Text, table.Text), params...), Result: returns(result),
+			CanFail: canFail, SQL: nowhere,
 			Kernel: func(*Expr) Kernel { return kernel(m.ready()) },
 		}}
 	}
@@ -26,7 +27,9 @@ func regexpFunctions() []Function {
 	})
 	otherSyntax := declined("its regular expressions have another syntax")
 	matching := Signature{
-		Params: twoTexts, Result: returns(boolean), Kernel: func(*Expr) Kernel { return matchAnywhere(matcher{takesFirst: true}.ready()) },
+		Params: twoTexts, Result: returns(boolean), Kernel: func(*Expr) Kernel {
+			return matchAnywhere(matcher{takesFirst: true}.ready())
+		},
 		CanFail: unlessLastIsConstant,
 		SQL:     Spellings{DuckDB: spelled("regexp_matches(%v, %v, 's')").when(isRegexp), Others: otherSyntax},
 	}
@@ -37,7 +40,8 @@ func regexpFunctions() []Function {
 	return []Function{
 		{
 			Name: "regexp_like", Usage: "regexp_like(s, pattern [, flags])", Comparison: Matching,
-			Doc:        "Whether a [regular expression](sql.md#regular-expressions) matches anywhere, as does `s ~ pattern`.",
+			Doc: "Whether a [regular expression](sql.md#regular-expressions) matches anywhere, " +
+				"as does `s ~ pattern`.",
 			Signatures: append([]Signature{matching}, searching(matcher{flags: 2}, boolean, matchAnywhere, s)...),
 		},
 		{
@@ -52,8 +56,9 @@ func regexpFunctions() []Function {
 		},
 		{
 			Name: "regexp_substr", Usage: "regexp_substr(s, pattern [, start [, n [, flags [, group]]]])",
-			Doc:  "The first or the nth match, or one of its groups, or else NULL.",
-			Bind: withDefaults(one, one, "", zero), Signatures: searching(matcher{start: 2, flags: 4}, text, nthMatch, n, n, s, n),
+			Doc:        "The first or the nth match, or one of its groups, or else NULL.",
+			Bind:       withDefaults(one, one, "", zero),
+			Signatures: searching(matcher{start: 2, flags: 4}, text, nthMatch, n, n, s, n),
 		},
 		{
 			Name: "regexp_instr", Usage: "regexp_instr(s, pattern [, start [, n [, end [, flags [, group]]]]])",
@@ -63,7 +68,8 @@ func regexpFunctions() []Function {
 		},
 		{
 			Name: "regexp_matches", Usage: "regexp_matches(s, pattern [, flags])", Set: &Set{}, Bind: withDefaults(""),
-			Doc:        "A row for the first match, or each with `g`: a list of its groups, or of the whole without any.",
+			Doc: "A row for the first match, or each with `g`: a list of its groups, " +
+				"or of the whole without any.",
 			Signatures: searching(matcher{flags: 2, takesGlobal: true}, table.ListOf(texts), groupsOfMatches, s),
 		},
 		{

@@ -36,7 +36,8 @@ func textFunctions() []Function {
 			Doc: "One after the other. Any other value beside a text is cast to text. Two JSON objects are merged.",
 			Signatures: []Signature{
 				concatenating(table.Text), concatenating(table.Bytes), joiningJSON(),
-				joiningLists(table.List, table.List), joiningLists(table.List, anyKind), joiningLists(anyKind, table.List),
+				joiningLists(table.List, table.List), joiningLists(table.List, anyKind),
+				joiningLists(anyKind, table.List),
 			},
 		},
 		{

@@ -85,7 +85,8 @@ func fieldFunctions() []Function {
 	names := slices.Sorted(maps.Keys(fields))
 	functions := []Function{
 		{
-			Name: "extract", Aliases: []string{"date_part", "datepart"}, Usage: "extract(field FROM t)", Bind: bindExtractField,
+			Name: "extract", Aliases: []string{"date_part", "datepart"},
+			Usage: "extract(field FROM t)", Bind: bindExtractField,
 			Doc: "One of the fields " + strings.Join(names, ", ") + " and timezone, of a date, time or interval.",
 		},
 		fieldShorthand("year", "year"),
@@ -110,7 +111,9 @@ func fieldFunctions() []Function {
 	}
 	for _, name := range names {
 		doc := "One field of a time."
-		functions = append(functions, Function{Name: "extract " + name, Visibility: Internal, Doc: doc, Signatures: fields[name]})
+		functions = append(functions, Function{
+			Name: "extract " + name, Visibility: Internal, Doc: doc, Signatures: fields[name],
+		})
 	}
 	return functions
 }
@@ -234,7 +237,9 @@ func secondSignatures(unit float64) []Signature {
 	ofTimestamp := func(micros int64) float64 {
 		return float64(micros-table.FloorDiv(micros, microsPerMinute)*microsPerMinute) / unit
 	}
-	ofPeriod := func(p table.Period) float64 { return (float64(p.Micros%microsPerMinute) + float64(p.Nanos)/1e3) / unit }
+	ofPeriod := func(p table.Period) float64 {
+		return (float64(p.Micros%microsPerMinute) + float64(p.Nanos)/1e3) / unit
+	}
 	return append(mapped(anyTimestamp, func(kind table.Kind) Signature {
 		return kernelOnly(float, ofFinite(kind, false, ofTimestamp), kind)
 	}), ofLengths(float, ofPeriod, true)...)

@@ -109,8 +109,9 @@ func truncationFunctions() []Function {
 	names := slices.Sorted(maps.Keys(timeUnits))
 	functions := []Function{
 		{
-			Name: "date_trunc", Aliases: []string{"datetrunc"}, Usage: "date_trunc('unit', t [, zone])", Bind: bindTruncation,
-			Doc: "The start of one of the units " + strings.Join(names, ", ") + ".",
+			Name: "date_trunc", Aliases: []string{"datetrunc"}, Usage: "date_trunc('unit', t [, zone])",
+			Bind: bindTruncation,
+			Doc:  "The start of one of the units " + strings.Join(names, ", ") + ".",
 		},
 		{
 			Name: "date_bin", Usage: "date_bin(interval, t, origin)",
@@ -119,14 +120,16 @@ func truncationFunctions() []Function {
 		},
 		{
 			Name: "time_bucket", Usage: "time_bucket(interval, t [, origin])", Bind: bindTimeBucket,
-			Doc:        "As `date_bin`, but also for months. The usual origin is the first Monday or month of 2000, in UTC.",
+			Doc: "As `date_bin`, but also for months. " +
+				"The usual origin is the first Monday or month of 2000, in UTC.",
 			Signatures: binning(true),
 		},
 		{
 			Name: "date_diff", Aliases: []string{"datediff"}, Usage: "date_diff('unit', from, to)", Bind: bindDateDiff,
 			Doc: "How many times a new unit starts between two times. For weeks, the whole weeks between their dates.",
 			Signatures: []Signature{{
-				Params: kinds(table.Text, table.Timestamp, table.Timestamp), Result: returns(integer), Kernel: countStarts,
+				Params: kinds(table.Text, table.Timestamp, table.Timestamp),
+				Result: returns(integer), Kernel: countStarts,
 				ReadsConstants: true, SQL: nowhere,
 			}},
 		},

@@ -197,7 +197,8 @@ func isInfiniteInSpark(operand string) string {
 }
 
 func ifFiniteInSpark(operand, result string) string {
-	return fmt.Sprintf("CASE WHEN %s THEN raise_error('%v') ELSE %s END", isInfiniteInSpark(operand), errInfinite, result)
+	return fmt.Sprintf("CASE WHEN %s THEN raise_error('%v') ELSE %s END",
+		isInfiniteInSpark(operand), errInfinite, result)
 }
 
 func makeDate(year, month, day int64) (int64, error) {

@@ -18,7 +18,10 @@ func wholeNumberFunctions() []Function {
 			signature.SQL = Spellings{MySQL: declined("its bits have no sign"), Others: spelled("(%v " + name + " %v)")}
 		}
 		usage := "a " + name + " b"
-		return Function{Name: name, Aliases: aliases, Visibility: Operator, Usage: usage, Doc: doc, Signatures: []Signature{signature}}
+		return Function{
+			Name: name, Aliases: aliases, Visibility: Operator, Usage: usage, Doc: doc,
+			Signatures: []Signature{signature},
+		}
 	}
 	shift := func(name, doc string, f func(a, b int64) int64) Function {
 		kernel := binary(func(a, places int64) (int64, error) {
@@ -46,15 +49,18 @@ func wholeNumberFunctions() []Function {
 		shift("<<", "The 64 bits moved to the left.", func(a, n int64) int64 { return a << n }),
 		shift(">>", "The bits moved to the right, with the same sign.", func(a, n int64) int64 { return a >> n }),
 		plain("bit_count", "(n)", "How many of the 64 bits are set.", kernelOnly(integer, total(setBits), table.Int)),
-		plain("to_hex", "(n)", "A number that is not negative, in hexadecimal.", failing(kernelOnly(text, unary(inHex), table.Int))),
+		plain("to_hex", "(n)", "A number that is not negative, in hexadecimal.",
+			failing(kernelOnly(text, unary(inHex), table.Int))),
 		plain("gcd", "(a, b)", "The greatest common divisor.", kernelOnly(integer, binary(gcd), twoInts...)),
 		plain("lcm", "(a, b)", "The least common multiple.", kernelOnly(integer, binary(lcm), twoInts...)),
 		plain("factorial", "(n)", "The product of the numbers up to n, which is at most 33.",
 			failing(kernelOnly(table.NumericOf(table.MaxPrecision, 0), unary(factorial), table.Int))),
 		plain("div", "(a, b)", "The quotient, cut to a whole number.", dividing(Signature{
-			Params: twoNumerics, Result: returns(table.NumericOf(table.MaxPrecision, 0)), Kernel: divideWhole, SQL: nowhere,
+			Params: twoNumerics, Result: returns(table.NumericOf(table.MaxPrecision, 0)),
+			Kernel: divideWhole, SQL: nowhere,
 		})),
-		plain("width_bucket", "(x, low, high, n)", "Which of n like buckets x is in, from 1. Outside them it is 0 or n + 1.",
+		plain("width_bucket", "(x, low, high, n)",
+			"Which of n like buckets x is in, from 1. Outside them it is 0 or n + 1.",
 			failing(Signature{
 				Params: kinds(table.Numeric, table.Numeric, table.Numeric, table.Int), Result: returns(integer),
 				Kernel: findExactBuckets, SQL: nowhere,
@@ -145,7 +151,8 @@ func findBuckets(a *table.Arena, args []table.Vector) (table.Vector, error) {
 	return rowwise(a, args, func(row int) (int64, error) {
 		x, low, high := args[0].As[float64]()[row], args[1].As[float64]()[row], args[2].As[float64]()[row]
 		count, width := args[3].As[int64]()[row], high-low
-		if count < 1 || count > math.MaxInt32 || width == 0 || math.IsInf(width, 0) || math.IsNaN(width) || math.IsNaN(x) {
+		if count < 1 || count > math.MaxInt32 || width == 0 || math.IsInf(width, 0) ||
+			math.IsNaN(width) || math.IsNaN(x) {
 			return 0, errBuckets
 		}
 		if width < 0 {

@@ -6,8 +6,8 @@ import (
 	"github.com/dalang/dalang/internal/data/table"
 )
 
-// The double nearest to a decimal such as 1.000000123 keeps few digits of its distance from 1, and its logarithm and its
-// high powers depend on little else. So for a decimal that distance is taken exactly, and then made a double.
+// The double nearest to a decimal such as 1.000000123 keeps few digits of its distance from 1, and its logarithm and
+// its high powers depend on little else. So for a decimal that distance is taken exactly, and then made a double.
 
 // A nearOneFunction takes a number, its logarithm if that is better than math.Log's and otherwise 0, and perhaps
 // a second argument.

@@ -125,7 +125,8 @@ func (t numberTemplate) formatFloat(f float64, from table.Type) (string, error) 
 	if from.Bits > 0 {
 		significant = 6
 	}
-	if kept := max(significant-len(strconv.FormatFloat(math.Abs(f), 'f', 0, 64)), 0); t.places > kept && !t.has("EEEE") {
+	if kept := max(significant-len(strconv.FormatFloat(math.Abs(f), 'f', 0, 64)), 0); t.places > kept &&
+		!t.has("EEEE") {
 		return "", fmt.Errorf("%v has no more than %d places; cast it to a decimal", f, kept)
 	}
 	places := t.places + t.shifted

@@ -26,7 +26,9 @@ func shiftingBy(kind table.Kind, sign int64) Signature {
 	}
 	kernel := binary(func(micros int64, by table.Wide) (int64, error) { return addPeriod(micros, signed(by), nil) })
 	if kind.HasNanos() {
-		kernel = binary(func(nanos, by table.Wide) (table.Wide, error) { return addPeriodToNanos(nanos, signed(by), nil) })
+		kernel = binary(func(nanos, by table.Wide) (table.Wide, error) {
+			return addPeriodToNanos(nanos, signed(by), nil)
+		})
 	}
 	return Signature{Params: kinds(kind, table.Interval), Result: typeOfFirst, Kernel: stateless(kernel), SQL: nowhere}
 }
@@ -153,7 +155,9 @@ func shiftingFunctions() []Function {
 			return ternary(zoned(load, addPeriod))
 		}
 		params := kinds(kind, table.Interval, table.Text)
-		return Signature{Params: params, Result: typeOfFirst, Kernel: kernel, CanFail: unlessLastIsConstant, SQL: nowhere}
+		return Signature{
+			Params: params, Result: typeOfFirst, Kernel: kernel, CanFail: unlessLastIsConstant, SQL: nowhere,
+		}
 	}
 	return []Function{
 		{
@@ -267,8 +271,8 @@ func addMonths(micros, months int64) (int64, error) {
 	return checkedTime(moved.UnixMicro(), table.MicrosPerDay)
 }
 
-// addPeriod moves the clock of a zone by the months and then by the days, and at last lets the time pass. So a day later
-// it is the same time of day, even if that is 23 hours away.
+// addPeriod moves the clock of a zone by the months and then by the days, and at last lets the time pass. So a day
+// later it is the same time of day, even if that is 23 hours away.
 func addPeriod(micros int64, p table.Period, zone *table.Zone) (_ int64, err error) {
 	const allDays = 366 * 10000
 	if p.Months != 0 {

@@ -128,7 +128,9 @@ var templateFields = func() map[string]templateField {
 		"IDDD": number(isoDayOfYearSlot, 3, func(t time.Time) int { return (isoWeek(t)-1)*7 + isoDayOfWeek(t) }),
 		"D":    {slot: weekdaySlot, digits: 1, first: 1, get: func(t time.Time) int { return dayOfWeek(t) + 1 }},
 		"ID":   number(weekdaySlot, 1, isoDayOfWeek),
-		"J":    number(julianSlot, 1, func(t time.Time) int { return int(timeUnits["day"].count(clockOf(t))) + julianDayOf1970 }),
+		"J": number(julianSlot, 1, func(t time.Time) int {
+			return int(timeUnits["day"].count(clockOf(t))) + julianDayOf1970
+		}),
 		"HH24": extracted(hourSlot, 2, "hour"),
 		"MI":   extracted(minuteSlot, 2, "minute"),
 		"SS": {
@@ -140,7 +142,9 @@ var templateFields = func() map[string]templateField {
 			ofPeriod: func(p table.Period) int64 { return (p.Micros/microsPerHour+11)%12 + 1 },
 		},
 		"SSSS": {
-			slot: secondOfDaySlot, digits: 1, get: func(t time.Time) int { return t.Hour()*3600 + t.Minute()*60 + t.Second() },
+			slot: secondOfDaySlot, digits: 1, get: func(t time.Time) int {
+				return t.Hour()*3600 + t.Minute()*60 + t.Second()
+			},
 			ofPeriod: func(p table.Period) int64 { return p.Micros / table.MicrosPerSecond },
 		},
 		"MS": fractionField(3), "US": fractionField(6),
@@ -157,7 +161,9 @@ var templateFields = func() map[string]templateField {
 		"OF":    {slot: offsetSlot, write: offsetOf},
 		"TZ":    {slot: offsetSlot, write: func(t time.Time) string { return t.Format("MST") }},
 		"TZH":   {slot: offsetHourSlot, write: func(t time.Time) string { return offsetOf(t)[:len("+00")] }},
-		"TZM":   {slot: offsetMinuteSlot, digits: 2, write: func(t time.Time) string { return t.Format("-0700")[len("+00"):] }},
+		"TZM": {slot: offsetMinuteSlot, digits: 2, write: func(t time.Time) string {
+			return t.Format("-0700")[len("+00"):]
+		}},
 	}
 	for digits := 1; digits <= 3; digits++ {
 		fields["YYY"[:digits]] = lastDigits(yearSlot, time.Time.Year, digits)
@@ -224,7 +230,8 @@ func cutLiteral(pattern string) (literal, rest string) {
 
 func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
 
-// compileTemplate reads a pattern of to_char. Unlike PostgreSQL, it refuses a letter that is no field, as a likely slip.
+// compileTemplate reads a pattern of to_char. Unlike PostgreSQL, it refuses a letter that is no field, as a likely
+// slip.
 func compileTemplate(pattern string) (pieces []templatePiece, _ error) {
 	if len(pattern) > longestTemplate {
 		return nil, errLongTemplate
@@ -258,7 +265,8 @@ func compileTemplate(pattern string) (pieces []templatePiece, _ error) {
 // percentFields has the pattern of to_char for each letter of strftime.
 var percentFields = map[byte]string{
 	'Y': "YYYY", 'y': "YY", 'G': "IYYY", 'm': "MM", 'b': "Mon", 'h': "Mon", 'B': "FMMonth", 'V': "IW", 'd': "DD",
-	'j': "DDD", 'a': "Dy", 'A': "FMDay", 'u': "ID", 'H': "HH24", 'I': "HH12", 'p': "AM", 'M': "MI", 'S': "SS", 'f': "US",
+	'j': "DDD", 'a': "Dy", 'A': "FMDay", 'u': "ID", 'H': "HH24", 'I': "HH12",
+	'p': "AM", 'M': "MI", 'S': "SS", 'f': "US",
 	'g': "MS", 'n': "FF9", 'z': "OF", 'Z': "TZ", '%': "%", 'F': "YYYY-MM-DD", 'x': "YYYY-MM-DD", 'T': "HH24:MI:SS",
 	'X': "HH24:MI:SS", 'c': "YYYY-MM-DD HH24:MI:SS",
 }

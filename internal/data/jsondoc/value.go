@@ -159,7 +159,8 @@ func spellNumber(text string) string {
 	if !n.isShort() {
 		return text
 	}
-	digits := strings.Repeat("0", max(-n.exponent, 0)) + n.digits + strings.Repeat("0", max(n.exponent-len(n.digits), 0))
+	digits := strings.Repeat("0", max(-n.exponent, 0)) + n.digits +
+		strings.Repeat("0", max(n.exponent-len(n.digits), 0))
 	point := max(n.exponent, 0)
 	spelled := cmp.Or(strings.TrimLeft(digits[:point], "0"), "0") + strings.TrimSuffix("."+digits[point:], ".")
 	if n.isNegative {

@@ -42,7 +42,9 @@ func (b *Buffer) Append(a *Arena, rows int, columns []Vector) {
 // HasRoom reports whether rows can still be added. The numbers of the rows, and of their elements, have 32 bits.
 func (b *Buffer) HasRoom() bool {
 	const mostRows = 1 << 30
-	return b.Rows < mostRows && !slices.ContainsFunc(b.columns, func(c *bufferColumn) bool { return !c.parts.HasRoom() })
+	return b.Rows < mostRows && !slices.ContainsFunc(b.columns, func(c *bufferColumn) bool {
+		return !c.parts.HasRoom()
+	})
 }
 
 func (c *bufferColumn) append(a *Arena, v Vector) {

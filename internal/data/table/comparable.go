@@ -7,8 +7,8 @@ import (
 )
 
 // Kernels compare, sort and hash values as they are held, and know no types. For three types that would be wrong:
-// a day equals 24 hours, JSON's 1 equals 1.0, and an enum is not in the order of its letters. So wherever a query compares
-// those, the binder has it compare a stand-in, as a collation does with its sort keys.
+// a day equals 24 hours, JSON's 1 equals 1.0, and an enum is not in the order of its letters. So wherever a query
+// compares those, the binder has it compare a stand-in, as a collation does with its sort keys.
 
 // NeedsStandIn reports whether values of a type must not be ordered, or else tested for equality, as they are held.
 func (t Type) NeedsStandIn(forOrder bool) bool {

@@ -22,7 +22,8 @@ const (
 // the clocks change.
 type Period struct {
 	Months, Days int64
-	// The time is the sum of these. One that dalang gives has less than a microsecond in Nanos, with the sign of Micros.
+	// The time is the sum of these. One that dalang gives has less than a microsecond in Nanos, with the sign of
+	// Micros.
 	Micros, Nanos int64
 }
 

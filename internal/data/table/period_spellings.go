@@ -148,7 +148,8 @@ func (s *periodSum) add(sign int64, number, unitName string) {
 	s.days += sign * (whole*unit.days + int64(wholeDays))
 
 	ofWhole, _ := WideOf(sign * whole).Mul(WideOf(unit.nanos))
-	ofFraction := math.RoundToEven(partOfDay*MicrosPerDay)*NanosPerMicro + math.RoundToEven(fraction*float64(unit.nanos))
+	ofFraction := math.RoundToEven(partOfDay*MicrosPerDay)*NanosPerMicro +
+		math.RoundToEven(fraction*float64(unit.nanos))
 	s.nanos, _ = s.nanos.Add(ofWhole)
 	s.nanos, _ = s.nanos.Add(WideOf(sign * int64(ofFraction)))
 }

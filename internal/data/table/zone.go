@@ -44,7 +44,9 @@ func LoadZone(name string) (*Zone, error) {
 			return FixedZone(-int64(west)), nil
 		}
 	}
-	for _, spelling := range []string{name, wordStart.ReplaceAllStringFunc(lower, strings.ToUpper), strings.ToUpper(name)} {
+	for _, spelling := range []string{
+		name, wordStart.ReplaceAllStringFunc(lower, strings.ToUpper), strings.ToUpper(name),
+	} {
 		location, err := time.LoadLocation(spelling)
 		// These two differ from machine to machine.
 		if err == nil && lower != "local" && lower != "localtime" {

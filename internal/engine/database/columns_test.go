@@ -120,7 +120,8 @@ func TestSettingsShapeNoValue(t *testing.T) {
 		h := beside(t, db)
 		Must(t, h.SQL("SELECT "+c.amount+" AS cash, '{a}' AS raw, '{NULL}' AS tags").Write(t.Context(), db.Table(locale), dalang.Append))
 		Is(t, s.rows(t, "SELECT (cash::numeric * 100)::bigint, tags[1] FROM "+locale), "[["+c.units+" <nil>]]")
-		WantText(t, h.SQL("SELECT cash, raw FROM db."+locale+" WHERE cash > 1000"), `{"cash":`+c.amount+`,"raw":["\\x61"]}`)
+		WantText(t, h.SQL("SELECT cash, raw FROM db."+locale+" WHERE cash > 1000"),
+			`{"cash":`+c.amount+`,"raw":["\\x61"]}`)
 	}
 }
 

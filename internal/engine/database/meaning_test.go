@@ -76,7 +76,8 @@ func TestTheSignOfZeroSurvives(t *testing.T) {
 		numbers[id] = number{id, math.Copysign(0, float64(id%2)-0.5)}
 	}
 	each(t, func(t *testing.T, s system) {
-		Must(t, beside(t).FromSlice(numbers).Select("id").Write(t.Context(), s.owner().Table("ids_of_zeros"), dalang.Create))
+		Must(t, beside(t).FromSlice(numbers).Select("id").Write(t.Context(),
+			s.owner().Table("ids_of_zeros"), dalang.Create))
 		isMariaDB := s.kind == "mysql" && strings.Contains(s.rows(t, "SELECT version()"), "MariaDB")
 		for name, h := range s.placements(t) {
 			given, stored := h.FromSlice(numbers), h.Read[dalang.Record](s.reader().Table("ids_of_zeros"))
@@ -143,13 +144,16 @@ func TestTypesThatAreReadAsText(t *testing.T) {
 		"ip = (SELECT (array_agg(ip ORDER BY id DESC))[1] FROM db.spelled)",
 	}
 	refused := map[string]string{
-		"SELECT array_sort(array_agg(ip)) FROM db.spelled": "inet", "SELECT id FROM db.spelled ORDER BY {a: ip}": "inet",
-		"SELECT [ci] = ['red'] FROM db.spelled": "citext", "SELECT [ci] && ['red'] FROM db.spelled": "citext",
-		"SELECT DISTINCT [ci] FROM db.spelled": "citext", "SELECT list_distinct(array_agg(ci)) FROM db.spelled": "citext",
-		"SELECT max(ip) FROM db.spelled": "inet", "SELECT id FROM db.spelled ORDER BY ips": "inet[]",
+		"SELECT array_sort(array_agg(ip)) FROM db.spelled": "inet",
+		"SELECT id FROM db.spelled ORDER BY {a: ip}":       "inet",
+		"SELECT [ci] = ['red'] FROM db.spelled":            "citext", "SELECT [ci] && ['red'] FROM db.spelled": "citext",
+		"SELECT DISTINCT [ci] FROM db.spelled":                "citext",
+		"SELECT list_distinct(array_agg(ci)) FROM db.spelled": "citext",
+		"SELECT max(ip) FROM db.spelled":                      "inet", "SELECT id FROM db.spelled ORDER BY ips": "inet[]",
 		"SELECT id FROM db.spelled WHERE ip > '10.0.0.1'": "inet", "SELECT id FROM db.spelled WHERE ci = 'RED'": "citext",
 		"SELECT id FROM db.spelled WHERE ci LIKE 'r%'": "citext", "SELECT count(DISTINCT ci), count(*) FROM db.spelled": "citext",
-		"SELECT 1 FROM db.spelled a JOIN db.spelled b USING (ci)": "citext", "SELECT greatest(ip, '::1') FROM db.spelled": "inet",
+		"SELECT 1 FROM db.spelled a JOIN db.spelled b USING (ci)":                                           "citext",
+		"SELECT greatest(ip, '::1') FROM db.spelled":                                                        "inet",
 		"SELECT string_agg(c, ',' ORDER BY ip) FROM db.spelled":                                             "inet",
 		"WITH w AS (SELECT ip AS x FROM db.spelled UNION ALL SELECT '::2') SELECT x FROM w WHERE x < '::1'": "inet",
 	}

@@ -145,7 +145,8 @@ func TestASmallInputIsSentIn(t *testing.T) {
 				Tags    map[string]int
 			}
 			view = h.FromSlice([]tagged{{7, map[string]int{"a": 1}}}).View("tagged")
-			WantText(t, h.SQL("SELECT id, tags FROM db.events JOIN tagged USING (account) ORDER BY id LIMIT 1", view), `{"id":7,"Tags":{"a":1}}`)
+			WantText(t, h.SQL("SELECT id, tags FROM db.events JOIN tagged USING (account) ORDER BY id LIMIT 1", view),
+				`{"id":7,"Tags":{"a":1}}`)
 			wantNote(t, h, "only the keys")
 			wantFetched(t, h, 10)
 		}

@@ -34,7 +34,8 @@ func TestANativeQueryHasTheValuesOfItsTable(t *testing.T) {
 		s.exec(t, "CREATE TABLE sundry "+s.by(
 			`(a uuid, b int[], c interval, d jsonb, e numeric, f text COLLATE "POSIX", g bytea, h inet, i real)`,
 			"(a blob, b boolean, c datetime, d, e decimal(5,1), f text, g real, h int, i date)",
-			"(a blob, b bigint unsigned, c time(3), d datetime(6), e decimal(5,1), f enum('z', 'y'), g float, h year, i bit(3))",
+			"(a blob, b bigint unsigned, c time(3), d datetime(6), e decimal(5,1), f enum('z', 'y'), g float, "+
+				"h year, i bit(3))",
 		))
 		s.exec(t, "INSERT INTO sundry VALUES "+s.by(
 			"(gen_random_uuid(), '{1,NULL}', '1 mon 2 s', '[1.0]', 1.25, 'é', 'x', '10.0.0.1', 0.1)",

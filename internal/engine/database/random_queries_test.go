@@ -42,7 +42,8 @@ var shapes = []string{
 	"SELECT k, v, grouping(k, v) AS level, count(*) AS n, sum(id) AS ids FROM a GROUP BY {sets} (k, v)",
 	"SELECT a.id, b.id AS other FROM a {join} b ON a.k = b.k AND b.v {not} IN (SELECT v FROM a c WHERE c.id < a.id)",
 	"SELECT id, (k, v) {not} IN (SELECT k, v FROM b WHERE id % 3 = 0) AS found FROM a",
-	"SELECT id, (k, v) {compare} (SELECT k, v FROM b WHERE b.id = a.id + 1) AS differs, (k, v) IS {not} NULL AS n FROM a",
+	"SELECT id, (k, v) {compare} (SELECT k, v FROM b WHERE b.id = a.id + 1) AS differs, (k, " +
+		"v) IS {not} NULL AS n FROM a",
 	"SELECT id, CASE WHEN id % 3 <> 0 THEN (SELECT sum(b.id / (a.id % 3)) FROM b WHERE b.k = a.k) END AS part FROM a",
 	"SELECT a.id, u.* FROM a, b, unnest(ARRAY[a.v, b.v], ARRAY[a.k]) WITH ORDINALITY u WHERE b.id = a.id + 1",
 	"SELECT id, k, n FROM a LEFT JOIN generate_series(1, id % 4) n ON n {compare} 2",
@@ -57,7 +58,8 @@ var choices = [][]string{
 	{"{direction}", "", "DESC", "NULLS FIRST", "DESC NULLS LAST"}, {"{set}", "UNION", "UNION ALL", "INTERSECT", "EXCEPT"},
 	{"{groups}", "RANGE UNBOUNDED PRECEDING", "GROUPS 2 PRECEDING", "GROUPS BETWEEN 1 FOLLOWING AND 3 FOLLOWING"},
 	{"{rows}", "ROWS 1 PRECEDING", "ROWS BETWEEN 2 PRECEDING AND UNBOUNDED FOLLOWING", "RANGE CURRENT ROW"},
-	{"{exclude}", "", "EXCLUDE CURRENT ROW", "EXCLUDE GROUP", "EXCLUDE TIES"}, {"{sets}", "ROLLUP", "CUBE", "GROUPING SETS"},
+	{"{exclude}", "", "EXCLUDE CURRENT ROW", "EXCLUDE GROUP", "EXCLUDE TIES"},
+	{"{sets}", "ROLLUP", "CUBE", "GROUPING SETS"},
 	{"{fraction}", "0", "0.25", "0.5", "0.875", "1"},
 }
 

@@ -53,7 +53,8 @@ func TestEveryTypeComesBack(t *testing.T) {
 		const asJSON = `{"Tags":"[\"\\\"\\\\\"]"}`
 		others := []other{{[]byte("\x00\xff\\\t\n"), []string{`"\`}}}
 		Must(t, h.FromSlice(others).Write(t.Context(), s.owner().Table("others"), dalang.Create))
-		WantText(t, h.Read[dalang.Record](s.reader().Table("others")).Where("raw = $1", others[0].Raw).Select("tags"), s.by(`{"Tags":["\"\\"]}`, asJSON, asJSON))
+		WantText(t, h.Read[dalang.Record](s.reader().Table("others")).Where("raw = $1", others[0].Raw).Select("tags"),
+			s.by(`{"Tags":["\"\\"]}`, asJSON, asJSON))
 	})
 }
 

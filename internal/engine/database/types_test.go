@@ -24,17 +24,20 @@ func TestRicherTypesOfPostgres(t *testing.T) {
 			(3, 'low', NULL, '216 hours', '{9}', NULL, '{NULL}', NULL, NULL, NULL, '[]', NULL, NULL, '2024-01-01 10:00Z');
 		CREATE TABLE enriched (LIKE rich)`)
 	queries := []string{
-		"SELECT max(l)::text, min(l)::text, max(i)::text, max(t)::text, max(until)::text, min(ends)::date::text FROM db.rich",
+		"SELECT max(l)::text, min(l)::text, max(i)::text, max(t)::text, max(until)::text, " +
+			"min(ends)::date::text FROM db.rich",
 		"SELECT string_agg(id::text, '' ORDER BY l), string_agg(id::text, '' ORDER BY ls DESC) FROM db.rich",
 		"SELECT id FROM db.rich ORDER BY a, j DESC", "SELECT id FROM db.rich ORDER BY l DESC LIMIT 2",
 		"SELECT count(DISTINCT i), count(DISTINCT j), count(DISTINCT a) FROM db.rich",
 		"SELECT x.id, y.id FROM db.rich x JOIN db.rich y USING (i) ORDER BY 1, 2",
 		"SELECT x.id, y.m[1][2], to_json(y.bs)::text FROM db.rich x JOIN db.rich y USING (u) ORDER BY 1",
 		"SELECT x.id, y.id FROM db.rich x JOIN db.rich y USING (a) ORDER BY 1, 2",
-		"SELECT id, greatest(l, 'medium')::text, j ->> 'a', k ->> 'b', extract(month FROM until)::int FROM db.rich ORDER BY id",
+		"SELECT id, greatest(l, 'medium')::text, j ->> 'a', k ->> 'b', " +
+			"extract(month FROM until)::int FROM db.rich ORDER BY id",
 	}
 	for _, condition := range []string{
-		"l < 'high'", "l IN ('low', 'medium')", "t = '09:30'", "t < '9:45 am'", "u = '0A1B2C3D-0000-4000-8000-00000000ABCD'",
+		"l < 'high'", "l IN ('low', 'medium')", "t = '09:30'", "t < '9:45 am'",
+		"u = '0A1B2C3D-0000-4000-8000-00000000ABCD'",
 		"u > '{0a1b2c3d00004000800000000000abcd}'", "i = '9 days'", `j = '{"a": 1}'`, "a = '{9}'", "2 = ANY (a)",
 		"ns[1] > 1", "until = 'infinity'", "until > '9999-12-31'", "ends + INTERVAL '1 day' > '2024-01-01'",
 		"NOT isfinite(ends)", "until + 1 > '2024-01-01'", "l = (SELECT max(l) FROM db.rich)",
@@ -88,6 +91,7 @@ func TestSQLiteTimestampsLoseTheirNanoseconds(t *testing.T) {
 	s := start(t, "sqlite")
 	s.exec(t, "CREATE TABLE fine (at TIMESTAMP); INSERT INTO fine VALUES ('2024-01-02 03:04:05.123456789')")
 	s.everywhere(t, func(t *testing.T, query func(string, ...any) dalang.Table) {
-		WantText(t, query("SELECT at::text FROM db.fine WHERE at > '2024-01-02'"), `{"at":"2024-01-02 03:04:05.123456"}`)
+		WantText(t, query("SELECT at::text FROM db.fine WHERE at > '2024-01-02'"),
+			`{"at":"2024-01-02 03:04:05.123456"}`)
 	})
 }

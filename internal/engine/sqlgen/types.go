@@ -6,8 +6,8 @@ import (
 	"github.com/dalang/dalang/internal/data/table"
 )
 
-// Within a database's statement, a time of day, an interval, a UUID, JSON and a list are their texts. Those of times and
-// UUIDs are equal and in order as the values are. Intervals and JSON are never compared as they are held
+// Within a database's statement, a time of day, an interval, a UUID, JSON and a list are their texts. Those of times
+// and UUIDs are equal and in order as the values are. Intervals and JSON are never compared as they are held
 // (table.StandIns). So only a list must be kept from being compared, and all can pass through joins and filters.
 
 // IsSpelled reports whether a dialect that has OthersAsText holds values of a type as their text.

@@ -24,7 +24,9 @@ func windowOf(partition, order []int, directions []table.Direction, calls ...col
 }
 
 func framed(function string, position int, frame columnar.Frame) columnar.WindowCall {
-	return columnar.WindowCall{Function: function, Args: columns([]int{position}), Frame: frame, Type: schema[position].Type}
+	return columnar.WindowCall{
+		Function: function, Args: columns([]int{position}), Frame: frame, Type: schema[position].Type,
+	}
 }
 
 func drawFrame(t *rapid.T) columnar.Frame {

@@ -167,7 +167,9 @@ func appendIntervals(to *array.MonthDayNanoIntervalBuilder, v table.Vector, vali
 		if !fits {
 			return fmt.Errorf("%v has more hours than an interval of Arrow holds; use justify_hours", p)
 		}
-		intervals[row] = arrow.MonthDayNanoInterval{Months: int32(p.Months), Days: int32(p.Days), Nanoseconds: int64(clock)}
+		intervals[row] = arrow.MonthDayNanoInterval{
+			Months: int32(p.Months), Days: int32(p.Days), Nanoseconds: int64(clock),
+		}
 	}
 	to.AppendValues(intervals, valid)
 	return nil

@@ -105,7 +105,8 @@ func newMember(
 	for _, n := range nodes {
 		m.ids = append(m.ids, n.id)
 		m.schema = append(m.schema, n.Column)
-		m.unusual = append(m.unusual, n.children != nil || n.leaf.unusual || n.err != nil || n.index != nil || n.isField)
+		m.unusual = append(m.unusual, n.children != nil || n.leaf.unusual ||
+			n.err != nil || n.index != nil || n.isField)
 		if n.isField {
 			m.parents = append(m.parents, n.parent)
 			continue

@@ -55,7 +55,9 @@ type scope struct {
 func (b *binder) scopeOf(t rel.Table, as alias, outer *scope) *scope {
 	s := &scope{binder: b, node: t.Node, outer: outer}
 	for _, c := range renamed(t, as).Columns {
-		s.columns = append(s.columns, column{Expr: expr.InZone(c, expr.ZoneOf(b.now)), table: as.name, ofStruct: t.OfStructs})
+		s.columns = append(s.columns, column{
+			Expr: expr.InZone(c, expr.ZoneOf(b.now)), table: as.name, ofStruct: t.OfStructs,
+		})
 	}
 	return s
 }

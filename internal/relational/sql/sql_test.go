@@ -81,7 +81,8 @@ func TestASubqueryTellsNestedZerosApart(t *testing.T) {
 	}
 	h := NewHarness(t, nil)
 	zeros := h.FromSlice([]row{rowOf(0), rowOf(math.Copysign(0, -1))}).View("zeros")
-	const text = "SELECT (SELECT %s::text || s FROM (VALUES ('!')) v(s)) LIKE '%%-0%%' AS negative FROM zeros ORDER BY 1"
+	const text = "SELECT (SELECT %s::text || s FROM (VALUES ('!')) v(s)) LIKE '%%-0%%' " +
+		"AS negative FROM zeros ORDER BY 1"
 	for _, column := range []string{"list", "point", "points"} {
 		WantText(t, h.SQL(fmt.Sprintf(text, column), zeros), `{"negative":false}`, `{"negative":true}`)
 	}

@@ -70,7 +70,8 @@ var hole = regexp.MustCompile(`\{.}`)
 // A Picker gives a random number below n.
 type Picker func(n int) int
 
-var widest = map[string]string{"I": "bigint", "F": "float8", "D": "numeric", "S": `text COLLATE "C"`, "B": "boolean", "A": "date", "T": "timestamp", "Z": "timestamptz",
+var widest = map[string]string{"I": "bigint", "F": "float8", "D": "numeric", "S": `text COLLATE "C"`, "B": "boolean",
+	"A": "date", "T": "timestamp", "Z": "timestamptz",
 	"V": "interval", "C": "time", "L": "bigint[]", "J": "jsonb"}
 
 // An Expression is one over the columns of Awkward.
