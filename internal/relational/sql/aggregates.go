@@ -71,6 +71,8 @@ func (s *scope) aggregation(t *term, aggregate *expr.Aggregate, planner expr.Pla
 		key := s.value(o.term)
 		if key.Equal(first) {
 			key = call.Args[0]
+		} else if call.Filter != nil && key.CanFail() && !t.distinct {
+			key = rel.OnlyIf(call.Filter, key)
 		}
 		call.Keys = append(call.Keys, key)
 		call.Directions = append(call.Directions, o.direction)
