@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/columnar"
+	"github.com/dalang/dalang/internal/plan"
 )
 
 // join keeps both sides in one SELECT where it can, so that the engine may order the joins. An inner join is a cross
@@ -103,4 +105,33 @@ func (d *Dialect) joinByIn(op columnar.Join, left, right Relation, leftKeys, rig
 	left.where = append(slices.Clip(left.where), test)
 	left.Ordered = false
 	return left
+}
+
+// sidesOfCross is for Relation.isLeft.
+func sidesOfCross(op plan.Op) (isLeft []bool) {
+	join, isJoin := op.(columnar.Join)
+	if !isJoin || join.Kind != columnar.Inner || len(join.NullsMatch) > 0 || !join.Residual.IsTrue() {
+		return nil
+	}
+	for _, position := range join.Columns {
+		isLeft = append(isLeft, position < len(join.Inputs[0]))
+	}
+	return isLeft
+}
+
+// checkOneSided declines what can fail and uses only one side of a cross join. A planner may compute that before the
+// join, though the other side has no row. That is how a subquery is kept from failing where no row reaches it.
+func (r Relation) checkOneSided(exprs ...*expr.Expr) {
+	if r.isLeft == nil {
+		return
+	}
+	uses := func(e *expr.Expr, left bool) bool {
+		return e.Any(func(part *expr.Expr) bool { return part.IsColumn() && r.isLeft[part.ID] == left })
+	}
+	isOneSided := func(part *expr.Expr) bool { return part.CanFail() && uses(part, true) != uses(part, false) }
+	for _, e := range exprs {
+		if e.Any(isOneSided) {
+			decline("it may compute %v before the join", e)
+		}
+	}
 }

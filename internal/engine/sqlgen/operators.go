@@ -25,10 +25,12 @@ func (d *Dialect) Apply(op plan.Op, inputs []Relation) (r Relation, err error) {
 	case columnar.Values:
 		r = d.values(op)
 	case columnar.Filter:
+		inputs[0].checkOneSided(op.Condition)
 		r = inputs[0].before(groupClause)
 		r.where = d.conditions(r.where, op.Condition, r.columns)
 		r = r.pick(op.Columns)
 	case columnar.Project:
+		inputs[0].checkOneSided(op.Exprs...)
 		r = inputs[0].before(limitClause + 1)
 		r.columns = d.renderAll(op.Exprs, r.columns)
 	case columnar.Aggregate:
@@ -51,6 +53,7 @@ func (d *Dialect) Apply(op plan.Op, inputs []Relation) (r Relation, err error) {
 	if r.Ordered && !r.sorted && !d.KeepsOrder {
 		decline("it would not keep the order of the rows")
 	}
+	r.isLeft = sidesOfCross(op)
 	checkSize(r.Select())
 	d.checkTypes(r.Schema())
 	for _, in := range inputs {

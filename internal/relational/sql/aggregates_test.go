@@ -88,3 +88,15 @@ func TestEnumsThatDifferHaveNoOrder(t *testing.T) {
 	WantError(t, ErrorOf(t, h.SQL("SELECT max(e)"+both)), "a mix of enums")
 	WantText(t, h.SQL("SELECT max(e::text) AS m"+both+" WHERE e <> 'mid'"), `{"m":"low"}`)
 }
+
+func TestASortKeepsTheValuesOfARowInOrder(t *testing.T) {
+	const rows, length = 30_000, 7
+	type value struct{ N, Place int }
+	h := NewHarness(t, dalang.Config{"dalang.memory": "1MiB"})
+	const query = "SELECT n, unnest(ARRAY[0, 1, 2, 3, 4, 5, 6]) AS place FROM t ORDER BY n"
+	values := Collect(t, h.SQL(query, numberRows(h, rows)).As[value]())
+	Is(t, len(values), rows*length)
+	for i, v := range values {
+		Is(t, v, value{i / length, i % length})
+	}
+}

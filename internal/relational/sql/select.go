@@ -181,11 +181,15 @@ func (b *binder) selectList(s *scope, q *query) rel.Table {
 		s.node = s.Filter(s.node, condition)
 	}
 	s.sets = sets
+	var ties rel.Over // keeps the values that come from one row in their order
 	if s.unnestSets() != nil {
 		if per != nil {
 			sel.distinctOn[0].fail("with DISTINCT ON, a function that gives rows must stand in FROM")
 		}
 		list.exprs = s.drawAnew(list.exprs)
+		if order != nil && !sel.distinct && !q.withTies {
+			ties, _ = rel.OrderOf(s.node)
+		}
 	}
 	t := b.Compute(s.node, list.exprs, list.names)
 	pick := func(positions []int) (columns []*expr.Expr) {
@@ -201,7 +205,8 @@ func (b *binder) selectList(s *scope, q *query) rel.Table {
 		t.Node = b.Sort(t.Node, pick(slices.Concat(per, order)), slices.Concat(ascending, directions))
 		t.Node = b.Limit(t.Node, 1, 0, pick(per)...)
 	}
-	t.Node = s.limited(t.Node, q, rel.Over{Order: pick(order), Directions: directions})
+	keys := rel.Over{Order: append(pick(order), ties.Order...), Directions: append(directions, ties.Directions...)}
+	t.Node = s.limited(t.Node, q, keys)
 	t.Columns = t.Columns[:len(outputs)]
 	t.OfStructs = slices.ContainsFunc(s.columns, func(c column) bool { return c.ofStruct })
 	return t
