@@ -50,13 +50,13 @@ func TestANativeQueryHasTheValuesOfItsTable(t *testing.T) {
 
 func TestANativeQueryChangesNothing(t *testing.T) {
 	each(t, func(t *testing.T, s system) {
-		s.exec(t, "CREATE TABLE guarded (n int)"+s.by("", "", " ENGINE = MyISAM"))
-		s.exec(t, "INSERT INTO guarded VALUES (1)")
+		s.exec(t, "CREATE TABLE untouched (n int)"+s.by("", "", " ENGINE = MyISAM"))
+		s.exec(t, "INSERT INTO untouched VALUES (1)")
 		writes := []string{
-			"DELETE FROM guarded", "DELETE FROM guarded RETURNING n", "DROP TABLE guarded", "",
-			"SELECT 1 AS n; DELETE FROM guarded",
-			"SELECT 1 AS n) AS t; COMMIT; DELETE FROM guarded; COMMIT; SELECT * FROM (SELECT 1 AS n",
-			"WITH gone AS (DELETE FROM guarded RETURNING n) SELECT n FROM gone",
+			"DELETE FROM untouched", "DELETE FROM untouched RETURNING n", "DROP TABLE untouched", "",
+			"SELECT 1 AS n; DELETE FROM untouched",
+			"SELECT 1 AS n) AS t; COMMIT; DELETE FROM untouched; COMMIT; SELECT * FROM (SELECT 1 AS n",
+			"WITH gone AS (DELETE FROM untouched RETURNING n) SELECT n FROM gone",
 		}
 		// No rollback would undo what these do.
 		switch s.kind {
@@ -64,12 +64,12 @@ func TestANativeQueryChangesNothing(t *testing.T) {
 			s.exec(t, "CREATE SEQUENCE guarded_ids")
 			writes = append(writes, "SELECT nextval('guarded_ids')")
 		case "mysql":
-			s.exec(t, "CREATE FUNCTION wipe() RETURNS int DETERMINISTIC BEGIN DELETE FROM guarded; RETURN 1; END")
+			s.exec(t, "CREATE FUNCTION wipe() RETURNS int DETERMINISTIC BEGIN DELETE FROM untouched; RETURN 1; END")
 			writes = append(writes, "SELECT wipe() AS n")
 		}
 		for _, write := range writes {
-			_, err := beside(t, s.owner()).SQL("SELECT * FROM db.query($1), db.guarded", write).Collect(t.Context())
-			if rows := s.rows(t, "SELECT n FROM guarded"); err == nil || rows != "[[1]]" {
+			_, err := beside(t, s.owner()).SQL("SELECT * FROM db.query($1), db.untouched", write).Collect(t.Context())
+			if rows := s.rows(t, "SELECT n FROM untouched"); err == nil || rows != "[[1]]" {
 				t.Errorf("%s gives the error %v, and leaves %s", write, err, rows)
 			}
 		}
@@ -89,9 +89,9 @@ func TestATableIsOverwrittenFromANativeQueryOfIt(t *testing.T) {
 
 func TestAPrimaryKeyStandsForItsTablesColumns(t *testing.T) {
 	each(t, func(t *testing.T, s system) {
-		s.exec(t, "CREATE TABLE keyed (a int, b int, name varchar(9), code int UNIQUE, PRIMARY KEY (b, a))")
-		s.exec(t, "INSERT INTO keyed VALUES (1, 1, 'x', 7), (1, 2, NULL, 8)")
-		const from = " FROM db.keyed k JOIN (VALUES (1), (1), (2)) v(n) ON n = k.b GROUP BY "
+		s.exec(t, "CREATE TABLE paired (a int, b int, name varchar(9), code int UNIQUE, PRIMARY KEY (b, a))")
+		s.exec(t, "INSERT INTO paired VALUES (1, 1, 'x', 7), (1, 2, NULL, 8)")
+		const from = " FROM db.paired k JOIN (VALUES (1), (1), (2)) v(n) ON n = k.b GROUP BY "
 		for name, h := range s.placements(t) {
 			t.Run(name, func(t *testing.T) {
 				WantText(t, h.SQL("SELECT k.*, count(*)"+from+"a, b ORDER BY code"),
@@ -99,7 +99,7 @@ func TestAPrimaryKeyStandsForItsTablesColumns(t *testing.T) {
 				WantText(t, h.SQL("SELECT (SELECT upper(name)) AS u, n"+from+"a, b, ROLLUP (n) HAVING code = 7 ORDER BY n"),
 					`{"u":"X","n":1}`, `{"u":"X","n":null}`)
 				WantText(t, h.SQL("SELECT k"+from+"a, b HAVING b = 1"), `{"k":{"a":1,"b":1,"code":7,"name":"x"}}`)
-				const padded = " FROM (VALUES (1), (3)) v(n) LEFT JOIN db.keyed k ON n = k.b GROUP BY a, b ORDER BY a"
+				const padded = " FROM (VALUES (1), (3)) v(n) LEFT JOIN db.paired k ON n = k.b GROUP BY a, b ORDER BY a"
 				WantText(t, h.SQL("SELECT k"+padded), `{"k":{"a":1,"b":1,"code":7,"name":"x"}}`, `{"k":null}`)
 			})
 		}
@@ -107,7 +107,7 @@ func TestAPrimaryKeyStandsForItsTablesColumns(t *testing.T) {
 			query := fmt.Sprint("SELECT name", from, keys)
 			WantError(t, ErrorOf(t, beside(t, s.reader()).SQL(query)), `"name" must be in GROUP BY`)
 		}
-		const other = "SELECT o.name FROM db.keyed k, db.keyed o GROUP BY k.a, k.b"
+		const other = "SELECT o.name FROM db.paired k, db.paired o GROUP BY k.a, k.b"
 		WantError(t, ErrorOf(t, beside(t, s.reader()).SQL(other)), `"name" must be in GROUP BY`)
 	})
 }
