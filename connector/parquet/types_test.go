@@ -81,7 +81,8 @@ func (f typedFiles) checkEnums() {
 	const ends = `{"min":"low","max":"high"}`
 	f.want("SELECT min(c), max(c) FROM '@levels/*.parquet'", ends)
 	f.want("SELECT c FROM '@levels/*.parquet' WHERE c > 'medium'", `{"c":"high"}`)
-	f.want("SELECT min(c), max(c) FROM '@unlike.parquet'", `{"min":"b","max":"low"}`)
+	WantError(f.t, ErrorOf(f.t, f.query("SELECT max(c) FROM '@unlike.parquet'")), "a mix of enums")
+	f.want("SELECT min(c::text), max(c::text) FROM '@unlike.parquet'", `{"min":"b","max":"low"}`)
 
 	Must(f.t, f.write("ours.parquet", dalang.Create, "SELECT * FROM '@levels/a.parquet' WHERE c = 'high'"))
 	Must(f.t, f.write("ours.parquet", dalang.Append, "SELECT * FROM '@levels/a.parquet' WHERE c = 'low'"))

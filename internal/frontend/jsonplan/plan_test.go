@@ -55,7 +55,7 @@ var mistakes = map[string]string{
 	after(`{"op": "hint", "inputs": [0], "selectivity": [1]}`):                        "must be two",
 	after(`{"op": "from_pickles", "data": "/////w=="}`):                               "damaged",
 	after(`{"op": "from_arrow", "data": "AAAA"}`):                                     "FromArrow",
-	after(`{"op": "sql", "sql": "SELECT $1", "values": [{"date": "x"}]}`):             "timestamp, decimal, float and bytes",
+	after(`{"op": "sql", "sql": "SELECT $1", "values": [{"date": "x"}]}`):             "uuid, json or bytes",
 	after(`{"op": "train", "inputs": [0], "name": "k_means", "options": {"k": 1.5}}`): "the option k cannot be 1.5",
 	after(strings.Repeat(`{"op": "count", "inputs": [0]},`, MostOperators) + "{}"):    "the limit is 2000",
 

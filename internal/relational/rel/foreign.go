@@ -11,7 +11,7 @@ import (
 )
 
 // A foreignCheck looks at each new node for comparisons of text that stands for values of a table.Foreign type,
-// such as a database's enum. It respells their constants, and refuses those that the texts would answer wrongly.
+// such as PostgreSQL's inet. It respells their constants, and refuses those that the texts would answer wrongly.
 type foreignCheck struct{ err error }
 
 // check returns the node with its constants respelled.
@@ -132,6 +132,6 @@ func (f *foreignCheck) refuseAny(exprs []*expr.Expr, what string, isUnfit func(*
 
 func (f *foreignCheck) refuse(e *expr.Expr, t *table.Foreign, what string) {
 	const message = "%v has the type %s, which dalang reads as text, and so cannot %s; " +
-		"use a view in the database, or write ::text after it to go by the text"
+		"write ::text after it to go by the text, or for a database's column use a view there"
 	f.err = cmp.Or(f.err, fmt.Errorf(message, e, t.Name, what))
 }

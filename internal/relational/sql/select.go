@@ -162,7 +162,7 @@ func (b *binder) selectList(s *scope, q *query) rel.Table {
 	var order, per []int
 	var directions []table.Direction
 	for _, o := range q.order {
-		if o.term.kind == starTerm && o.term.qualifier == "" {
+		if o.kind == starTerm && o.qualifier == "" {
 			for i := range outputs {
 				order, directions = append(order, i), append(directions, o.direction)
 			}
