@@ -127,12 +127,23 @@ func (pick Picker) Expression(kind string, depth int) Expression {
 	e.Postgres = "((" + strings.ReplaceAll(postgres, "::double", "::float8") + ")::" + widest[kind] + ")"
 	switch {
 	case strings.Contains("ATZ", kind) && strings.ContainsAny(own, "+-/") && depth > 0:
-		isPast := "extract(year FROM " + e.Postgres + ") NOT BETWEEN 1 AND 9999"
-		e.Limits = append(e.Limits, Limit{isPast, "years 1 to 9999"})
+		e.Limits = append(e.Limits, withinYears(e.Postgres))
+		if strings.HasSuffix(own, " {V}") && len(parts) == 2 {
+			// An interval is added in steps, first its months and then its days, and each must stay within the years.
+			sign := strings.Fields(own)[1]
+			for _, unit := range []string{"month", "day"} {
+				step := parts[0] + sign + "date_trunc('" + unit + "', " + parts[1] + ")"
+				e.Limits = append(e.Limits, withinYears(step))
+			}
+		}
 	case own == "{S} LIKE {S}":
 		e.Limits = append(e.Limits, Limit{"right(" + parts[1] + `, 1) = '\'`, "must not end with its escape"})
 	}
 	return e
+}
+
+func withinYears(moment string) Limit {
+	return Limit{"extract(year FROM " + moment + ") NOT BETWEEN 1 AND 9999", "years 1 to 9999"}
 }
 
 // Kind returns a letter for Expression.
