@@ -39,6 +39,9 @@ type Profile struct {
 	// Elementwise says that it emits what a function gives for each element, before it takes the next batch.
 	Elementwise bool
 	Flow        Flow
+	// ByElement says that each element of the first input gives its part of the output, whatever the other elements
+	// are. Any op with a Flow is so too. Unites says that the output is all the inputs.
+	ByElement, Unites bool
 	// Limits says that it keeps rows by their positions, and may stop reading once it has enough.
 	Limits bool
 	// ProgramPulls says that the program's own code takes the input, and may leave the rest unread.

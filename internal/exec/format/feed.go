@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/plan"
@@ -80,3 +81,35 @@ var (
 	// ErrUnavailable is wrapped by the error of a server that is away or restarting. A follower waits for it.
 	ErrUnavailable = errors.New("the server is unavailable")
 )
+
+// Unfollowed returns a source that a named job reads whole in each batch.
+func Unfollowed(source Source) Source { return whole{source: source} }
+
+type whole struct {
+	Sealed
+	source Source
+}
+
+func (w whole) ReadOp(t codec.Type) (plan.Op, error) {
+	op, err := w.source.ReadOp(t)
+	return wholeOp{op}, err
+}
+
+// A wholeOp hides that an op is Followable.
+type wholeOp struct{ plan.Op }
+
+// Unwrapped returns the op that Unfollowed has hidden, or any other as it is.
+func Unwrapped(op plan.Op) plan.Op {
+	if hidden, isHidden := op.(wholeOp); isHidden {
+		return Unwrapped(hidden.Op)
+	}
+	return op
+}
+
+// WithCursor returns a table of a database, as a source that a named job follows by a column.
+func WithCursor(source Source, column string) Source {
+	if taker, takesOne := source.(CursorTaker); takesOne {
+		return taker.WithCursor(column)
+	}
+	return Invalid{Err: errors.New("only a table of a database takes a cursor; other sources are followed without one")}
+}

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
+	"time"
 
 	"github.com/dalang/dalang/internal/exec/step"
+	"github.com/dalang/dalang/internal/plan"
 )
 
 // A named job keeps its position in its target, and moves it in the commit that adds a batch's rows. So after any crash
@@ -84,4 +87,52 @@ func AdvanceOf(job *step.Job) *Advance {
 		return batch.Advance()
 	}
 	return nil
+}
+
+// A Pacer is a Ledger whose target suffers from many small commits, as one of files does.
+type Pacer interface {
+	// Pace is the usual least time between two batches of a follower that has caught up.
+	Pace() time.Duration
+}
+
+// A NamedWrite is the op of a write that makes its job a named one.
+type NamedWrite struct {
+	plan.Op
+	Target PositionKeeper
+	Naming
+	Upserts bool
+}
+
+// Naming is what the user says of a named job.
+type Naming struct {
+	Name string
+	// Follows says that it goes on until it is cancelled.
+	Follows bool
+	// BatchRows and Pace are 0 for the usual ones.
+	BatchRows int64
+	Pace      time.Duration
+}
+
+var jobNames = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,99}$`)
+
+// CheckJobName refuses one that not every target could store.
+func CheckJobName(name string) error {
+	if !jobNames.MatchString(name) {
+		const text = "the name of the job is %q, but must be up to 100 letters, digits, dots, dashes and underscores, " +
+			"and start with a letter or a digit"
+		return fmt.Errorf(text, name)
+	}
+	return nil
+}
+
+// KeeperOf returns a sink as the target of a named job.
+func KeeperOf(sink Sink) (PositionKeeper, error) {
+	if invalid, isInvalid := sink.(Invalid); isInvalid {
+		return nil, invalid.Err
+	}
+	keeper, keeps := sink.(PositionKeeper)
+	if !keeps {
+		return nil, errors.New("a named job keeps its position in its target, which must be a folder, a table or a topic")
+	}
+	return keeper, nil
 }

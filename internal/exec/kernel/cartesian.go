@@ -11,7 +11,7 @@ type Cartesian[T, U any, R Pair[T, U]] struct{ storeLeft bool }
 
 // Profile implements plan.Op.
 func (Cartesian[T, U, R]) Profile() plan.Profile {
-	return plan.Profile{Kind: "Cartesian", Work: copyWork, Rows: func(in []plan.Estimate) plan.Estimate {
+	return plan.Profile{Kind: "Cartesian", ByElement: true, Work: copyWork, Rows: func(in []plan.Estimate) plan.Estimate {
 		e := in[0].Times(in[1].Low, in[1].High, in[1].Confidence)
 		e.RowBytes = in[0].RowBytes + in[1].RowBytes
 		return e

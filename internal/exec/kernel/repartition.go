@@ -17,7 +17,7 @@ type Repartition struct {
 
 // Profile implements plan.Op.
 func (Repartition) Profile() plan.Profile {
-	return plan.Profile{Kind: "Repartition", Work: copyWork, Exchanged: 1, Selects: true}
+	return plan.Profile{Kind: "Repartition", ByElement: true, Work: copyWork, Exchanged: 1, Selects: true}
 }
 
 // Lower implements step.Operator. Dealing by position fills the partitions

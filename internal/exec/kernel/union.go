@@ -10,7 +10,7 @@ type Union struct{}
 
 // Profile implements plan.Op.
 func (Union) Profile() plan.Profile {
-	return plan.Profile{Kind: "Union", Rows: plan.Sum, Selects: true}
+	return plan.Profile{Kind: "Union", Unites: true, Rows: plan.Sum, Selects: true}
 }
 
 // Lower implements step.Operator.

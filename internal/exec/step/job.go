@@ -94,9 +94,14 @@ func ForJob[V any](j *Job, key any, create func(*Scope) V) V {
 // A Moment is one in a job that succeeds.
 type Moment int
 
-// The moments. At the first, every output is prepared and none is committed.
+// The moments, in order.
 const (
-	BeforeCommit Moment = iota
+	// BeforeWork comes when the job is planned, and no output is staged yet.
+	BeforeWork Moment = iota
+	// Computed comes when every output has received its rows, and none is prepared.
+	Computed
+	// BeforeCommit comes when every output is prepared, and none is committed.
+	BeforeCommit
 	AfterCommit
 )
 

@@ -51,6 +51,9 @@ type output struct {
 // commit prepares every output, and then commits them in turn. Nothing makes several systems commit as one, so
 // whatever can fail belongs in Prepare, and a failure after that tells which outputs are new.
 func (j *job) commit(ctx context.Context, deliveries []step.Delivery) error {
+	if err := j.shared.Reach(ctx, step.Computed); err != nil {
+		return err
+	}
 	j.scheduleBookmarks()
 	var writes, results []*output
 	for i, o := range j.graph.Outputs {

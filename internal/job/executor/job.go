@@ -13,6 +13,7 @@ import (
 	"github.com/dalang/dalang/internal/engine/worker"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/job/history"
+	"github.com/dalang/dalang/internal/job/incremental"
 	"github.com/dalang/dalang/internal/job/optimizer"
 	"github.com/dalang/dalang/internal/job/report"
 	"github.com/dalang/dalang/internal/plan"
@@ -100,7 +101,9 @@ type job struct {
 	enginesStarted bool
 	// committing says that the job is past the point at which a cancel can stop it.
 	committing bool
-	bookmarks  []bookmark
+	// isCommitted is guarded by mu.
+	isCommitted bool
+	bookmarks   []bookmark
 	// inherited has the notes on the sources of each cache that another job has filled.
 	inherited map[*plan.Operator][]any
 
@@ -123,6 +126,9 @@ func (j *job) locked(change func()) {
 
 // Explain plans a job without running it.
 func (s *Session) Explain(ctx context.Context, request Request) (*report.Report, error) {
+	if write := namedWrite(&request); write != nil {
+		return s.explainBatch(ctx, request, write)
+	}
 	j := &job{Session: s, name: request.Name, shipper: s.newShipper()}
 	nothing := func(context.Context) error { return nil }
 	err := j.with(ctx, request, nothing)
@@ -154,6 +160,9 @@ func (s *Session) Run(ctx context.Context, request Request) error {
 	if ctx == nil {
 		return fmt.Errorf("dalang: %w", errNilContext)
 	}
+	if write := namedWrite(&request); write != nil {
+		return s.inBatches(ctx, request, write, incremental.Run, s.Run)
+	}
 	ctx, telemetry := s.startTelemetry(ctx, request.Name)
 	j := s.newJob(request)
 	err := j.with(ctx, request, j.run)
@@ -165,6 +174,11 @@ func (s *Session) Run(ctx context.Context, request Request) error {
 		j = next
 		err = j.with(ctx, request, j.run)
 	}
+	if j.isNeedless() {
+		telemetry.end(ctx, j, nil)
+		j.tell(j.needlessReport)
+		return err
+	}
 	err = j.explainMisfit(err)
 	if err != nil {
 		s.logger.Error("job failed", "job", j.name, "elapsed", time.Since(j.started), "error", err)
@@ -174,16 +188,22 @@ func (s *Session) Run(ctx context.Context, request Request) error {
 		j.leaveCounters()
 	}
 	telemetry.end(ctx, j, err)
-	j.tellCommand(func() *report.Report { return j.report(err) })
-	for _, tell := range j.withWatch(s.onReport) {
-		tell(j.report(err))
-	}
+	j.tell(func() *report.Report { return j.report(err) })
 	return err
+}
+
+// tell gives the last report to all who want it.
+func (j *job) tell(describe func() *report.Report) {
+	j.tellCommand(describe)
+	for _, tell := range j.withWatch(j.onReport) {
+		tell(describe())
+	}
 }
 
 // retry returns the next attempt at a job that has failed, or nil if none could do better.
 func (j *job) retry(ctx context.Context, request Request, failure error) *job {
 	switch {
+	case j.isNeedless():
 	case !j.recomputes && j.mayRecompute(failure):
 		next := j.again(request)
 		next.recomputes = true
@@ -235,11 +255,8 @@ func (j *job) with(parent context.Context, request Request, then func(context.Co
 		return fmt.Errorf("dalang: %w", err)
 	}
 	defer leave()
-	j.shared = step.NewJob(j.stores)
-	j.shared.StateFolder = j.stateFolder
-	j.shared.Host = request.Host
-	j.shared.Surveyed, j.shared.SampleBytes = j.surveyed, j.sampleBytes
-	j.shared.Zone, j.shared.Memory, j.shared.Workers = j.optimizer.Zone, j.driver.Budget.Total(), j.driver.Workers
+	j.shared = j.newStepJob()
+	j.shared.Host, j.shared.Surveyed = request.Host, j.surveyed
 	defer j.shared.Close()
 	defer j.endShipping(ctx)
 	err = errors.Join(request.Err, ctx.Err())
@@ -313,6 +330,9 @@ func (j *job) plan(ctx context.Context, request Request) error {
 
 // run stages every output, computes them in turn, and then commits them one by one.
 func (j *job) run(ctx context.Context) error {
+	if err := j.shared.Reach(ctx, step.BeforeWork); err != nil {
+		return err
+	}
 	j.logger.Info("job started", "job", j.name, "platforms", j.platforms(), "operators", len(j.graph.Operators))
 	defer j.watchProgress()()
 	defer j.root.scope.Close()
@@ -339,7 +359,9 @@ func (j *job) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return j.commit(ctx, deliveries)
+	err = j.commit(ctx, deliveries)
+	j.locked(func() { j.isCommitted = err == nil })
+	return err
 }
 
 // deliver computes each output in turn.

@@ -80,6 +80,9 @@ func (j *job) report(failure error) *report.Report {
 	if !j.started.IsZero() {
 		j.addTimes(r)
 	}
+	if batch := j.batch(); batch != nil {
+		batch.Describe(r, j.isCommitted)
+	}
 	return r
 }
 

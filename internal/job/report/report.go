@@ -19,6 +19,8 @@ type Report struct {
 	Revisions []Revision `json:",omitempty"`
 	// Rejected counts the bad rows that sources set aside.
 	Rejected int64 `json:",omitempty"`
+	// Position is set for a batch of a named job. It is the one after the batch, once that is committed.
+	Position *Position `json:",omitempty"`
 	// Counters has, by name, the sum of each counter that the job's functions have added to.
 	Counters map[string]int64 `json:",omitempty"`
 	// Cost is the optimizer's estimate of the job's time. After a revision it is the time until then, plus the rest.

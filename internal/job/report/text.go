@@ -36,6 +36,9 @@ func (r Report) String() string {
 	for _, name := range slices.Sorted(maps.Keys(r.Counters)) {
 		fmt.Fprintf(&out, "counter %q: %s\n", name, humanize.Comma(r.Counters[name]))
 	}
+	if r.Position != nil {
+		fmt.Fprintln(&out, r.Position)
+	}
 	for _, warning := range r.Warnings {
 		fmt.Fprintf(&out, "warning: %s\n", printable(warning))
 	}

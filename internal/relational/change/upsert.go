@@ -20,6 +20,8 @@ type Key struct {
 	LatestBy []string
 	// TakesCopies says that equal rows count as one, as they also do with LatestBy.
 	TakesCopies bool
+	// StoredCompete says that a row of the table stays if it is later, by LatestBy, than the new one.
+	StoredCompete bool
 }
 
 // Upsert updates the rows that have the key of a new row, and inserts the other new rows.
@@ -28,9 +30,14 @@ func (t *Target) Upsert(rows rel.Table, key Key) (rel.Write, error) {
 	if err != nil {
 		return rel.Write{}, err
 	}
-	write, err := t.write(keyed.Table, format.Change{Kind: format.Upsert, Key: keyed.key})
-	if !errors.Is(err, format.ErrNeedsEdit) {
-		return write, err
+	if !key.StoredCompete || t.foundColumns == 0 {
+		key.LatestBy = nil
+	}
+	if key.LatestBy == nil {
+		write, err := t.write(keyed.Table, format.Change{Kind: format.Upsert, Key: keyed.key})
+		if !errors.Is(err, format.ErrNeedsEdit) {
+			return write, err
+		}
 	}
 	stored, err := t.Scan()
 	if err != nil {
@@ -40,9 +47,13 @@ func (t *Target) Upsert(rows rel.Table, key Key) (rel.Write, error) {
 	if err != nil {
 		return rel.Write{}, err
 	}
+	wins, err := keyed.isAsLate(stored, key.LatestBy)
+	if err != nil {
+		return rel.Write{}, err
+	}
 	return t.Merge(merge, []Clause{
-		{When: merge.IsStored(), Verb: format.Update, Values: keyed.Values},
-		{When: expr.True, Verb: format.Insert, Values: keyed.Values},
+		{When: expr.And(merge.IsStored(), wins), Verb: format.Update, Values: keyed.Values},
+		{When: expr.Not(merge.IsStored()), Verb: format.Insert, Values: keyed.Values},
 	})
 }
 
@@ -139,6 +150,27 @@ func (k *Keyed) keepLatest(names []string) error {
 	ranked, rank := k.target.Window(k.Node, over, columnar.WindowCall{Function: expr.Rank, Type: table.Of(table.Int)})
 	k.Node = k.target.Filter(ranked, isOne(rank))
 	return nil
+}
+
+// isAsLate is true unless the stored row has the greater value, in the first of some columns in which the two differ.
+func (k Keyed) isAsLate(stored Stored, names []string) (*expr.Expr, error) {
+	wins := expr.True
+	for _, name := range slices.Backward(names) {
+		given, _ := table.FindField(name, k.Schema().Names()) // keepLatest has found it
+		old := stored.Columns[k.positions[given]]
+		value, err := k.target.converted(k.Columns[given], k.positions[given])
+		if err != nil {
+			return nil, err
+		}
+		isGreater, err := expr.Compare(">", value, old)
+		if err != nil {
+			return nil, fmt.Errorf("the column %q cannot say which row is later: %w", name, err)
+		}
+		ties := expr.Must(expr.Compare(expr.OpSame, value, old))
+		isLater := expr.Must(expr.Coalesce(isGreater, expr.IsNull(old)))
+		wins = expr.Must(expr.Case([]*expr.Expr{ties}, []*expr.Expr{wins, isLater}))
+	}
+	return wins, nil
 }
 
 // Values is that of a Clause which sets each column to what the rows have.

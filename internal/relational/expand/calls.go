@@ -7,17 +7,18 @@ import (
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/plan"
 	"github.com/dalang/dalang/internal/relational/rel"
+	"github.com/dalang/dalang/internal/relational/streaming"
 )
 
 func isRead(o *plan.Operator) bool {
-	_, is := o.Op.(format.TableSource)
+	_, is := format.Unwrapped(o.Op).(format.TableSource)
 	return is
 }
 
 // relate returns the tree of a call, or the zero Table for an operator that stays as it is.
 func (x *expander) relate(o *plan.Operator) (rel.Table, error) {
-	if source, isSource := o.Op.(format.TableSource); isSource {
-		return x.read(o, source)
+	if isRead(o) {
+		return x.read(o)
 	}
 	if filter, isFilter := o.Op.(rel.FilterOp); isFilter && x.results[o.Inputs[0]] == nil {
 		return x.filterElements(o, filter)
@@ -82,16 +83,15 @@ func (x *expander) readsLikeTables(o *plan.Operator) bool {
 }
 
 // read opens a source. If it is read into structs, its columns are converted to their fields.
-func (x *expander) read(o *plan.Operator, source format.TableSource) (rel.Table, error) {
+func (x *expander) read(o *plan.Operator) (rel.Table, error) {
 	var fields table.Fields
 	if t := o.Type.Reflect(); t != table.RecordType {
 		fields, _, _ = table.FieldsOf(t) // the source has checked it
 	}
-	opened, err := source.Open(x.Context, x.Job, fields)
+	t, err := streaming.Scan(x.Builder, o.Op, fields)
 	if err != nil {
 		return rel.Table{}, err
 	}
-	t := x.Scan(opened)
 	t.Node, err = x.withHintedSize(o, t.Node)
 	if err != nil || fields == nil {
 		return t, err

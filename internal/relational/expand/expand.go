@@ -22,6 +22,7 @@ import (
 	"github.com/dalang/dalang/internal/plan"
 	"github.com/dalang/dalang/internal/relational/rel"
 	"github.com/dalang/dalang/internal/relational/rules"
+	"github.com/dalang/dalang/internal/relational/streaming"
 )
 
 // Options steer Expand.
@@ -61,6 +62,8 @@ type Checkpoint struct {
 type expander struct {
 	*rel.Builder
 	rewriter *rules.Rewriter
+	// batch is nil unless the job is one of a named job.
+	batch    *streaming.Planner
 	estimate func(o *plan.Operator, inputs []plan.Estimate) (plan.Estimate, error)
 	// estimates has those of the operators that Go reads or makes.
 	estimates map[*plan.Operator]plan.Estimate
@@ -86,6 +89,7 @@ func Expand(ctx context.Context, job *step.Job, g *plan.Graph, options Options) 
 	x := expander{
 		Builder:     builder,
 		rewriter:    rules.NewRewriter(builder, options.Rules),
+		batch:       streaming.Of(builder),
 		estimate:    options.Estimate,
 		estimates:   map[*plan.Operator]plan.Estimate{},
 		results:     map[*plan.Operator]*rel.Shared{},
@@ -104,11 +108,11 @@ func Expand(ctx context.Context, job *step.Job, g *plan.Graph, options Options) 
 		}
 		sources[o] = descent{inputs, job.Notes()[earlierNotes:]}
 	}
-	rejected, err := x.writeRejects()
+	added, err := x.addOutputs()
 	if err != nil {
 		return Result{}, fmt.Errorf("%v: %w", x.Origin, err)
 	}
-	g.Outputs = append(g.Outputs, rejected...)
+	g.Outputs = append(g.Outputs, added...)
 	if len(x.exits) > 0 {
 		if err := x.emitExits(options.MostTurns); err != nil {
 			return Result{}, err
@@ -176,13 +180,22 @@ func (x *expander) withWarnings(err error) error {
 
 // visit binds one call. A relational one only notes its table, and any other takes what it needs of those.
 func (x *expander) visit(o *plan.Operator) error {
+	if named, isNamed := o.Op.(format.NamedWrite); isNamed {
+		o.SetOp(named.Op)
+		if err := x.batch.NoteTarget(o); err != nil {
+			return err
+		}
+	}
 	t, err := x.relate(o)
 	err = cmp.Or(err, x.Err())
 	if err != nil {
 		return err
 	}
 	if t.Node != nil {
-		return x.record(o, t)
+		if err := x.record(o, t); err != nil {
+			return err
+		}
+		return x.batch.NoteResult(t.Node, x.results[o], o)
 	}
 	if op, isChange := o.Op.(rel.WriteOp); isChange {
 		return x.change(o, op)
@@ -197,6 +210,12 @@ func (x *expander) visit(o *plan.Operator) error {
 	_, isSink := o.Op.(step.Sink)
 	isHeld := len(o.Inputs) == 0 && o.Profile.InDriver && !o.Profile.Flow.CallsProgram()
 	x.runsGo = x.runsGo || !isSink && !isHeld
+	if !isSink {
+		err = x.batch.NoteOperator(o)
+	}
+	if err != nil {
+		return err
+	}
 	err = x.connectGoOperator(o)
 	if err != nil {
 		return err

@@ -37,6 +37,25 @@ func (x *expander) change(o *plan.Operator, op rel.WriteOp) error {
 	return x.write(x.Share(planned.Rows), o)
 }
 
+// addOutputs returns those that the job has besides the user's.
+func (x *expander) addOutputs() (outputs []*plan.Operator, _ error) {
+	if x.batch == nil {
+		return x.writeRejects()
+	}
+	if err := x.batch.Finish(); err != nil {
+		return nil, err
+	}
+	for _, own := range x.batch.Outputs {
+		x.Origin = own.Origin
+		o := derived(own.Origin, own.Sink, nil)
+		if err := x.write(x.Share(own.Rows), o); err != nil {
+			return nil, err
+		}
+		outputs = append(outputs, o)
+	}
+	return outputs, nil
+}
+
 // writeRejects returns an output for each place that sources send bad rows to.
 func (x *expander) writeRejects() (outputs []*plan.Operator, _ error) {
 	rowsByURL := map[string][]rel.Table{}

@@ -41,6 +41,7 @@ type Builder struct {
 	guarded map[*Shared]*guardedTable
 	// keepsGuards says that none may lose them any more.
 	keepsGuards bool
+	tags        map[expr.ID]any
 }
 
 // Rejects are the bad rows of a source, which become another output of the job.
@@ -80,8 +81,22 @@ func (b *Builder) renew(column *expr.Expr) *expr.Expr {
 	if source := b.sources[column.ID]; source != nil {
 		b.sources[fresh.ID] = source
 	}
+	if tag := b.tags[column.ID]; tag != nil {
+		b.Tag(fresh, tag)
+	}
 	return fresh
 }
+
+// Tag attaches a value to a column, and to all the copies that are made of it from now on.
+func (b *Builder) Tag(column *expr.Expr, tag any) {
+	if b.tags == nil {
+		b.tags = map[expr.ID]any{}
+	}
+	b.tags[column.ID] = tag
+}
+
+// TagOf returns that of a column, or nil.
+func (b *Builder) TagOf(column *expr.Expr) any { return b.tags[column.ID] }
 
 // Renew returns a new column like each of some.
 func (b *Builder) Renew(columns []*expr.Expr) []*expr.Expr { return exprMap(b.renew).all(columns) }
@@ -211,8 +226,8 @@ func (b *Builder) Join(kind columnar.JoinKind, left, right Node, conditions ...*
 	return b.add(join)
 }
 
-// same gives the conditions that two lists of columns are equal, where NULL equals NULL.
-func same(left, right []*expr.Expr) (conditions []*expr.Expr) {
+// Same gives the conditions that two lists of columns are equal, where NULL equals NULL.
+func Same(left, right []*expr.Expr) (conditions []*expr.Expr) {
 	for i := range left {
 		conditions = append(conditions, expr.Must(expr.Compare(expr.OpSame, left[i], right[i])))
 	}

@@ -55,7 +55,7 @@ func (b *Builder) separateLevels(n Node, keys []*expr.Expr, sets [][]int, calls 
 	for _, set := range sets {
 		in := b.Use(rows)
 		renamed := Pair(rows.Table.Columns, in.Columns)
-		own := substituteIn(calls, renamed)
+		own := SubstituteIn(calls, renamed)
 		levels = append(levels, b.newLevel(set, in.Node, renamed.ApplyAll(at(keys, set)), own))
 	}
 	return levels

@@ -116,7 +116,7 @@ func (b *Builder) joinAggregates(n Node, keys Definitions, groups []*callGroup) 
 		}
 		own := b.Renew(keys.Columns())
 		next := b.aggregate(in.Node, Define(own, values), group.substitute(renamed))
-		joined = b.Join(columnar.Inner, joined, next, same(keys.Columns(), own)...)
+		joined = b.Join(columnar.Inner, joined, next, Same(keys.Columns(), own)...)
 	}
 	return joined
 }
@@ -161,11 +161,12 @@ func (b *Builder) WithTotals(n Node, keys []*expr.Expr, calls []Call) (_ Node, r
 	shared := b.Share(Table{Node: n, Columns: n.Columns()})
 	rows, again := b.Use(shared), b.Use(shared)
 	renamed := Pair(shared.Table.Columns, again.Columns)
-	totals, keyColumns, results := b.Aggregate(again.Node, renamed.ApplyAll(keys), substituteIn(calls, renamed))
-	return b.Join(columnar.Inner, rows.Node, totals, same(keys, keyColumns)...), results
+	totals, keyColumns, results := b.Aggregate(again.Node, renamed.ApplyAll(keys), SubstituteIn(calls, renamed))
+	return b.Join(columnar.Inner, rows.Node, totals, Same(keys, keyColumns)...), results
 }
 
-func substituteIn(calls []Call, columns Substitution) []Call {
+// SubstituteIn makes a substitution in the arguments of some calls.
+func SubstituteIn(calls []Call, columns Substitution) []Call {
 	changed := slices.Clone(calls)
 	for i, c := range calls {
 		changed[i].Args = columns.ApplyAll(c.Args)

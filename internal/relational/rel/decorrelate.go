@@ -120,7 +120,7 @@ func (d decorrelator) restoreEmptyGroups(grouped Aggregate) Table {
 		}
 	}
 	domain := d.Use(d.domain)
-	all := d.Join(columnar.Left, domain.Node, &grouped, same(domain.Columns, grouped.Keys.Columns())...)
+	all := d.Join(columnar.Left, domain.Node, &grouped, Same(domain.Columns, grouped.Keys.Columns())...)
 	return Table{Node: d.add(&Compute{Input: all, Definitions: counts}), Columns: domain.Columns}
 }
 
@@ -141,7 +141,7 @@ func (d decorrelator) decorrelateJoin(n *Join) Table {
 	}
 	conditions := n.Conditions.Map(Pair(d.correlated, carried).Apply)
 	if needsLeft && needsRight {
-		conditions = slices.Concat(ConditionsOf(n.Origin, same(left.Columns, right.Columns)...), conditions)
+		conditions = slices.Concat(ConditionsOf(n.Origin, Same(left.Columns, right.Columns)...), conditions)
 	}
 	joined := n.With(left.Node, right.Node, conditions)
 	if n.Kind != columnar.Full {

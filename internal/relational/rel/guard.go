@@ -90,7 +90,7 @@ func (g *guarder) isGuardable(s *Shared) bool {
 	if !s.IsUsedOnly(g.uses[s] + s.guardedUses) {
 		return false
 	}
-	return !g.mustServeLaterUses(s) || g.passes == columnar.Semi && !isDependent(g.rows)
+	return !g.mustServeLaterUses(s) || g.passes == columnar.Semi && !IsDependent(g.rows)
 }
 
 // mustServeLaterUses holds for a table that is not to be computed twice. One from within the subquery has no later
@@ -165,7 +165,7 @@ func (g *guarder) guardUse(ref *Ref) Node {
 	if ref.Shared.isGuardedCopy {
 		g.keepsGuards = true // a copy of a copy would go on to compute rows of its own
 	}
-	if isDependent(g.rows) {
+	if IsDependent(g.rows) {
 		return g.guard(g.Copy(ref)) // then so is the gate, and a table with that cannot be shared
 	}
 	copied.uses++

@@ -15,7 +15,7 @@ var errRedrawn = errors.New("within a recursion or a correlated subquery, random
 
 // copiesDiffer reports whether two uses of a tree might not have the same rows, or the same values in some columns.
 func copiesDiffer(tree Node, columns []*expr.Expr) bool {
-	return draws(tree) && isDependent(tree) && dependsOnDraws(tree, SetOf(expr.Columns(columns...)))
+	return draws(tree) && IsDependent(tree) && dependsOnDraws(tree, SetOf(expr.Columns(columns...)))
 }
 
 // dependsOnDraws goes down from the columns that are needed, and adds to them what each node reads.

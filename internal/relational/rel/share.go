@@ -29,16 +29,16 @@ type Shared struct {
 
 // Share prepares a table for Use.
 func (b *Builder) Share(t Table) *Shared {
-	isCopied := isCheapToRead(t.Node) || isDependent(t.Node)
+	isCopied := isCheapToRead(t.Node) || IsDependent(t.Node)
 	isRedrawn := isCopied && copiesDiffer(t.Node, t.Columns)
 	s := &Shared{Table: t, isCopied: isCopied, isRedrawn: isRedrawn, madeAt: b.nodes}
 	b.shared = append(b.shared, s)
 	return s
 }
 
-// isDependent holds for a tree that depends on an outer query, and so has other rows for each use. It also does for one
+// IsDependent holds for a tree that depends on an outer query, and so has other rows for each use. It also does for one
 // with a State, since a recursion must find all those.
-func isDependent(tree Node) bool { return len(outerColumns(tree)) > 0 || ReadsState(tree) }
+func IsDependent(tree Node) bool { return len(outerColumns(tree)) > 0 || ReadsState(tree) }
 
 // Keep is Share for a table that is computed once, whatever that costs.
 func Keep(t Table) *Shared { return &Shared{Table: t, IsKept: true} }

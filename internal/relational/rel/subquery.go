@@ -36,7 +36,7 @@ func (b *Builder) JoinSubquery(kind columnar.JoinKind, outer, sub Node, conditio
 	d := decorrelator{Builder: b, correlated: correlated, domain: b.Share(b.Distinct(again))}
 	d.widened = map[*WorkingTable]int{}
 	result := d.decorrelate(sub)
-	return b.Join(kind, outer, result.Node, append(same(correlated, result.Columns), conditions...)...)
+	return b.Join(kind, outer, result.Node, append(Same(correlated, result.Columns), conditions...)...)
 }
 
 // withSpellings adds the text of each correlated column whose equal values the subquery can tell apart, as it may 0

@@ -13,22 +13,56 @@ import (
 
 // AreMergeable reports whether some results can be made from partial ones.
 func AreMergeable(results []Result) bool {
-	mergeable := []string{columnar.Count, columnar.Sum, columnar.Min, columnar.Max}
-	return !slices.ContainsFunc(results, func(r Result) bool { return !slices.Contains(mergeable, r.Call.Function) })
+	return !slices.ContainsFunc(results, func(r Result) bool { return !isMergeable(r.Call) })
+}
+
+func isMergeable(c columnar.Call) bool {
+	return slices.Contains([]string{columnar.Count, columnar.Sum, columnar.Min, columnar.Max}, c.Function)
 }
 
 // Partial returns the results of a first phase.
 func (b *Builder) Partial(whole []Result) (partial []Result) {
 	for _, result := range whole {
-		call := result.Call
-		if call.Function == columnar.Sum && call.Type.Kind == table.Int {
-			// Only the final sum may overflow.
-			call.Args = []*expr.Expr{expr.Must(expr.Cast(call.Args[0], call.Type.AsNumeric()))}
-			call.Type = table.NumericOf(table.MaxPrecision, 0)
-		}
+		call := partialCall(result.Call)
 		partial = append(partial, Result{b.NewColumn(ResultName(call), call.Type), call})
 	}
 	return partial
+}
+
+func partialCall(call columnar.Call) columnar.Call {
+	if call.Function == columnar.Sum && call.Type.Kind == table.Int {
+		// Only the final sum may overflow.
+		call.Args = []*expr.Expr{expr.Must(expr.Cast(call.Args[0], call.Type.AsNumeric()))}
+		call.Type = table.NumericOf(table.MaxPrecision, 0)
+	}
+	return call
+}
+
+// PartialCalls, MergingCalls and FinalValues are the phases for a caller that builds each itself.
+func PartialCalls(whole []Call) (partial []Call, areMergeable bool) {
+	for _, c := range whole {
+		if c.Distinct || !isMergeable(c.Call) {
+			return nil, false
+		}
+		partial = append(partial, Call{Call: partialCall(c.Call)})
+	}
+	return partial, true
+}
+
+// MergingCalls takes a column for each of PartialCalls.
+func MergingCalls(whole []Call, partials []*expr.Expr) (merging []Call) {
+	for i, c := range whole {
+		merging = append(merging, Call{Call: mergingCall(c.Call, partials[i])})
+	}
+	return merging
+}
+
+// FinalValues takes a column for each of MergingCalls.
+func FinalValues(whole []Call, merged []*expr.Expr) (values []*expr.Expr) {
+	for i, c := range whole {
+		values = append(values, finalValue(c.Call, merged[i]))
+	}
+	return values
 }
 
 // Merge completes a second phase, whose input has a partial column for each of some results.

@@ -14,6 +14,7 @@ import (
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/relational/rel"
+	"github.com/dalang/dalang/internal/relational/streaming"
 )
 
 // from binds a source. beside has the names of what stands to its left and then the outer ones, for LATERAL.
@@ -33,6 +34,10 @@ func (b *binder) from(src *source, outer, beside *scope) *scope {
 		t = b.pivot(src, b.from(src.left, outer, beside))
 	case src.unpivot != nil:
 		t = b.unpivot(src, b.from(src.left, outer, beside))
+	case src.stream != nil:
+		var name string
+		t, name = b.streamFunction(src.stream, outer)
+		as.name = cmp.Or(as.name, name)
 	case src.calls != nil:
 		t, isScalar = b.tableFunctions(src, beside)
 		as.name = cmp.Or(as.name, src.calls[0].text)
@@ -163,13 +168,13 @@ func (b *binder) native(src *source) *rel.Shared {
 
 // open reads the metadata of a source once, however often the query names it.
 func (b *binder) open(src *source, key string, locate func() format.Source) *rel.Shared {
+	key = fmt.Sprint(key, b.following)
 	if b.files[key] == nil {
-		op := src.check(locate().ReadOp(codec.Of[table.Record]()))
+		op := src.check(b.following.of(locate()).ReadOp(codec.Of[table.Record]()))
 		if b.files == nil {
 			b.files = map[string]*rel.Shared{}
 		}
-		opened := outside.check(op.(format.TableSource).Open(b.Context, b.Job, nil))
-		b.files[key] = b.Share(b.Scan(opened))
+		b.files[key] = b.Share(outside.check(streaming.Scan(b.Builder, op, nil)))
 	}
 	return b.files[key]
 }

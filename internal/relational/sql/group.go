@@ -7,6 +7,7 @@ import (
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/relational/rel"
+	"github.com/dalang/dalang/internal/relational/streaming"
 )
 
 // A grouping says what may be used of rows that have been grouped.
@@ -119,7 +120,8 @@ func (s *scope) group(q *query, outputs []output) {
 		results = s.groupBySets(g, sets, constants, planner.calls)
 		s.checkSize(q.place)
 	} else {
-		s.node, g.keyColumns, results = s.Aggregate(s.node, g.keys, planner.calls)
+		groups := q.check(streaming.Group(s.Builder, s.node, g.keys, planner.calls))
+		s.node, g.keyColumns, results = groups.Node, groups.Keys, groups.Results
 	}
 	g.dependents = rel.Pair(dependents, results[len(results)-len(dependents):])
 	actual := actualResults(results)

@@ -72,6 +72,8 @@ func (p *parser) source(tables *int) *source {
 		s = p.enclosed(func() *source { return p.joins(tables) })
 	case p.atURL():
 		s.url = p.primary()
+	case p.atStreamCall():
+		s.stream = p.streamCall(tables)
 	case p.accept("rows", "from"):
 		s.calls = p.enclosedList(p.tableCall)
 	case p.ahead(1).key == "(" && !p.atFileFunction():

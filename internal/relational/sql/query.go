@@ -14,6 +14,8 @@ import (
 
 // A binder turns the syntax of one call into a plan.
 type binder struct {
+	// following is set within whole(…) and cursor(…).
+	following following
 	*rel.Builder
 	parameters []*expr.Expr
 	now        time.Time

@@ -8,6 +8,7 @@ import (
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/relational/rel"
+	"github.com/dalang/dalang/internal/relational/streaming"
 )
 
 // An output is a column of the result: a term, or one of the columns that a star stands for.
@@ -201,7 +202,7 @@ func (b *binder) selectList(s *scope, q *query) rel.Table {
 		return columns
 	}
 	if sel.distinct {
-		t = b.Distinct(t)
+		t = q.check(streaming.Distinct(b.Builder, t))
 	} else if per != nil {
 		ascending := make([]table.Direction, len(per))
 		t.Node = b.Sort(t.Node, pick(slices.Concat(per, order)), slices.Concat(ascending, directions))
@@ -210,7 +211,7 @@ func (b *binder) selectList(s *scope, q *query) rel.Table {
 	keys := rel.Over{Order: append(pick(order), ties.Order...), Directions: append(directions, ties.Directions...)}
 	t.Node = s.limited(t.Node, q, keys)
 	t.Columns = t.Columns[:len(outputs)]
-	t.OfStructs = slices.ContainsFunc(s.columns, func(c column) bool { return c.ofStruct })
+	t.OfStructs = s.hasStructs()
 	return t
 }
 

@@ -125,6 +125,7 @@ type source struct {
 	calls      []*term
 	ordinality bool
 	sample     *sample
+	stream     *streamCall
 	// pivot and unpivot reshape left.
 	pivot   *pivot
 	unpivot *unpivot

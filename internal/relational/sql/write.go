@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/dalang/dalang/internal/data/codec"
@@ -9,6 +10,7 @@ import (
 	"github.com/dalang/dalang/internal/plan"
 	"github.com/dalang/dalang/internal/relational/change"
 	"github.com/dalang/dalang/internal/relational/rel"
+	"github.com/dalang/dalang/internal/relational/streaming"
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
@@ -21,6 +23,9 @@ type WriteOptions struct {
 	Where      *string
 	Values     []any
 	NewColumns bool
+	// Job, if set, is the name of an incremental one, and Naming has the rest of what is said of it.
+	Job    *string
+	Naming format.Naming
 }
 
 // isPlain reports whether any sink can do it, without being opened.
@@ -36,6 +41,14 @@ func (o WriteOptions) check() error {
 		return fmt.Errorf("a key is for the mode Upsert, and not for %v", o.Mode)
 	case o.Mode != change.Overwrite && o.Where != nil:
 		return fmt.Errorf("a condition is for the mode Overwrite, and not for %v", o.Mode)
+	case o.Job != nil && o.Mode != change.Append && o.Mode != change.Upsert:
+		return fmt.Errorf("a named job adds to its target in each run, so its mode is Append or Upsert, and not %v", o.Mode)
+	case !o.Naming.Follows && o.Naming != format.Naming{}:
+		return errors.New("the size and the pace of batches are for a job that follows")
+	case o.Naming.BatchRows < 0 || o.Naming.Pace < 0:
+		return errors.New("the size and the pace of batches cannot be negative")
+	case o.Job != nil:
+		return format.CheckJobName(*o.Job)
 	}
 	return nil
 }
@@ -45,6 +58,17 @@ func Write(sink format.Sink, t codec.Type, o WriteOptions) (plan.Op, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
+	op, err := o.op(sink, t)
+	if err != nil || o.Job == nil {
+		return op, err
+	}
+	named := format.NamedWrite{Op: op, Naming: o.Naming, Upserts: o.Mode == change.Upsert}
+	named.Name = *o.Job
+	named.Target, err = format.KeeperOf(sink)
+	return named, err
+}
+
+func (o WriteOptions) op(sink format.Sink, t codec.Type) (plan.Op, error) {
 	if o.isPlain() {
 		return sink.WriteOp(t, storage.Mode(o.Mode))
 	}
@@ -79,7 +103,7 @@ func (b *binder) write(rows rel.Table, sink format.Sink, o WriteOptions, where *
 	}
 	switch {
 	case o.Mode == change.Upsert:
-		return outside.check(target.Upsert(rows, change.Key{Columns: o.Key, LatestBy: o.LatestBy}))
+		return b.upsert(target, rows, o)
 	case where != nil:
 		return outside.check(target.ReplaceWhere(rows, b.conditionOn(target, where)))
 	}
@@ -87,6 +111,15 @@ func (b *binder) write(rows rel.Table, sink format.Sink, o WriteOptions, where *
 		change.Overwrite: format.ReplaceAll, change.Append: format.Add, change.ReplacePartitions: format.ReplacePartitions,
 	}
 	return outside.check(target.Write(rows, kinds[o.Mode]))
+}
+
+func (b *binder) upsert(target *change.Target, rows rel.Table, o WriteOptions) rel.Write {
+	key := change.Key{Columns: o.Key, LatestBy: o.LatestBy}
+	if o.Job != nil {
+		key.StoredCompete = true // or the result would depend on where the batches are cut
+		outside.check(rows, streaming.Of(b.Builder).CheckKey(rows, outside.check(target.KeyNames(key))))
+	}
+	return outside.check(target.Upsert(rows, key))
 }
 
 // conditionOn binds that of the rows to replace. It must mean the same for the old rows and the new, and in each run.

@@ -1,0 +1,100 @@
+package incremental
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dalang/dalang/internal/exec/format"
+	"github.com/dalang/dalang/internal/exec/step"
+)
+
+// A source is one that the job follows.
+type source struct {
+	// name is what its place is stored under.
+	name string
+	// given and address are as its op says them.
+	given, address string
+	op             format.Followable
+	feed           format.Feed
+}
+
+func (s *source) close() {
+	if s.feed != nil {
+		s.feed.Close()
+		s.feed = nil
+	}
+}
+
+// sourceOf returns nil for an op that has no new rows.
+func (r *runner) sourceOf(op format.Followable) *source {
+	given, address := op.Followed()
+	if given == "" {
+		return nil
+	}
+	namesakes := 0
+	for _, s := range r.sources {
+		if s.given == given && s.address == address {
+			return s
+		}
+		if s.given == given {
+			namesakes++
+		}
+	}
+	s := &source{name: given, given: given, address: address, op: op}
+	if namesakes > 0 {
+		s.name = fmt.Sprintf("%s (%d)", given, namesakes+1)
+	}
+	r.sources = append(r.sources, s)
+	return s
+}
+
+// usualBatchRows bounds what a follower's failure costs, and lets it show progress while it catches up.
+const usualBatchRows = 2_000_000
+
+// ask returns what a source has after the job's position.
+func (r *runner) ask(ctx context.Context, job *step.Job, s *source) (_ format.News, err error) {
+	stored := r.at.Sources[s.name]
+	after := format.Place{Mark: stored.Mark}
+	after.Seen, err = r.content(ctx, stored.Seen)
+	if err != nil {
+		return format.News{}, err
+	}
+	if s.feed == nil {
+		feed, err := s.op.OpenFeed(ctx, job)
+		if err != nil {
+			return format.News{}, err
+		}
+		s.feed = feed
+	}
+	var mostRows int64
+	if r.Follows {
+		mostRows = cmp.Or(r.BatchRows, usualBatchRows)
+	}
+	return s.feed.Next(ctx, job, after, mostRows)
+}
+
+// checkSources refuses a query that has lost one source and gained another. That may be the same one under another
+// name, all of whose rows would come again.
+func (b *batch) checkSources() error {
+	var lost, gained []string
+	for _, name := range slices.Sorted(maps.Keys(b.at.Sources)) {
+		if b.inputs[name] == nil {
+			lost = append(lost, name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.inputs)) {
+		if _, isKnown := b.at.Sources[name]; !isKnown {
+			gained = append(gained, name)
+		}
+	}
+	if lost == nil || gained == nil {
+		return nil
+	}
+	const text = "the job %s has followed %s, but the query has %s instead; spell the source as before, " +
+		"or to read it from its start, reset the job or give it another name"
+	return fmt.Errorf(text, b.Name, strings.Join(lost, " and "), strings.Join(gained, " and "))
+}
