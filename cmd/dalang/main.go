@@ -80,8 +80,8 @@ func rootCommand() *cobra.Command {
 	root.PersistentFlags().StringArrayVar(&c.files, "config", nil, "read configuration from a properties `FILE`")
 	root.PersistentFlags().StringArrayVar(&c.pairs, "set", nil, "set one configuration key, as `KEY=VALUE`")
 	root.AddCommand(
-		sqlCommand(&c), describeCommand(&c), maintainCommand(&c), submitCommand(&c), serveCommand(&c),
-		calibrateCommand(&c), doctorCommand(&c), propertiesCommand(),
+		sqlCommand(&c), describeCommand(&c), maintainCommand(&c), positionCommand(&c), submitCommand(&c),
+		serveCommand(&c), calibrateCommand(&c), doctorCommand(&c), propertiesCommand(),
 	)
 	return root
 }

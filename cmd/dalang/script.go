@@ -38,7 +38,7 @@ func (r *scriptRunner) runAll(ctx context.Context, statements []sql.Statement, s
 		if i < len(statements)-1 && r.out+r.table != "" {
 			into = r.printer("")
 		}
-		err := r.runOne(ctx, s, into)
+		err := r.runOne(ctx, s, into, i == len(statements)-1)
 		if err != nil && len(statements) > 1 {
 			return fmt.Errorf("%w\n%s", err, s.Stopped())
 		}
@@ -49,7 +49,7 @@ func (r *scriptRunner) runAll(ctx context.Context, statements []sql.Statement, s
 	return nil
 }
 
-func (r *scriptRunner) runOne(ctx context.Context, s sql.Statement, sink plan.Op) (err error) {
+func (r *scriptRunner) runOne(ctx context.Context, s sql.Statement, sink plan.Op, isLast bool) (err error) {
 	if s.Kind == sql.Definition {
 		r.views, err = s.Define(r.views)
 	}
@@ -73,6 +73,11 @@ func (r *scriptRunner) runOne(ctx context.Context, s sql.Statement, sink plan.Op
 		if err == nil {
 			fmt.Print(r.last)
 		}
+	case r.naming.isNamed && isLast:
+		log := batchLog{namingFlags: r.naming, analyzes: r.analyze}
+		log.known, _ = r.session.Configured()
+		request.OnBatch, request.OnOutage = log.tell, tellOutage
+		err = r.session.Run(ctx, request)
 	default:
 		err = r.session.Run(ctx, request)
 		r.tellOutcome(err)

@@ -51,6 +51,7 @@ type sqlFlags struct {
 	hasWhere, newColumns                  bool
 	explain, analyze, rawFormulas         bool
 	options                               optionFlags
+	naming                                namingFlags
 	picture                               pictureFlag
 	databases                             databaseFlags
 }
@@ -77,6 +78,7 @@ func sqlCommand(c *configFlags) *cobra.Command {
 	}
 	f.databases.addTo(command)
 	f.picture.addTo(command)
+	f.naming.addTo(command)
 	f.options.addTo(command, "write --out with an option of its format, as `NAME=VALUE`, such as sheet=Sales")
 	flags := command.Flags()
 	flags.StringVar(&f.format, "format", "",
@@ -112,8 +114,12 @@ func (f sqlFlags) run(command *cobra.Command, c *configFlags, query string) erro
 		return err
 	}
 	f.hasWhere = command.Flags().Changed("where") // an empty one is a mistake, and must not mean all the rows
+	if err := f.naming.read(command, f.out+f.table != ""); err != nil {
+		return err
+	}
 	// A progress line would be drawn over rows that go to the same terminal.
 	progress := term.IsTerminal(int(os.Stderr.Fd())) && (f.out != "" || !term.IsTerminal(int(os.Stdout.Fd())))
+	progress = progress && !f.naming.follows
 	defaults := map[string]string{platformsKey: embedded(databases), executor.ProgressKey: fmt.Sprint(progress)}
 	runner := &scriptRunner{}
 	keepLast := func(r *report.Report) { runner.last = r }
@@ -153,10 +159,7 @@ func (f sqlFlags) run(command *cobra.Command, c *configFlags, query string) erro
 		const text = "%s exists; give --mode overwrite to replace all that it holds, or --mode append to add to it"
 		err = fmt.Errorf(text, f.out)
 	}
-	if err != nil {
-		return failure{errors.New(strings.TrimPrefix(err.Error(), "dalang: "))}
-	}
-	return nil
+	return failureOf(err)
 }
 
 // recognizeTable takes the format from the table that --out names, if neither a flag nor an ending gives one.
@@ -164,10 +167,9 @@ func (f *sqlFlags) recognizeTable(ctx context.Context, stores storage.Settings) 
 	if f.out == "" {
 		return nil
 	}
-	if _, noEnding := format.ConnectorFor(f.out); f.format == "" && noEnding != nil {
+	if f.format == "" {
 		options, _ := f.options.texts() // the sink reports a bad one
-		credentials, _ := options[format.CredentialsOption].(string)
-		metadata, err := storage.MetadataOfTable(ctx, stores.WithCredentials(credentials), f.out)
+		metadata, err := format.TargetName(ctx, stores, f.out, options)
 		if err != nil {
 			return err
 		}
@@ -270,6 +272,9 @@ func (f sqlFlags) tableLocation(databases []platform.Platform) (format.Location,
 }
 
 func (f sqlFlags) writeOp(location format.Location, usualMode string) (plan.Op, error) {
+	if f.naming.isNamed {
+		usualMode = "append"
+	}
 	mode, err := change.ModeNamed(cmp.Or(f.mode, usualMode))
 	if err != nil {
 		return nil, fmt.Errorf("--mode is %q, but must be overwrite, append, create, upsert or replace-partitions", f.mode)
@@ -280,5 +285,6 @@ func (f sqlFlags) writeOp(location format.Location, usualMode string) (plan.Op, 
 	if f.hasWhere {
 		options.Where = &f.where
 	}
+	f.naming.apply(&options)
 	return sql.Write(location, codec.Of[table.Record](), options)
 }

@@ -10,6 +10,7 @@ from . import graph, ml
 from ._config import load_config
 from ._data import Data, Output, Table
 from ._engine import JobError
+from ._named import Position
 from ._plan import Broadcast
 from ._report import Report
 from ._session import Session
@@ -24,6 +25,7 @@ __all__ = [
     "Interval",
     "JobError",
     "Output",
+    "Position",
     "Report",
     "Row",
     "Session",

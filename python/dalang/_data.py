@@ -14,7 +14,7 @@ from dalang_worker import attempts, wire
 from dalang_worker.attempts import Errors, Failure
 from dalang_worker.row import Row
 
-from . import _plan
+from . import _named, _plan
 from ._plan import Broadcast, Function, Node
 
 if TYPE_CHECKING:
@@ -55,6 +55,7 @@ class Output:
     """A result for Session.run to produce."""
 
     __module__ = "dalang"
+    _on_batch: Callable[[_named.Position], object] | None = None
 
     def __init__(self, session: Session, node: Node, into: list[Any] | None = None) -> None:
         self._session, self._node, self._into = session, node, into
@@ -470,10 +471,20 @@ class Data(Generic[T]):
         self, url: str | os.PathLike[str], format: str | None = None, mode: Mode = "create", **options: Any
     ) -> Output:
         """Return write as an output for Session.run."""
-        change = _plan.change(options)
+        change, naming = _plan.change(options), _named.naming(options)
+        on_batch = options.pop("on_batch", None)
+        if on_batch and "job" not in naming:
+            raise ValueError("on_batch is for a write with incremental or follow")
+        if "job" in naming and format not in ("text", "object") and not self._columns():
+            raise ValueError(
+                "a named job cannot find the types of Python's values from all of them, since more will come; "
+                'give them, as in to_table({"id": pyarrow.int64()})'
+            )
         fields = _plan.location(url, format, options)
         source = self if format in ("text", "object") else self._rows_for(fields["columns"])
-        return Output(self._session, source._after("write", mode=mode, **change, **fields))
+        output = Output(self._session, source._after("write", mode=mode, **change, **naming, **fields))
+        output._on_batch = on_batch
+        return output
 
     def _rows_for(self, columns: Sequence[str] | None) -> Table:
         """Return the rows for a database's columns, which also name the values of plain tuples."""
@@ -497,6 +508,10 @@ class Data(Generic[T]):
 
         These options change a part of a table: key and latest_by, each a column or a list, for the mode upsert;
         where, a SQL condition or a tuple of one and its values, for overwrite; and new_columns.
+
+        With incremental="name", an append or an upsert reads only what is new since the last run of that name. With
+        follow="name" it goes on doing so, by batch_rows and every (in seconds) if those are given, until it is
+        interrupted. on_batch is called with the Position after each batch, and what it raises ends the job.
         """
         self._session.run(self.to(url, format, mode, **options))
 

@@ -16,9 +16,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from dalang_worker import wire
 from dalang_worker.row import Row
 
-from . import _comparing, _functions, _plan, _script, _shipping, _state, _telemetry
+from . import _comparing, _functions, _named, _plan, _script, _shipping, _state, _telemetry
 from ._data import Data, Output, Table
 from ._engine import Engine, JobError, Private, Server
+from ._named import Position
 from ._plan import Node
 from ._report import Report
 
@@ -120,21 +121,29 @@ class Session:
 
         The options are credentials for a store, or those of a topic.
         """
-        return Data(self, Node("read", **_plan.location(url, "text", options)))
+        return Data(self, Node("read", **_plan.source(url, "text", options)))
 
     def read_objects(self, url: str | os.PathLike[str], *, credentials: str | None = None) -> Data[Any]:
         """Return what write stored in the format "object". It holds pickles, so read only files that you trust."""
-        return Data(self, Node("read", **_plan.location(url, "object", {"credentials": credentials})))
+        return Data(self, Node("read", **_plan.source(url, "object", {"credentials": credentials})))
 
     def read(self, url: str | os.PathLike[str], format: str | None = None, **options: Any) -> Table:
-        """Return the rows of a format such as csv, parquet, xlsx or iceberg, with the options of its function in SQL."""
+        """Return the rows of a format such as csv, parquet, xlsx or iceberg, with the options of its function in SQL.
+
+        With whole=True, a named job does not follow the source, but reads all of it in each batch.
+        """
         if format in ("text", "object"):
             raise ValueError("read gives tables; use read_text or read_objects")
-        return Table(self, Node("read", **_plan.location(url, format, options)))
+        return Table(self, Node("read", **_plan.source(url, format, options)))
 
-    def table(self, name: str, columns: Sequence[str] | None = None) -> Table:
-        """Return a table of a database, such as "shop.orders", or of an Iceberg catalog, such as "lake.db.events"."""
-        return self.read(name, "table", columns=columns)
+    def table(
+        self, name: str, columns: Sequence[str] | None = None, *, cursor: str | None = None, whole: bool = False
+    ) -> Table:
+        """Return a table of a database, such as "shop.orders", or of an Iceberg catalog, such as "lake.db.events".
+
+        A named job follows a database's table by a cursor, which is a column whose values grow. whole is as for read.
+        """
+        return self.read(name, "table", columns=columns, cursor=cursor, whole=whole)
 
     def sql(self, query: str, /, *values: object, **views: Data[Any]) -> Table:
         """Return the result of a SELECT. values are those of $1, $2 and so on, and views its tables, by name."""
@@ -188,6 +197,20 @@ class Session:
         for output, elements in zip(lists, collected):
             if output._into is not None:
                 output._into[:] = elements
+
+    def positions(self, url: str | os.PathLike[str], format: str | None = None, **options: Any) -> list[Position]:
+        """Return how far the named jobs have come that write a target, which is given as to write."""
+        return self._positions(_plan.location(url, format, options))
+
+    def reset_position(self, job: str, url: str | os.PathLike[str], format: str | None = None, **options: Any) -> None:
+        """Have a named job read its sources from their start. The rows that it has written to the target stay."""
+        self._positions({**_plan.location(url, format, options), "reset": job})
+
+    def _positions(self, fields: dict[str, Any]) -> list[Position]:
+        self._check_open()
+        fields.pop("columns")
+        answer = self._engine.ask("POST", "/v1/positions", json.dumps(fields).encode())
+        return [_named.position_of(found) for found in json.loads(answer)["positions"]]
 
     def explain(self, *outputs: Output) -> Report:
         """Return the plan that run would use. It runs none of the job's functions."""
@@ -269,7 +292,7 @@ class Session:
         try:
             job, judge = self._submit(outputs, name, **fields)
             self._last_job = job
-            yield from self._results(job, judge)
+            yield from self._results(job, judge, outputs[0]._on_batch if outputs else None)
             outcome = "succeeded"
         except (GeneratorExit, KeyboardInterrupt):
             outcome, job = "cancelled", None
@@ -285,14 +308,17 @@ class Session:
         return None
 
     def _results(
-        self, job: str, judge: _comparing.Judge | None = None
+        self, job: str, judge: _comparing.Judge | None = None, on_batch: Callable[[Position], object] | None = None
     ) -> Generator[tuple[int, bytes, bytes], None, None]:
         # The engine cancels a job whose reader has gone, as after Ctrl-C or a break.
         with self._engine.open("GET", f"{job}/results") as response:
-            number = 0
+            number, has_batches = 0, False
             while (frame := wire.read(response))[0] != wire.END:
                 if frame[0] == wire.OUTPUT:
                     number = int(frame[1])
+                elif frame[0] == wire.BATCH:
+                    has_batches = True
+                    _named.tell(frame[1], on_batch)
                 elif frame[0] == wire.CONFIRM:
                     self._engine.ask("POST", f"{job}/confirm")
                 elif frame[0] == wire.SAMPLE and judge:
@@ -302,7 +328,7 @@ class Session:
                 else:
                     yield number, *frame
         status = json.loads(frame[1])
-        for warning in status.get("warnings", []):
+        for warning in [] if has_batches else status.get("warnings", []):
             warnings.warn(f"dalang: {warning}", stacklevel=1)
         if status["state"] != "succeeded":
             raise JobError(status["error"])

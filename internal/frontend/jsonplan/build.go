@@ -67,6 +67,17 @@ type call struct {
 // A mistake unwinds the building of an operator.
 type mistake struct{ error }
 
+// catch must be deferred directly.
+func catch(err *error) {
+	switch value := recover().(type) {
+	case nil:
+	case mistake:
+		*err = value.error
+	default:
+		panic(value)
+	}
+}
+
 func need(holds bool, format string, args ...any) {
 	if !holds {
 		panic(mistake{fmt.Errorf(format, args...)})
@@ -87,6 +98,9 @@ func (b *Builder) Build(ctx context.Context, p *Plan, client Client) (executor.R
 			const text = "the plan names the platform %s, but the server has only %s"
 			return request, fmt.Errorf(text, table.Quote(name), strings.Join(b.session.Platforms(), ", "))
 		}
+	}
+	if p.Frames {
+		tellBatches(ctx, &request, client)
 	}
 	environment := python.NewEnvironment(b.session.Python(), p.Python)
 	comparer, canCompare := client.(Comparer)
@@ -121,15 +135,7 @@ func (b *Builder) Build(ctx context.Context, p *Plan, client Client) (executor.R
 
 // build keeps an operator's steps apart from earlier ones if it is to be alone, and from later ones if it is shared.
 func (c *call) build(alone, shared bool) (f flow, err error) {
-	defer func() {
-		if value := recover(); value != nil {
-			wrong, is := value.(mistake)
-			err = wrong.error
-			if !is {
-				panic(value)
-			}
-		}
-	}()
+	defer catch(&err)
 	in := make([]flow, len(c.Inputs))
 	for i, input := range c.Inputs {
 		in[i] = c.flows[input]

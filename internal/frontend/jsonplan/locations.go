@@ -13,7 +13,6 @@ import (
 	"github.com/dalang/dalang/internal/plan"
 	"github.com/dalang/dalang/internal/relational/change"
 	"github.com/dalang/dalang/internal/relational/sql"
-	"github.com/dalang/dalang/internal/system/storage"
 )
 
 // pickled is an element of an object file.
@@ -67,25 +66,30 @@ func credentialsIn(options map[string]any) string {
 }
 
 func read(c *call, _ []flow) flow {
-	source, element := c.location(func() string {
+	location, element := c.location(func() string {
 		job := step.NewJob(c.session.Stores()) // the real one begins when the plan is whole
 		defer job.Close()
 		return must(format.FirstFile(c.ctx, job, c.URL, c.formatOptions()))
 	})
+	var source format.Source = location
+	if c.Cursor != nil {
+		source = format.WithCursor(source, *c.Cursor)
+	}
+	if c.Whole {
+		source = format.Unfollowed(source)
+	}
 	return c.node(must(source.ReadOp(element)), element)
 }
 
+func (c *call) tellingOfTarget() string {
+	return must(format.TargetName(c.ctx, c.session.Stores(), c.URL, c.formatOptions()))
+}
+
 func write(c *call, in []flow) flow {
-	sink, element := c.location(func() string {
-		if _, err := format.ConnectorFor(c.URL); err == nil {
-			return c.URL
-		}
-		credentials, _ := c.formatOptions()[format.CredentialsOption].(string)
-		return cmp.Or(must(storage.MetadataOfTable(c.ctx, c.session.Stores().WithCredentials(credentials), c.URL)), c.URL)
-	})
+	sink, element := c.location(c.tellingOfTarget)
 	op := must(sql.Write(sink, element, sql.WriteOptions{
 		Mode: must(change.ModeNamed(cmp.Or(c.Mode, "create"))), Key: c.Key, LatestBy: c.LatestBy,
-		Where: c.Where, Values: plain(c.Values), NewColumns: c.NewColumns,
+		Where: c.Where, Values: plain(c.Values), NewColumns: c.NewColumns, Job: c.Job, Naming: c.naming(),
 	}))
 	var from *plan.Node
 	switch element {

@@ -63,6 +63,14 @@ type Operator struct {
 	LatestBy   []string `json:"latestBy"`
 	Where      *string  `json:"where"`
 	NewColumns bool     `json:"newColumns"`
+	// Job names an incremental write. Every is in seconds.
+	Job       *string `json:"job"`
+	Follows   bool    `json:"follows"`
+	BatchRows int64   `json:"batchRows"`
+	Every     float64 `json:"every"`
+	// These say how such a job takes a source.
+	Whole  bool    `json:"whole"`
+	Cursor *string `json:"cursor"`
 
 	SQL     string   `json:"sql"`
 	Views   []string `json:"views"`

@@ -17,6 +17,8 @@ const (
 	taskFrame, pullFrame, failedFrame                = 'T', 'P', 'X'
 	// OutputFrame tells a client whose elements follow, and EndFrame that no more do.
 	OutputFrame, EndFrame = 'O', 'Z'
+	// BatchFrame tells a client of one batch of a named job.
+	BatchFrame = 'N'
 	// ConfirmFrame asks a client to say that it has dealt with all before.
 	ConfirmFrame = 'C'
 	// SampleFrame has some calls that a worker has made, for the client to repeat. The worker gets a verdictFrame.

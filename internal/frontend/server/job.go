@@ -35,6 +35,8 @@ type status struct {
 	ReadBytes    int64    `json:"readBytes"`
 	SpilledBytes int64    `json:"spilledBytes"`
 	Warnings     []string `json:"warnings,omitempty"`
+	// Position is that of a named job, whose other figures are those of its latest batch.
+	Position *report.Position `json:"position,omitempty"`
 }
 
 type job struct {
@@ -132,7 +134,7 @@ func (j *job) update(change func(*status)) {
 func (j *job) watch(r *report.Report) {
 	j.update(func(s *status) {
 		j.report, s.Seconds, s.Platforms, s.Warnings = r, r.Elapsed.Seconds(), r.Platforms, r.Warnings
-		s.Rows, s.ReadBytes, s.SpilledBytes = 0, 0, 0
+		s.Rows, s.ReadBytes, s.SpilledBytes, s.Position = 0, 0, 0, r.Position
 		for _, o := range r.Operators {
 			s.ReadBytes, s.SpilledBytes = s.ReadBytes+o.ReadBytes, s.SpilledBytes+o.SpilledBytes
 			if len(o.Inputs) == 0 {

@@ -153,6 +153,33 @@ paths:
                         storedViews: {type: object, additionalProperties: {type: string}}
         "400": {$ref: "#/components/responses/Error", description: The script has a mistake}
         default: {$ref: "#/components/responses/Error", description: "413, 415, 429 or 503, as for submit"}
+  /v1/positions:
+    post:
+      operationId: positions
+      summary: Tell how far the named jobs that write a target have come, after resetting one if that is asked
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [url]
+              properties:
+                url: {type: string}
+                format: {type: string}
+                options: {type: object, additionalProperties: {$ref: "#/components/schemas/Value"}}
+                reset: {type: string, description: The job whose position and state are to be removed}
+      responses:
+        "200":
+          description: The positions, each with the fields of Go's Position
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  positions: {type: array, items: {type: object}}
+        "400": {$ref: "#/components/responses/Error", description: "The target cannot be read, or has no such job"}
+        default: {$ref: "#/components/responses/Error", description: "413, 415, 429 or 503, as for submit"}
   /v1/caches/{name}:
     delete:
       operationId: forget
@@ -219,6 +246,7 @@ components:
         rows: {type: integer, description: What its sources have given, where their engines tell}
         readBytes: {type: integer}
         spilledBytes: {type: integer}
+        position: {type: object, description: "That of a named job, with the fields of Go's Position"}
         warnings: {type: array, items: {type: string}}
     Plan:
       type: object
@@ -291,6 +319,12 @@ components:
         latestBy: {type: array, items: {type: string}, description: "Of rows with one key, upsert takes that with the greatest values in these"}
         where: {type: string, description: "With overwrite, the condition of the rows to replace. It takes values"}
         newColumns: {type: boolean, description: Lets a write add columns and widen them}
+        job: {type: string, description: Names a write that reads only what is new since its last run}
+        follows: {type: boolean, description: Has that job go on until it is cancelled}
+        batchRows: {type: integer, description: About the most rows that a follower takes from a source in one batch}
+        every: {type: number, description: The least seconds between the batches of a follower that has caught up}
+        whole: {type: boolean, description: Has a named job read this source whole in each batch}
+        cursor: {type: string, description: The column by which a named job follows a database's table}
         options: {type: object, additionalProperties: {$ref: "#/components/schemas/Value"}, description: "Those of a format, a trainer or page_rank"}
         data: {type: string, contentEncoding: base64, description: "An Arrow stream for from_arrow, one with the schema for to_table and map_batches, or the parts of from_pickles"}
         sql: {type: string, description: "The query of sql, the condition of where, or a statement that starts in line n of its script"}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/dalang/dalang/internal/frontend/jsonplan"
 	"github.com/dalang/dalang/internal/frontend/python"
+	"github.com/dalang/dalang/internal/job/report"
 )
 
 //go:embed index.html jobs.js openapi.yaml
@@ -69,6 +70,7 @@ func (s *Server) handlers() map[string]http.Handler {
 		"GET " + healthRoute:   handler(s.health),
 		"POST " + wayangRoute:  handler(s.submitWayang),
 		"POST /v1/jobs":        handler(s.submit),
+		"POST /v1/positions":   handler(s.positions),
 		"POST /v1/scripts":     handler(s.split),
 		"GET /v1/jobs": handler(func(w http.ResponseWriter, _ *http.Request) error {
 			return reply(w, http.StatusOK, map[string]any{"jobs": s.list()})
@@ -187,6 +189,18 @@ func (s *Server) split(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return reply(w, http.StatusOK, map[string]any{"statements": statements})
+}
+
+func (s *Server) positions(w http.ResponseWriter, r *http.Request) error {
+	var positions []report.Position
+	_, err := s.accept(w, r, func(body []byte) (_ *job, err error) {
+		positions, err = s.builder.Positions(r.Context(), body)
+		return nil, err
+	})
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, map[string]any{"positions": append([]report.Position{}, positions...)})
 }
 
 func (s *Server) submitWayang(w http.ResponseWriter, r *http.Request) error {

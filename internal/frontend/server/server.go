@@ -189,6 +189,9 @@ func (s *Server) run(ctx context.Context, j *job, plan planner) (err error) {
 		if errors.Is(err, executor.ErrOnlyExplained) && s.options.OnlyExplained != nil {
 			s.options.OnlyExplained()
 		}
+		if err == nil && p.Follows() {
+			return context.Cause(ctx)
+		}
 		return err
 	}
 	explained, err := s.session.Explain(ctx, request)

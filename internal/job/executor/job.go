@@ -32,6 +32,9 @@ type Request struct {
 	Preliminary bool
 	// Watch, if set, gets this job's reports: while it runs, and last when it has ended.
 	Watch func(*report.Report)
+	// OnBatch, if set, gets the last report of each batch of a named job. OnOutage is told when it waits to try again.
+	OnBatch  func(*report.Report)
+	OnOutage func(failure error, pause time.Duration)
 	// Host becomes that of the step.Job.
 	Host any
 }
@@ -176,7 +179,7 @@ func (s *Session) Run(ctx context.Context, request Request) error {
 	}
 	if j.isNeedless() {
 		telemetry.end(ctx, j, nil)
-		j.tell(j.needlessReport)
+		j.tell(request, j.needlessReport)
 		return err
 	}
 	err = j.explainMisfit(err)
@@ -188,15 +191,18 @@ func (s *Session) Run(ctx context.Context, request Request) error {
 		j.leaveCounters()
 	}
 	telemetry.end(ctx, j, err)
-	j.tell(func() *report.Report { return j.report(err) })
+	j.tell(request, func() *report.Report { return j.report(err) })
 	return err
 }
 
 // tell gives the last report to all who want it.
-func (j *job) tell(describe func() *report.Report) {
+func (j *job) tell(request Request, describe func() *report.Report) {
 	j.tellCommand(describe)
 	for _, tell := range j.withWatch(j.onReport) {
 		tell(describe())
+	}
+	if request.OnBatch != nil && j.batch() != nil {
+		request.OnBatch(describe())
 	}
 }
 

@@ -160,6 +160,9 @@ func (f *follower) backOff(ctx context.Context, failure error) {
 	longest := first << min(f.failures-1, mostDoublings)
 	pause := longest/2 + rand.N(longest/2)
 	f.Logger.Warn("job waits to try again", "job", f.Name, "pause", pause.Round(time.Millisecond), "error", failure)
+	if f.OnOutage != nil {
+		f.OnOutage(failure, pause)
+	}
 	_ = sleep(ctx, pause) // the next step fails if the context has ended
 }
 

@@ -37,6 +37,8 @@ type Job struct {
 	NewJob  func() *step.Job
 	TempDir string
 	Logger  *slog.Logger
+	// OnOutage may be nil.
+	OnOutage func(failure error, pause time.Duration)
 }
 
 type runner struct {

@@ -34,6 +34,8 @@ type Place struct {
 	Unit string `json:",omitempty"`
 }
 
+func (p Place) String() string { return printable(p.Source + ": " + string(p.At)) }
+
 // String gives it in one line, without the places.
 func (p Position) String() string {
 	parts := []string{fmt.Sprintf("%s is at batch %d", p.Job, p.Batch)}

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import IO, Any
 
 LINES, GROUPS, ARROW, PARTS = b"L", b"G", b"A", b"B"
-PULL, END, FAILED, OUTPUT, CONFIRM = b"P", b"Z", b"X", b"O", b"C"
+PULL, END, FAILED, OUTPUT, CONFIRM, BATCH = b"P", b"Z", b"X", b"O", b"C", b"N"
 SAMPLE = b"S"
 
 # The last protocol whose pickles can be joined, as the engine does to make lists and tuples.

@@ -1,0 +1,86 @@
+package jsonplan
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dalang/dalang/internal/exec/format"
+	"github.com/dalang/dalang/internal/frontend/python"
+	"github.com/dalang/dalang/internal/job/executor"
+	"github.com/dalang/dalang/internal/job/report"
+)
+
+// Follows reports whether the plan's job goes on until it is cancelled.
+func (p *Plan) Follows() bool {
+	return slices.ContainsFunc(p.Operators, func(o Operator) bool { return o.Follows })
+}
+
+func (o Operator) naming() format.Naming {
+	return format.Naming{Follows: o.Follows, BatchRows: o.BatchRows, Pace: time.Duration(o.Every * float64(time.Second))}
+}
+
+// A batchNews is the content of a python.BatchFrame.
+type batchNews struct {
+	Position *report.Position `json:"position,omitempty"`
+	Warnings []string         `json:"warnings,omitempty"`
+	// Outage is the failure after which a follower is about to try again.
+	Outage string `json:"outage,omitempty"`
+}
+
+// tellBatches has a reader of frames get one for each batch of a named job.
+func tellBatches(ctx context.Context, request *executor.Request, client Client) {
+	tell := func(news batchNews) {
+		text, _ := json.Marshal(news) // it is plain data
+		// If the client has gone, the job is cancelled.
+		_ = client.Deliver(ctx, python.AppendFrame(nil, python.BatchFrame, text))
+	}
+	request.OnBatch = func(r *report.Report) {
+		if r.Error == "" {
+			tell(batchNews{Position: r.Position, Warnings: r.Warnings})
+		}
+	}
+	request.OnOutage = func(failure error, _ time.Duration) {
+		tell(batchNews{Outage: strings.TrimPrefix(failure.Error(), "dalang: ")})
+	}
+}
+
+// A positionsRequest names a target as a write does.
+type positionsRequest struct {
+	URL     string           `json:"url"`
+	Format  string           `json:"format"`
+	Options map[string]Value `json:"options"`
+	// Reset, if set, is the job that is to start afresh.
+	Reset *string `json:"reset"`
+}
+
+// Positions answers a request for those of a target, after any reset.
+func (b *Builder) Positions(ctx context.Context, text []byte) (_ []report.Position, err error) {
+	var asked positionsRequest
+	if err := decodeWhole(text, &asked); err != nil {
+		return nil, err
+	}
+	defer catch(&err)
+	c := call{building: &building{Builder: b, ctx: ctx}}
+	c.URL, c.Format, c.Options = asked.URL, asked.Format, asked.Options
+	target, _ := c.location(func() string {
+		if telling := c.tellingOfTarget(); !format.NeedsFormat(telling) {
+			return telling
+		}
+		return ".parquet" // a folder keeps positions in one way, whatever its files are
+	})
+	if asked.Reset != nil {
+		err = b.session.ResetPosition(ctx, target, *asked.Reset)
+	}
+	if err != nil {
+		return nil, withoutPrefix(err)
+	}
+	positions, err := b.session.Positions(ctx, target)
+	return positions, withoutPrefix(err)
+}
+
+// withoutPrefix removes the one that a session adds.
+func withoutPrefix(err error) error { return errors.Unwrap(err) }
