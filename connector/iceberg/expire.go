@@ -41,12 +41,11 @@ func (m maintenance) expire() (done format.Upkeep, _ error) {
 	if err := needed.add(now, func(id int64) bool { return !m.DryRun || !isExpired[id] }); err != nil {
 		return done, err
 	}
-	// A table that was registered from this one's metadata still reads the snapshots that it had then.
 	listed, err := filesIn(m.ctx, stores, now.folder("metadata"))
 	if err != nil {
 		return done, err
 	}
-	if err := needed.addNeighbors(now, listed); err != nil {
+	if err := needed.addNeighbors(m.handle, now, listed); err != nil {
 		return done, err
 	}
 	old.mayLack, old.seen = true, maps.Clone(needed.seen)

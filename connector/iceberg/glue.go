@@ -208,7 +208,7 @@ func (c *glueCatalog) allPages(ctx context.Context, action string, request objec
 	}
 }
 
-func (c *glueCatalog) list(ctx context.Context) (names []string, _ error) {
+func (c *glueCatalog) registrations(ctx context.Context) (all []registration, _ error) {
 	databases, err := c.allPages(ctx, "GetDatabases", object{})
 	if err != nil {
 		return nil, err
@@ -220,9 +220,10 @@ func (c *glueCatalog) list(ctx context.Context) (names []string, _ error) {
 		}
 		for _, t := range tables.TableList {
 			if isOfIceberg(t.Parameters) {
-				names = append(names, database.Name+"."+t.Name)
+				isOwn := database.Name == c.database && t.Name == c.name
+				all = append(all, registration{database.Name + "." + t.Name, t.Parameters[fileParameter], isOwn})
 			}
 		}
 	}
-	return names, nil
+	return all, nil
 }

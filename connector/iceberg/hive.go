@@ -233,26 +233,26 @@ func (c *hiveCatalog) drop(ctx context.Context) error {
 	}))
 }
 
-func (c *hiveCatalog) list(ctx context.Context) (names []string, err error) {
+func (c *hiveCatalog) registrations(ctx context.Context) (all []registration, err error) {
 	err = c.ask(ctx, func(h *hiveClient) error {
-		names = nil
+		all = nil
 		databases, err := h.call(ctx, "get_all_databases")
 		if err != nil {
 			return err
 		}
 		for _, database := range itemsAs[string](databases, 0) {
-			tables, err := tablesInHive(ctx, h, database)
+			tables, err := c.tablesIn(ctx, h, database)
 			if err != nil {
 				return err
 			}
-			names = append(names, tables...)
+			all = append(all, tables...)
 		}
 		return nil
 	})
-	return names, err
+	return all, err
 }
 
-func tablesInHive(ctx context.Context, h *hiveClient, database string) (names []string, _ error) {
+func (c *hiveCatalog) tablesIn(ctx context.Context, h *hiveClient, database string) (found []registration, _ error) {
 	const atOnce = 100
 	all, err := h.call(ctx, "get_all_tables", database)
 	if err != nil {
@@ -265,10 +265,12 @@ func tablesInHive(ctx context.Context, h *hiveClient, database string) (names []
 			return nil, err
 		}
 		for _, t := range itemsAs[thriftStruct](answer, 1) {
-			if isOfIceberg(t.texts(hiveParameters)) {
-				names = append(names, database+"."+fieldAs[string](t, hiveName))
+			name, parameters := fieldAs[string](t, hiveName), t.texts(hiveParameters)
+			if isOfIceberg(parameters) {
+				isOwn := database == c.database && name == c.name
+				found = append(found, registration{database + "." + name, parameters[fileParameter], isOwn})
 			}
 		}
 	}
-	return names, nil
+	return found, nil
 }

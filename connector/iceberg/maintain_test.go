@@ -261,6 +261,75 @@ func TestExpirySparesARegisteredCopy(t *testing.T) {
 	l.wantList("SELECT n FROM lake.db.t", "3")
 }
 
+// wantCopiesSpared takes a session that knows a catalog as c, and a way to run pyiceberg with it.
+func wantCopiesSpared(l lake, catalog iceberg.Catalog, script func(string) []string) {
+	l.exec("CREATE TABLE c.copies.t AS SELECT 1 AS n")
+	register := func(name string) {
+		script(`
+with catalog.load_table("copies.t").transaction() as change:
+    change.set_properties({"write.metadata.previous-versions-max": "1"})
+catalog.register_table("copies.` + name + `", catalog.load_table("copies.t").metadata_location)`)
+	}
+	register("idle")
+	table := iceberg.Table(catalog, "copies.t")
+	overwrite := func(n int) {
+		Must(l.t, l.SQL(fmt.Sprint("SELECT ", n, " AS n")).Write(l.t.Context(), table, dalang.Overwrite))
+	}
+	overwrite(2)
+	register("early")
+	l.exec("INSERT INTO c.copies.early VALUES (3)")
+	overwrite(4)
+	overwrite(5)
+	WantParts(l.t, l.maintain(table, keepNothing), "expire: 3 snapshots ")
+	l.maintain(table, keepNothing)
+	l.wantList("SELECT n FROM c.copies.idle UNION ALL SELECT n FROM c.copies.early UNION ALL SELECT n FROM c.copies.t ORDER BY n", "1; 2; 3; 5")
+
+	l.exec("DROP TABLE c.copies.idle; DROP TABLE c.copies.early")
+	WantParts(l.t, l.maintain(table, keepNothing), "orphans: ")
+	l.exec("DROP TABLE c.copies.t")
+}
+
+func TestCopiesThatAreIdleOrOld(t *testing.T) {
+	l := sparkLake(t)
+	wantOneFile := func() {
+		files, _ := filepath.Glob(strings.TrimPrefix(l.warehouse, "file://") + "/copies/t/data/*/*.parquet")
+		Is(t, len(files), 1)
+	}
+	l.Harness = NewHarness(t, dalang.Config{"dalang.iceberg.c.uri": "http://" + running.Address})
+	wantCopiesSpared(l, iceberg.REST("http://"+running.Address), l.python)
+	wantOneFile()
+
+	l = pythonLake(t)
+	l.Harness = NewHarness(t, dalang.Config{"dalang.iceberg.c.uri": "sqlite:" + l.database, "dalang.iceberg.c.name": "lake", "dalang.iceberg.c.warehouse": l.warehouse})
+	wantCopiesSpared(l, l.catalog, l.python)
+	wantOneFile()
+}
+
+func TestCopiesElsewhere(t *testing.T) {
+	l := pythonLake(t)
+	l.exec("CREATE TABLE lake.db.t AS SELECT 1 AS n")
+	other := lakeAt(t, t.TempDir()+"/other.db", l.warehouse, dalang.Config{})
+	register := func(in lake, name string) {
+		file := l.python(`print(catalog.load_table("db.t").metadata_location)`)[0]
+		in.python(`catalog.create_namespace_if_not_exists("db"); catalog.register_table("db.` + name + `", "` + file + `")`)
+	}
+	register(l, "moved")
+	l.python(`
+with catalog.load_table("db.moved").transaction() as change:
+    change.set_properties({"write.metadata.path": sys.argv[2] + "/moved"})
+catalog.create_table("db.broken", pa.schema([("n", pa.int64())]))`)
+	Must(t, os.WriteFile(l.files("broken", "*.json")[0], []byte(`{"format-ver`), 0o666))
+	Must(t, l.write("t", dalang.Overwrite, "SELECT 2 AS n"))
+	l.maintain(l.table("t"), keepNothing)
+	l.wantList("SELECT n FROM lake.db.moved", "1")
+
+	register(other, "t")
+	other.exec("INSERT INTO lake.db.t VALUES (3)")
+	Must(t, l.write("t", dalang.Overwrite, "SELECT 4 AS n"))
+	l.maintain(l.table("t"), keepNothing)
+	other.wantList("SELECT n FROM lake.db.t ORDER BY n", "2; 3")
+}
+
 func TestChoresGoOnAfterOneFails(t *testing.T) {
 	l := newLake(t)
 	l.exec("CREATE TABLE lake.db.t AS SELECT 1 AS n; INSERT INTO lake.db.t VALUES (2)")

@@ -103,16 +103,21 @@ func unsupported(feature string, args ...any) error {
 }
 
 func readMetadata(ctx context.Context, stores storage.Settings, path string) (m *metadata, err error) {
-	err = readFile(ctx, stores, path, 0, func(r io.Reader) error {
-		return format.WithText(storage.File{URL: strings.TrimSuffix(path, ".metadata.json")}, r, func(r io.Reader) error {
-			text, err := io.ReadAll(r)
-			if err == nil {
-				m, err = parseMetadata(text, path)
-			}
-			return err
-		})
+	err = readMetadataText(ctx, stores, path, func(r io.Reader) error {
+		text, err := io.ReadAll(r)
+		if err == nil {
+			m, err = parseMetadata(text, path)
+		}
+		return err
 	})
 	return m, err
+}
+
+// readMetadataText also takes a file that is compressed.
+func readMetadataText(ctx context.Context, stores storage.Settings, path string, use func(io.Reader) error) error {
+	return readFile(ctx, stores, path, 0, func(r io.Reader) error {
+		return format.WithText(storage.File{URL: strings.TrimSuffix(path, ".metadata.json")}, r, use)
+	})
 }
 
 func parseMetadata(text []byte, file string) (*metadata, error) {

@@ -1,10 +1,7 @@
 package iceberg
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,15 +33,17 @@ func (m maintenance) removeOrphans() (done format.Upkeep, _ error) {
 		return done, err
 	}
 	needed.paths["version-hint.text"] = true
-	if err := needed.addNeighbors(now, listed); err != nil {
+	needed.addMetadataFiles(now)
+	orphans := needed.without(those(listed, func(f storage.File) bool {
+		return !f.Modified.IsZero() && f.Modified.Before(m.OrphansBefore)
+	}))
+	if len(orphans) == 0 {
+		return done, nil
+	}
+	if err := needed.addNeighbors(m.handle, now, listed); err != nil {
 		return done, err
 	}
-	isNeeded := needed.byName()
-	orphans := those(listed, func(f storage.File) bool {
-		// Hadoop keeps the checksum of a local file beside it.
-		guarded := strings.TrimSuffix(strings.TrimPrefix(lastName(f.URL), "."), ".crc")
-		return !f.Modified.IsZero() && f.Modified.Before(m.OrphansBefore) && !isNeeded(f.URL) && !isNeeded(guarded)
-	})
+	orphans = needed.without(orphans)
 	for _, f := range orphans {
 		done.Removed = append(done.Removed, f.URL)
 	}
@@ -55,6 +54,16 @@ func (m maintenance) removeOrphans() (done format.Upkeep, _ error) {
 	return done, m.remove(stores, done.Removed)
 }
 
+// without returns the files that are not needed.
+func (r *reach) without(files []storage.File) []storage.File {
+	isNeeded := r.byName()
+	return those(files, func(f storage.File) bool {
+		// Hadoop keeps the checksum of a local file beside it.
+		guarded := strings.TrimSuffix(strings.TrimPrefix(lastName(f.URL), "."), ".crc")
+		return !isNeeded(f.URL) && !isNeeded(guarded)
+	})
+}
+
 func anySnapshot(int64) bool { return true }
 
 // ownFolders returns those in which to look for orphans. The rest of its location may hold other tables, and a folder
@@ -62,49 +71,6 @@ func anySnapshot(int64) bool { return true }
 func (m *metadata) ownFolders() []string {
 	location := strings.TrimSuffix(m.Location, "/") + "/"
 	return []string{location + "data/", location + "metadata/"}
-}
-
-// addNeighbors takes in a table's own metadata files, and the other tables whose metadata is among some files. A table
-// that is renamed stays in its folder, so the next one of its old name shares that.
-func (r *reach) addNeighbors(own *metadata, listed []storage.File) error {
-	r.paths[own.file] = true
-	for _, earlier := range own.MetadataLog {
-		r.paths[earlier.File] = true
-	}
-	isNeeded := r.byName()
-	unknown := those(listed, func(f storage.File) bool {
-		return strings.HasSuffix(strings.TrimSuffix(f.URL, ".gz"), ".metadata.json") && !isNeeded(f.URL)
-	})
-	neighbors, err := storage.Map(r.ctx, unknown, func(ctx context.Context, f storage.File) (*metadata, error) {
-		m, err := readMetadata(ctx, r.stores, f.URL)
-		// A writer that was killed may have left half a file, and one that has lost has removed its own.
-		if errors.Is(err, errNoMetadata) || errors.Is(err, fs.ErrNotExist) || err == nil && own.hasOutlived(m) {
-			return nil, nil
-		}
-		return m, err
-	})
-	if err != nil {
-		return err
-	}
-	r.mayLack = true
-	for _, m := range those(neighbors, func(m *metadata) bool { return m != nil }) {
-		r.paths[m.file] = true
-		if err := r.add(m, anySnapshot); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// hasOutlived reports whether other is a version of the table from before its log starts. A later one that the log
-// lacks may be of a table that was registered from this one's metadata, and so has its UUID. That of a failed commit
-// looks the same, and is kept too.
-func (m *metadata) hasOutlived(other *metadata) bool {
-	start := m.LastUpdated
-	for _, earlier := range m.MetadataLog {
-		start = min(start, earlier.Timestamp)
-	}
-	return other.UUID == m.UUID && other.LastUpdated < start
 }
 
 // remove also takes the folders on a disk that it has emptied.

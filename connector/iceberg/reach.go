@@ -65,6 +65,14 @@ func (r *reach) add(m *metadata, isWanted func(id int64) bool) error {
 	return err
 }
 
+// addMetadataFiles takes in the file of a version, and those in its log.
+func (r *reach) addMetadataFiles(m *metadata) {
+	r.paths[m.file] = true
+	for _, earlier := range m.MetadataLog {
+		r.paths[earlier.File] = true
+	}
+}
+
 // isNew takes in a list or a manifest, and reports whether it is still to be read.
 func (r *reach) isNew(path string) bool {
 	isNew := !r.seen[path]

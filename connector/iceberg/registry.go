@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	ice "github.com/apache/iceberg-go"
-	"github.com/google/uuid"
 
 	"github.com/dalang/dalang/internal/system/storage"
 )
@@ -27,7 +26,16 @@ type registry interface {
 	// swap creates the table if base is a draft. Its errors are those of a catalog's commit.
 	swap(ctx context.Context, base, next *metadata) error
 	drop(ctx context.Context) error
-	list(ctx context.Context) ([]string, error)
+	// registrations returns those of all tables.
+	registrations(ctx context.Context) ([]registration, error)
+}
+
+// A registration is a table's full name and its current metadata file.
+type registration struct {
+	// name is empty for what is no table of this catalog, but is kept in the same place.
+	name, file string
+	// isOwn says that it is the table that the registry was connected for.
+	isOwn bool
 }
 
 // registered is the catalog of a registry.
@@ -42,6 +50,16 @@ func (r registered) load(ctx context.Context) (*metadata, error) {
 		return nil, err
 	}
 	return readMetadata(ctx, r.stores, file)
+}
+
+func (r registered) list(ctx context.Context) (names []string, _ error) {
+	tables, err := r.registrations(ctx)
+	for _, t := range tables {
+		if t.name != "" {
+			names = append(names, t.name)
+		}
+	}
+	return names, err
 }
 
 func (r registered) draft(ctx context.Context, schema *ice.Schema, spec ice.PartitionSpec) (*metadata, error) {
@@ -62,7 +80,7 @@ func (r registered) commit(ctx context.Context, a *attempt) error {
 	if err != nil {
 		version = -1
 	}
-	file := fmt.Sprintf("%s%05d-%s.metadata.json", base.folder("metadata"), version+1, uuid.NewString())
+	file := fmt.Sprintf("%s%05d-%s.metadata.json", base.folder("metadata"), version+1, markedUUID(r, base))
 	next, err := parseMetadata(text, file)
 	if err != nil {
 		return err

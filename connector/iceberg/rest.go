@@ -163,10 +163,38 @@ func (c *restCatalog) load(ctx context.Context) (*metadata, error) {
 	return m, err
 }
 
-func (c *restCatalog) list(ctx context.Context) ([]string, error) { return c.listBelow(ctx, nil) }
+// A brief is the little that is needed to tell one table from another, and one version from the next.
+type brief struct {
+	File     string `json:"metadata-location"`
+	Metadata identity
+}
+
+// loadBrief asks for no credentials, and for only the snapshots of branches and tags.
+func (c *restCatalog) loadBrief(ctx context.Context) (b brief, err error) {
+	plain := c.forTable(c.id)
+	plain.properties[delegationProperty] = ""
+	plain.caller = c.caller.WithHeaders(c.loginOf(plain.properties).Headers)
+	err = plain.ask(ctx, http.MethodGet, c.table()+"?snapshots=refs", nil, &b)
+	return b, err
+}
+
+// forTable returns the same catalog's view of a table, which may be used at the same time as this one.
+func (c *restCatalog) forTable(id identifier) *restCatalog {
+	other := *c
+	other.id, other.properties = id, maps.Clone(c.properties)
+	return &other
+}
+
+func (c *restCatalog) list(ctx context.Context) (names []string, _ error) {
+	ids, err := c.listBelow(ctx, nil)
+	for _, id := range ids {
+		names = append(names, id.String())
+	}
+	return names, err
+}
 
 // listBelow returns the tables of the namespaces within one, at any depth.
-func (c *restCatalog) listBelow(ctx context.Context, parent []string) (names []string, _ error) {
+func (c *restCatalog) listBelow(ctx context.Context, parent []string) (ids []identifier, _ error) {
 	query := url.Values{}
 	if parent != nil {
 		query.Set("parent", strings.Join(parent, c.separator()))
@@ -185,15 +213,15 @@ func (c *restCatalog) listBelow(ctx context.Context, parent []string) (names []s
 			return nil, err
 		}
 		for _, t := range tables.Identifiers {
-			names = append(names, identifier{namespace, t.Name}.String())
+			ids = append(ids, identifier{namespace, t.Name})
 		}
 		below, err := c.listBelow(ctx, namespace)
 		if err != nil {
 			return nil, err
 		}
-		names = append(names, below...)
+		ids = append(ids, below...)
 	}
-	return names, nil
+	return ids, nil
 }
 
 // isOutOfSight reports whether a namespace that was listed has gone since, or is not for this user to see.

@@ -172,8 +172,8 @@ func execute(ctx context.Context, conn database.Conn, statement string) error {
 
 func (c *sqlCatalog) drop(ctx context.Context) error {
 	// A view has a row too.
-	tables, err := c.list(ctx)
-	if err != nil || !slices.Contains(tables, c.id.String()) {
+	tables, err := c.registrations(ctx)
+	if err != nil || !slices.ContainsFunc(tables, func(t registration) bool { return t.isOwn }) {
 		return cmp.Or(err, errNoTable)
 	}
 	return c.db.With(ctx, true, func(conn database.Conn) error {
@@ -184,18 +184,20 @@ func (c *sqlCatalog) drop(ctx context.Context) error {
 	})
 }
 
-func (c *sqlCatalog) list(ctx context.Context) (names []string, _ error) {
+// registrations also has the files of the database's other catalogs.
+func (c *sqlCatalog) registrations(ctx context.Context) (all []registration, _ error) {
 	exists, err := c.db.Has(ctx, false, "iceberg_tables")
 	if !exists && (err == nil || errors.Is(err, fs.ErrNotExist)) {
 		return nil, nil
 	}
-	type row struct{ Namespace, Name string }
+	type row struct{ Catalog, Namespace, Name, File string }
 	var rows []row
-	query := "SELECT table_namespace, table_name FROM iceberg_tables WHERE catalog_name = " + text(c.name)
+	const query = "SELECT CASE WHEN catalog_name = %s THEN 'own' ELSE 'other' END, table_namespace, table_name, " +
+		"coalesce(metadata_location, '') FROM iceberg_tables"
 	// Only a catalog that can hold views has the column that tells them apart.
-	for _, filter := range []string{" AND coalesce(iceberg_type, 'TABLE') = 'TABLE'", ""} {
+	for _, filter := range []string{" WHERE coalesce(iceberg_type, 'TABLE') = 'TABLE'", ""} {
 		err = c.db.With(ctx, false, func(conn database.Conn) (err error) {
-			rows, err = database.Select[row](ctx, conn, query+filter)
+			rows, err = database.Select[row](ctx, conn, fmt.Sprintf(query, text(c.name))+filter)
 			return err
 		})
 		if err == nil {
@@ -203,7 +205,12 @@ func (c *sqlCatalog) list(ctx context.Context) (names []string, _ error) {
 		}
 	}
 	for _, r := range rows {
-		names = append(names, r.Namespace+"."+r.Name)
+		t := registration{file: r.File}
+		if r.Catalog == "own" {
+			t.name = r.Namespace + "." + r.Name
+			t.isOwn = t.name == c.id.String()
+		}
+		all = append(all, t)
 	}
-	return names, err
+	return all, err
 }

@@ -1,7 +1,6 @@
 package iceberg
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,11 +66,16 @@ func (s thriftStruct) texts(number int16) map[string]string {
 }
 
 // Write implements thrift.TStruct.
-func (s thriftStruct) Write(ctx context.Context, p thrift.TProtocol) (err error) {
+func (s thriftStruct) Write(ctx context.Context, p thrift.TProtocol) error {
 	for _, number := range slices.Sorted(maps.Keys(s)) {
-		err = cmp.Or(err, p.WriteFieldBegin(ctx, "", thriftTypeOf(s[number]), number), writeThrift(ctx, p, s[number]))
+		if err := p.WriteFieldBegin(ctx, "", thriftTypeOf(s[number]), number); err != nil {
+			return err
+		}
+		if err := writeThrift(ctx, p, s[number]); err != nil {
+			return err
+		}
 	}
-	return cmp.Or(err, p.WriteFieldStop(ctx))
+	return p.WriteFieldStop(ctx)
 }
 
 // Read implements thrift.TStruct.
@@ -137,8 +141,8 @@ func writeThrift(ctx context.Context, p thrift.TProtocol, value any) (err error)
 		} else {
 			err = p.WriteListBegin(ctx, value.of[0], len(value.items))
 		}
-		for _, item := range value.items {
-			err = cmp.Or(err, writeThrift(ctx, p, item))
+		for i := 0; i < len(value.items) && err == nil; i++ {
+			err = writeThrift(ctx, p, value.items[i])
 		}
 		return err
 	}

@@ -3,7 +3,6 @@ package breakage_test
 import (
 	"flag"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -53,17 +52,8 @@ func TestAKillAtEachStepOfIcebergsMaintenance(t *testing.T) {
 		count := func(part string) int {
 			return len(slices.DeleteFunc(j.files(), func(path string) bool { return !strings.Contains(path, part) }))
 		}
-		left := j.files()
 		Must(t, maintain(j))
-		// The metadata of a killed commit looks like a table that shares the folder, and so holds on to its files.
-		// A later commit has taken its number.
-		for _, path := range left {
-			number, _, _ := strings.Cut(filepath.Base(path), "-")
-			if strings.HasSuffix(path, ".metadata.json") && count("/metadata/"+number+"-") > 1 {
-				Must(t, os.Remove(path))
-			}
-		}
-		// All else that the child has left goes, so one snapshot of one file for each partition is all that stays.
+		// All that the child has left goes, so one snapshot of one file for each partition is all that stays.
 		Must(t, maintain(j))
 		Is(t, j.check(), 0)
 		Equal(t, []int{count(".parquet"), count("/snap-")}, []int{2, 1})
