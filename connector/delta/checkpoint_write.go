@@ -14,13 +14,17 @@ import (
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
-// usualCheckpointInterval is the number of commits between two checkpoints, unless the table says.
-const usualCheckpointInterval = 10
-
-func (d *definition) wantsCheckpointAt(version int64) bool {
-	interval, err := strconv.ParseInt(d.property("checkpointInterval"), 10, 64)
-	if err != nil || interval <= 0 {
-		interval = usualCheckpointInterval
+// wantsCheckpointAt goes by the table's interval, if it has one. A checkpoint writes all files anew, so a named job,
+// whose commits are many and small, makes fewer for a large table.
+func (t *transaction) wantsCheckpointAt(version int64) bool {
+	const usualInterval, longInterval, manyFiles = 10, 100, 100
+	interval, err := strconv.ParseInt(t.target.property("checkpointInterval"), 10, 64)
+	switch {
+	case err == nil && interval > 0:
+	case t.advance != nil && len(t.current.files) > manyFiles:
+		interval = longInterval
+	default:
+		interval = usualInterval
 	}
 	return version > 0 && version%interval == 0
 }

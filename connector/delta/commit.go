@@ -15,7 +15,6 @@ import (
 	"github.com/dalang/dalang/internal/data/jsondoc"
 	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/io/bucket"
-	"github.com/dalang/dalang/internal/io/lake"
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
@@ -29,6 +28,8 @@ type transaction struct {
 	changes []*changesFile
 	// current is the latest version that it has checked for conflicts.
 	current *snapshot
+	// progress is the action of a named job in the latest attempt.
+	progress *progress
 }
 
 // Commit implements storage.Staging. A cancel no longer stops it, since that would leave the outcome unknown.
@@ -44,6 +45,9 @@ func (w *write) Commit(_ context.Context, parts []string) error {
 	}
 	if errors.Is(err, bucket.ErrConflict) {
 		err = fmt.Errorf("%w, each time that this one tried to commit", format.ErrConflict)
+	}
+	if err == nil && t.advance != nil {
+		t.tidy(ctx)
 	}
 	if storage.OutcomeOf(err) != storage.Unchanged {
 		w.kept = map[string]bool{}
@@ -120,6 +124,9 @@ func (t *transaction) attempt(ctx context.Context) error {
 	if err != nil || slices.ContainsFunc(winners, t.isOwn) {
 		return err
 	}
+	if err := t.checkFence(ctx, winners); err != nil {
+		return err
+	}
 	if err := t.catchUp(winners); err != nil {
 		return err
 	}
@@ -137,7 +144,7 @@ func (t *transaction) attempt(ctx context.Context) error {
 			return err
 		}
 	}
-	if t.target.wantsCheckpointAt(version) && t.target.checkCheckpointable() == nil {
+	if t.wantsCheckpointAt(version) && t.target.checkCheckpointable() == nil {
 		// The commit stands without one, and a later checkpoint serves as well.
 		_ = root.checkpointLatest(ctx)
 	}
@@ -158,11 +165,7 @@ func (f folder) checkpointLatest(ctx context.Context) error {
 // settle looks up a commit that seems to have failed. The answer may have been lost, and even a version that is taken
 // may be taken by this commit, if a gateway has sent it twice.
 func (t *transaction) settle(ctx context.Context, version int64, failure error) error {
-	var found commit
-	file, err := lake.Stat(ctx, t.current.settings, t.current.commitFile(version))
-	if err == nil {
-		found, err = readCommit(ctx, file)
-	}
+	found, err := t.current.commitAt(ctx, version)
 	isTaken, isAbsent := errors.Is(failure, fs.ErrExist), errors.Is(err, fs.ErrNotExist)
 	switch {
 	case err == nil && t.isOwn(found):
@@ -204,6 +207,12 @@ func (t *transaction) actions(ctx context.Context) (actions []action, _ error) {
 	}
 	for _, f := range t.changes {
 		actions = append(actions, action{Changes: f})
+	}
+	if t.advance != nil {
+		if err := t.storePosition(ctx); err != nil {
+			return nil, err
+		}
+		actions = append(actions, action{Progress: t.progress})
 	}
 	if actions == nil {
 		return nil, nil
@@ -289,6 +298,9 @@ func (t *transaction) info(ctx context.Context, now int64) (jsontext.Value, erro
 		parameters["mode"] = "Append"
 	} else if t.change.Kind != format.Edit {
 		parameters["mode"] = "Overwrite"
+	}
+	if t.advance != nil {
+		info[recordKey] = t.record()
 	}
 	if t.target.base.exists() {
 		info["readVersion"] = t.target.base.version

@@ -35,6 +35,9 @@ func conflict(why string, args ...any) error {
 
 // sightings returns those of the table that is written.
 func (w *write) sightings() (found []sighting) {
+	if w.job == nil {
+		return nil
+	}
 	folder := w.Canonical()
 	for _, input := range w.job.Inputs() {
 		if seen, isTable := input.(sighting); isTable && seen.folder == folder {

@@ -10,6 +10,7 @@ package delta
 //   - Reading: view.go, then prune.go with statistics.go, then scan.go with deletion_vector.go.
 //   - Writing: target.go, sink.go and row_format.go make files, and commit.go with conflict.go puts them in the log.
 //     change_feed.go adds those of changed rows.
+//   - Named jobs: feed.go finds what is new, and ledger.go keeps positions.
 //   - Upkeep: maintain.go and vacuum.go.
 
 import (
@@ -76,7 +77,8 @@ func (l location) ReadOp(t codec.Type) (plan.Op, error) {
 	if l.version != nil && l.asOf != nil {
 		return nil, errors.New("give only one of a version and a time")
 	}
-	return format.ReadTable(l.url, t, l.open)
+	op, err := format.ReadTable(l.url, t, l.open)
+	return reader{op.(format.TableSource), l}, err
 }
 
 func (l location) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/io/bucket"
+	"github.com/dalang/dalang/internal/io/lake"
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
@@ -112,14 +113,18 @@ func (l listing) endsInDrop(ctx context.Context) (bool, error) {
 	return slices.ContainsFunc(c.actions, drops), err
 }
 
-// removeFiles deletes those that the log names, and those of writers that never committed.
+// removeFiles deletes those that the log names, those of writers that never committed, and the state of jobs.
 func (s *snapshot) removeFiles(ctx context.Context) error {
 	i, err := s.takeInventory(ctx)
 	if err != nil {
 		return err
 	}
+	state, err := s.store.Entries(ctx, s.child(lake.JobsFolder), "", true)
+	if err != nil {
+		return err
+	}
 	isOther := func(file storage.File) bool { return !i.usage.hasPathOf(file) && !s.looksWritten(file) }
-	return s.folder.remove(ctx, slices.DeleteFunc(i.files, isOther))
+	return s.folder.remove(ctx, append(slices.DeleteFunc(i.files, isOther), state...))
 }
 
 // checkVacant refuses to make a table in a folder with other data, which it would hide, and maintenance would delete.

@@ -22,8 +22,12 @@ type folder struct {
 	settings storage.Settings
 }
 
-func (l location) locate(ctx context.Context, job *step.Job) (f folder, err error) {
-	f.settings = job.Stores.WithCredentials(l.credentials)
+func (l location) locate(ctx context.Context, job *step.Job) (folder, error) {
+	return l.locateWith(ctx, job.Stores)
+}
+
+func (l location) locateWith(ctx context.Context, settings storage.Settings) (f folder, err error) {
+	f.settings = settings.WithCredentials(l.credentials)
 	f.store, err = storage.For(l.url, f.settings)
 	if err != nil {
 		return f, err

@@ -10,7 +10,9 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/dalang/dalang/internal/data/jsondoc"
 	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/io/lake"
 	"github.com/dalang/dalang/internal/system/storage"
@@ -116,6 +118,12 @@ func (l listing) commitsBetween(after, last int64) (files []storage.File, missin
 	return files, noVersion
 }
 
+// canMake reports whether it has all that a version is replayed from.
+func (l listing) canMake(version int64) bool {
+	_, missing := l.commitsBetween(l.checkpointUpTo(version).version, version)
+	return missing == noVersion
+}
+
 func (f folder) listAll(ctx context.Context) (listing, error) {
 	entries, err := f.store.Entries(ctx, f.child(logFolder), "", false)
 	return newListing(entries), err
@@ -193,6 +201,20 @@ func readCommit(ctx context.Context, f storage.File) (commit, error) {
 	}
 	return c, format.InFile(f, err)
 }
+
+// commitAt reads one without a listing. The error for one that is missing wraps fs.ErrNotExist.
+func (f folder) commitAt(ctx context.Context, version int64) (commit, error) {
+	file, err := lake.Stat(ctx, f.settings, f.commitFile(version))
+	if err != nil {
+		return commit{}, err
+	}
+	return readCommit(ctx, file)
+}
+
+// operation is what its writer has called it, or empty.
+func (c commit) operation() string { return strings.Trim(jsondoc.Member(c.info(), "operation"), `"`) }
+
+func (c commit) isRestore() bool { return c.operation() == "RESTORE" }
 
 // info returns the JSON of its commitInfo, or an empty object.
 func (c commit) info() string {

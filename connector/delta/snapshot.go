@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/dalang/dalang/internal/io/lake"
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
@@ -107,6 +108,44 @@ func (f folder) latest(ctx context.Context, keepsTombstones bool) (*snapshot, er
 		return nil, err
 	}
 	return f.replay(ctx, l, l.latest, keepsTombstones)
+}
+
+// latestSince is latest without tombstones, for one who may know an earlier version. It reads only the commits since.
+// If there are none, it has asked the store for two files, and listed nothing.
+func (f folder) latestSince(ctx context.Context, known *snapshot) (*snapshot, error) {
+	if known == nil || !known.exists() || known.URL != f.URL {
+		return f.latest(ctx, withoutTombstones)
+	}
+	s := *known
+	s.folder = f
+	_, nextErr := lake.Stat(ctx, f.settings, f.commitFile(s.version+1))
+	stamp, stampErr := lake.Stat(ctx, f.settings, s.stamp)
+	for _, err := range []error{nextErr, stampErr} {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	// A store may tell the time of a file in whole seconds, and list it with more digits.
+	isSameTime := stamp.Modified.Equal(s.stamp.Modified) || f.Remote() && stamp.Modified.Unix() == s.stamp.Modified.Unix()
+	if stampErr != nil || stamp.Size != s.stamp.Size || !isSameTime {
+		return f.latest(ctx, withoutTombstones)
+	}
+	if nextErr != nil {
+		return &s, nil
+	}
+	log, err := f.listFrom(ctx, s.version)
+	if err != nil {
+		return nil, err
+	}
+	files, missing := log.commitsBetween(s.version, log.latest)
+	if missing != noVersion {
+		return f.latest(ctx, withoutTombstones)
+	}
+	commits, err := storage.Map(ctx, files, readCommit)
+	if err != nil {
+		return nil, err
+	}
+	return s.after(commits)
 }
 
 // replay makes a version of the latest checkpoint that is not after it, and the commits since.

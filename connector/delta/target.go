@@ -42,7 +42,12 @@ func (l location) openTarget(ctx context.Context, job *step.Job, keepsTombstones
 	if err != nil {
 		return t, err
 	}
-	base, err := f.latest(ctx, keepsTombstones)
+	var base *snapshot
+	if own := ledgerOf(job); own != nil && !keepsTombstones {
+		base, err = own.latest(ctx, f)
+	} else {
+		base, err = f.latest(ctx, keepsTombstones)
+	}
 	if err != nil {
 		return t, err
 	}

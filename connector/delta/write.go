@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/io/lake"
 	"github.com/dalang/dalang/internal/io/parquetrows"
@@ -21,6 +22,7 @@ import (
 type write struct {
 	sink
 	ctx context.Context
+	// job is nil for one that only moves a position.
 	job *step.Job
 	// id is in the names of its files, and in its commit.
 	id string
@@ -28,6 +30,9 @@ type write struct {
 	parts []string
 	// kept has those that are committed, or may be.
 	kept map[string]bool
+	// These are nil, unless it is a batch of a named job.
+	ledger  *ledger
+	advance *format.Advance
 }
 
 func (w *write) Place() storage.Place { return w.dataFolder() }

@@ -20,6 +20,8 @@ type catalog interface {
 	fmt.Stringer
 	// load gives errNoTable if there is none.
 	load(ctx context.Context) (*metadata, error)
+	// current returns the name of the file that load would give, at less cost. It is empty if the catalog tells none.
+	current(ctx context.Context) (string, error)
 	// draft returns the metadata of a new table, which only a commit creates, unless the catalog knows no drafts.
 	// It gives bucket.ErrConflict if the table exists.
 	draft(ctx context.Context, schema *ice.Schema, spec ice.PartitionSpec) (*metadata, error)
@@ -56,6 +58,21 @@ type handle struct {
 	catalog
 	// own are the settings of the location, to which each version of the table adds what the catalog has handed out.
 	own storage.Settings
+}
+
+// reload returns a known version, which may be nil, if that is still the current one.
+func (h handle) reload(ctx context.Context, known *metadata) (*metadata, error) {
+	if known == nil {
+		return h.load(ctx)
+	}
+	file, err := h.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if file == known.file {
+		return known, nil
+	}
+	return h.load(ctx)
 }
 
 // connect returns the handle of a location that is no file.

@@ -96,11 +96,19 @@ func (w *write) Commit(_ context.Context, parts []string) error {
 	if c := w.change.compaction; c != nil && err == nil {
 		c.made += len(files)
 	}
+	if advance := format.AdvanceOf(w.job); advance != nil && err == nil {
+		ledgerOf(w.job).tidy(ctx, advance)
+	}
 	return w.explain(err)
 }
 
-// prepare makes the snapshot that adds some files and removes what the change does. Without either, there is none.
+// prepare makes the snapshot that adds some files and removes what the change does. Without either there is none,
+// unless it moves a job's position.
 func (w *write) prepare(a *attempt, files []ice.DataFile) error {
+	advance := format.AdvanceOf(w.job)
+	if err := a.checkFence(advance); err != nil {
+		return err
+	}
 	if err := w.defineOn(a); err != nil {
 		return err
 	}
@@ -115,7 +123,7 @@ func (w *write) prepare(a *attempt, files []ice.DataFile) error {
 		return err
 	}
 	removed, err := w.removedFrom(a)
-	if err != nil || len(files)+len(removed) == 0 {
+	if err != nil || len(files)+len(removed) == 0 && advance == nil {
 		return err
 	}
 	sequence := w.change.compaction.sequence()
@@ -125,15 +133,19 @@ func (w *write) prepare(a *attempt, files []ice.DataFile) error {
 	if w.change.Kind == format.ReplacePartitions {
 		a.summary["replace-partitions"] = "true"
 	}
+	operation := "overwrite"
 	switch {
 	case w.change.compaction != nil:
-		return a.finish(sameRows)
+		operation = sameRows
 	case len(removed) == 0:
-		return a.finish("append")
+		operation = "append"
 	case len(files) == 0:
-		return a.finish("delete")
+		operation = "delete"
 	}
-	return a.finish("overwrite")
+	if advance != nil {
+		return ledgerOf(w.job).finishBatch(a, operation, advance)
+	}
+	return a.finish(operation)
 }
 
 // removedFrom returns the data files that the change takes out of the table as it is now.

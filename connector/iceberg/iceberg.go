@@ -151,7 +151,8 @@ func (l location) ReadOp(t codec.Type) (plan.Op, error) {
 	if table.IntOf(l.snapshot != nil)+table.IntOf(l.asOf != nil)+table.IntOf(l.ref != "") > 1 {
 		return nil, errors.New("give only one of a snapshot, a time and a ref")
 	}
-	return format.ReadTable(l.name, t, l.open)
+	op, err := format.ReadTable(l.name, t, l.open)
+	return source{op.(format.TableSource), l}, err
 }
 
 func (l location) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {

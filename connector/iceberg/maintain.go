@@ -34,9 +34,8 @@ func (l location) Maintain(
 }
 
 func (m maintenance) do(chore format.Chore) (format.Upkeep, error) {
-	// Such a table shares its files with another.
 	removesFiles := chore == format.Expire || chore == format.RemoveOrphans
-	if removesFiles && strings.EqualFold(m.base.Properties["gc.enabled"], "false") {
+	if removesFiles && !m.base.mayRemoveFiles() {
 		return format.Upkeep{Summary: "nothing, since the table's property gc.enabled is false"}, nil
 	}
 	switch chore {
@@ -52,6 +51,11 @@ func (m maintenance) do(chore format.Chore) (format.Upkeep, error) {
 		return m.removeOrphans()
 	}
 	return format.Upkeep{}, nil
+}
+
+// mayRemoveFiles is false for a table that shares them with another.
+func (m *metadata) mayRemoveFiles() bool {
+	return !strings.EqualFold(m.Properties["gc.enabled"], "false")
 }
 
 // rewriteManifests commits a snapshot of the same rows. plan returns the groups to rewrite, for each attempt anew.

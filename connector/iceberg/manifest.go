@@ -71,7 +71,7 @@ func readList(ctx context.Context, stores storage.Settings, s *snapshot) (files 
 // manifests returns those of a snapshot, which may be nil, that have live files. It reads none of the known ones again.
 func (m *metadata) manifests(
 	ctx context.Context, stores storage.Settings, s *snapshot, known []*manifest,
-) (manifests []*manifest, _ error) {
+) ([]*manifest, error) {
 	if s == nil {
 		return nil, nil
 	}
@@ -79,6 +79,13 @@ func (m *metadata) manifests(
 	if err != nil {
 		return nil, err
 	}
+	return m.opened(ctx, stores, files, known)
+}
+
+// opened returns those of some listed manifests that have live files.
+func (m *metadata) opened(
+	ctx context.Context, stores storage.Settings, files []ice.ManifestFile, known []*manifest,
+) (manifests []*manifest, _ error) {
 	byPath := map[string]*manifest{}
 	for _, k := range known {
 		byPath[k.FilePath()] = k

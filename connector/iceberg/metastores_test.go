@@ -45,6 +45,7 @@ print(len(catalog.load_table("db.appended").scan().to_arrow()), catalog.load_tab
 	WantError(t, ErrorOf(t, l.SQL("SELECT * FROM c.db.none")), "no such table")
 	WantError(t, ErrorOf(t, l.SQL("SELECT * FROM c.a.b.t")), "no namespaces within others")
 	wantCopiesSpared(l, catalog, script)
+	testNamedJob(l, catalog)
 	l.exec("DROP TABLE c.db.race; CREATE TABLE c.other.t AS SELECT 1 AS n")
 	l.wantTables("c.", "db.appended", "db.theirs", "other.t")
 }

@@ -31,7 +31,7 @@ func (v *version) plan(s *scan, columns []int, condition *expr.Expr) error {
 			return err
 		}
 	}
-	all := 0
+	all := len(v.given)
 	for _, m := range v.listed {
 		if m.isOfData() {
 			all += int(max(m.AddedDataFiles(), 0) + max(m.ExistingDataFiles(), 0))
@@ -56,6 +56,7 @@ type liveFile struct {
 
 // filesWhere returns those that a pruner leaves, the oldest first, and counts the manifests that it has read.
 func (v *version) filesWhere(p pruner) (files []liveFile, manifests int, _ error) {
+	files = those(v.given, func(f liveFile) bool { return p.mayHoldInFile(f.in.spec, f.DataFile()) })
 	hasChosen := map[*manifest]bool{}
 	for number := range v.chosen {
 		hasChosen[v.listed[manifestOf(number)]] = true

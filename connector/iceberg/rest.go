@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/io/bucket"
 	"github.com/dalang/dalang/internal/system/storage"
 )
@@ -57,7 +58,11 @@ func connectREST(
 	if own["warehouse"] != "" {
 		query = "?warehouse=" + escape(own["warehouse"])
 	}
-	if err := c.ask(ctx, http.MethodGet, "/config"+query, nil, &config); err != nil {
+	err = c.ask(ctx, http.MethodGet, "/config"+query, nil, &config)
+	if errors.Is(err, format.ErrUnavailable) {
+		return nil, err
+	}
+	if err != nil {
 		return nil, errors.New(err.Error()) // a 404 here is no missing table
 	}
 	c.properties, c.endpoints = map[string]string{}, config.Endpoints
@@ -176,6 +181,14 @@ func (c *restCatalog) loadBrief(ctx context.Context) (b brief, err error) {
 	plain.caller = c.caller.WithHeaders(c.loginOf(plain.properties).Headers)
 	err = plain.ask(ctx, http.MethodGet, c.table()+"?snapshots=refs", nil, &b)
 	return b, err
+}
+
+func (c *restCatalog) current(ctx context.Context) (string, error) {
+	b, err := c.loadBrief(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", errNoTable
+	}
+	return b.File, err
 }
 
 // forTable returns the same catalog's view of a table, which may be used at the same time as this one.

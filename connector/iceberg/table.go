@@ -34,6 +34,8 @@ type version struct {
 	listed     []*manifest
 	// chosen, if set, has the only files to read.
 	chosen format.Removed
+	// given has the files of a version that lists no manifests, which is a batch of a named job.
+	given []liveFile
 }
 
 func (l location) open(ctx context.Context, job *step.Job, _ table.Fields) (format.Table, error) {
@@ -70,23 +72,31 @@ func (l location) load(ctx context.Context, job *step.Job) (*metadata, error) {
 
 // versionOf returns the snapshot that the location asks for.
 func (l location) versionOf(ctx context.Context, own storage.Settings, m *metadata) (*version, error) {
+	v, s, err := l.columnsOf(ctx, own, m)
+	if err == nil {
+		v.listed, err = m.manifests(ctx, v.stores, s, nil)
+	}
+	return v, err
+}
+
+// columnsOf returns that snapshot, and its version without any files.
+func (l location) columnsOf(ctx context.Context, own storage.Settings, m *metadata) (*version, *snapshot, error) {
 	v := &version{ctx: ctx, stores: withVended(own, m.vended), location: l, metadata: m}
 	s, schema, err := m.choose(l)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if text := m.Properties["schema.name-mapping.default"]; text != "" && json.Unmarshal([]byte(text), &v.mapping) != nil {
-		return nil, errors.New("its property schema.name-mapping.default is not a name mapping")
+		return nil, nil, errors.New("its property schema.name-mapping.default is not a name mapping")
 	}
 	v.undeclared, err = m.undeclaredDecimals()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, c := range schema.Fields() {
 		v.columns = append(v.columns, v.columnOf(c))
 	}
-	v.listed, err = m.manifests(ctx, v.stores, s, nil)
-	return v, err
+	return v, s, nil
 }
 
 // The fields that tell of a row, and are no part of the table. They have the IDs that the specification reserves.
@@ -158,6 +168,9 @@ func (v *version) Profile() plan.Profile {
 		} else {
 			deletes += count
 		}
+	}
+	for _, f := range v.given {
+		rows, deletes = rows+float64(f.DataFile().Count()), deletes+float64(len(f.deletes))
 	}
 	return parquetrows.Profile(storage.Redact(v.location.name), v.Schema(), estimate(rows, deletes))
 }

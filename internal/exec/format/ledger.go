@@ -73,6 +73,10 @@ func StateFilePrefix(batch int64) string { return fmt.Sprintf("%012d-", batch) }
 // ErrFenced is wrapped by the error of a commit whose job has been moved on or reset by someone else.
 var ErrFenced = errors.New("another copy has taken over")
 
+// ErrPositionLost is wrapped by the error of a position that cannot be known, as after some rollbacks of the target.
+// The Ledger lists such a job, and commits an Advance that removes its position, whatever its From.
+var ErrPositionLost = errors.New("the position is lost")
+
 // An Advancer is the Host of a step.Job that is a batch of a named job. Such a job has just one sink that writes.
 type Advancer interface {
 	// Advance has its Job, From and Batch from the start. The rest is set before any delivery is prepared or committed.

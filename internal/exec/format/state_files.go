@@ -35,7 +35,8 @@ func (s *StateFiles) Store(ctx context.Context, folder storage.File, advance *Ad
 	// The listing comes before the commit, so it cannot have the files of a job that starts after that.
 	if s.stored == nil || s.folder != folder.URL || !bytes.Equal(s.position, advance.From) {
 		entries, err := store.Entries(ctx, folder, "", false)
-		if err != nil {
+		// Some stores allow no listing. What an earlier run has left then stays.
+		if err != nil && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 		s.folder, s.position, s.stored = folder.URL, advance.From, map[string]bool{}
@@ -53,6 +54,19 @@ func (s *StateFiles) Store(ctx context.Context, folder storage.File, advance *Ad
 		s.stored[f.Name] = true
 	}
 	return nil
+}
+
+// Put stores one more file, after Store. It is named as a state file is, and stays while an advance keeps it.
+func (s *StateFiles) Put(ctx context.Context, folder storage.File, name string, content []byte) error {
+	store, err := storage.Holding(folder)
+	if err != nil || s.stored[name] {
+		return err
+	}
+	err = store.Publish(ctx, fileIn(folder, name), content, false)
+	if err == nil {
+		s.stored[name] = true
+	}
+	return err
 }
 
 // Tidy removes what an advance outdates, once that is known to be committed. A file that cannot be removed does no
@@ -99,10 +113,15 @@ func CopyStateFile(ctx context.Context, folder storage.File, name string, to io.
 			"removed, reset the job"
 		return fmt.Errorf(text, storage.Redact(folder.URL+name), fs.ErrNotExist)
 	}
-	return WithFile(ctx, entries[0], func(r storage.Reader) error {
+	return CopyFile(ctx, entries[0], to)
+}
+
+// CopyFile writes the content of one whose size is known.
+func CopyFile(ctx context.Context, f storage.File, to io.Writer) error {
+	return WithFile(ctx, f, func(r storage.Reader) error {
 		_, err := io.Copy(to, r)
 		return err
-	}, storage.Span{End: entries[0].Size})
+	}, storage.Span{End: f.Size})
 }
 
 func fileIn(folder storage.File, name string) storage.File {

@@ -1,5 +1,5 @@
 // Package lake has what the table formats share, which keep rows in Parquet files that never change: reaching single
-// files, cutting data files into pieces, and fitting new rows to a table's columns.
+// files, cutting data files into pieces, fitting new rows to a table's columns, and serving named jobs.
 package lake
 
 import (

@@ -3,6 +3,7 @@ package incremental
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -130,7 +131,7 @@ func Reset(ctx context.Context, ledger format.Ledger, job string) error {
 		return fmt.Errorf("in the target, %w", table.NoSuch("job", job, jobs))
 	}
 	text, err := ledger.Position(ctx, job)
-	if err != nil {
+	if err != nil && !errors.Is(err, format.ErrPositionLost) {
 		return err
 	}
 	stored, _ := decodePosition(job, text) // one that is damaged can be reset too
