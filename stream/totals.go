@@ -88,6 +88,18 @@ func (b *Batch) AllTotals[T any, K comparable](
 	return b.session.FromSlice(earlier).Union(added).ReduceByKey(key, f)
 }
 
+// changedState returns the records that the batch adds, once its job has run.
+func (b *Batch) changedState() (all []kgo.Record, _ error) {
+	for _, encode := range b.changes {
+		records, err := encode()
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, records...)
+	}
+	return all, nil
+}
+
 func totalsPrefix(name string) string { return "total/" + name + "/" }
 
 // checkOverwrites refuses an output that would replace the totals of all keys by those of this batch's.

@@ -15,48 +15,52 @@ import (
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
-// patience bounds the waits that a job can do without.
-const patience = 5 * time.Second
-
-// A delivery keeps the messages until the job has computed all its outputs. An open
+// A holder keeps the messages until the job has computed all its outputs. An open
 // transaction holds up every consumer of committed messages, and brokers end a long one.
-type delivery struct {
+type holder struct {
 	sink
 	scope   step.Scope
 	process *step.Process
 	held    *step.Step
-	// client is set while its transaction is open.
-	client *kgo.Client
-	id     string
-	// shared is a follower's client, whose transaction this one joins.
-	shared *kgo.Client
-	// outcome is that of its own transaction.
+	// outcome is that of a transaction which the delivery itself ends.
 	outcome storage.Outcome
 }
 
-func (*delivery) Target() string { return "" }
+func (*holder) Target() string { return "" }
 
-func (d *delivery) Receive(ctx context.Context, p *step.Process, meter *step.Meter, s step.Stream) (err error) {
-	if d.parallel {
-		return p.Gather(ctx, s, func(codec.Batch) error { return nil })
-	}
-	d.process = p
-	d.held, err = step.Local{Process: p}.Keep(ctx, &d.scope, step.FeedOf(s, meter))
+func (h *holder) Receive(ctx context.Context, p *step.Process, meter *step.Meter, s step.Stream) (err error) {
+	h.process = p
+	h.held, err = step.Local{Process: p}.Keep(ctx, &h.scope, step.FeedOf(s, meter))
 	return err
+}
+
+func (h *holder) sendHeld(ctx context.Context, client *kgo.Client) error {
+	stream := h.process.Stream(step.Drained(h.held))
+	return h.send(ctx, client, func(emit step.Emit) (err error) {
+		ctx, stop := step.WithStop(ctx)
+		defer stop(nil)
+		for read, partition := stream.Open(ctx), 0; partition < stream.Partitions && err == nil; partition++ {
+			err = read(partition, emit)
+		}
+		return err
+	})
+}
+
+// Outcome implements step.Dependent.
+func (h *holder) Outcome() storage.Outcome { return h.outcome }
+
+// A delivery sends the messages in a transaction of their own.
+type delivery struct {
+	holder
+	// client is set while its transaction is open.
+	client *kgo.Client
+	id     string
 }
 
 // Prepare implements step.Preparer.
 func (d *delivery) Prepare(ctx context.Context) error {
-	if d.parallel {
-		return nil
-	}
-	if d.shared != nil {
-		return d.sendHeld(ctx, d.shared)
-	}
 	d.id = topics.IDPrefix + rand.Text()
-	// After a kill, consumers wait until the transaction times out.
-	const slowestRate, shortest, longest = 1 << 20, time.Minute, 15 * time.Minute
-	timeout := min(shortest+time.Duration(d.held.Size.Bytes/slowestRate)*time.Second, longest)
+	timeout := topics.TimeoutFor(d.held.Size.Bytes)
 	limit := func(string) int32 { return d.batchBytes }
 	options := topics.ProducerOptions(limit, kgo.TransactionalID(d.id), kgo.TransactionTimeout(timeout))
 	client, err := d.loaded.Connect(options...)
@@ -64,11 +68,8 @@ func (d *delivery) Prepare(ctx context.Context) error {
 		return d.explain(err)
 	}
 	d.scope.Defer(client.Close)
-	if d.mode == storage.Create {
+	if d.isMissing {
 		err = d.create(ctx, client)
-		if err == nil {
-			d.batchBytes = topics.LimitOf(ctx, client, d.topic)
-		}
 	}
 	if err == nil {
 		err = client.BeginTransaction()
@@ -80,62 +81,42 @@ func (d *delivery) Prepare(ctx context.Context) error {
 	return d.sendHeld(ctx, client)
 }
 
-func (d *delivery) sendHeld(ctx context.Context, client *kgo.Client) error {
-	stream := d.process.Stream(step.Drained(d.held))
-	return d.send(ctx, client, func(emit step.Emit) (err error) {
-		ctx, stop := step.WithStop(ctx)
-		defer stop(nil)
-		for read, partition := stream.Open(ctx), 0; partition < stream.Partitions && err == nil; partition++ {
-			err = read(partition, emit)
-		}
-		return err
-	})
-}
-
 func (d *delivery) Commit(ctx context.Context) error {
 	client := d.client
-	if client == nil {
-		return nil
-	}
 	d.client, d.outcome = nil, storage.Unconfirmed
 	if err := client.EndTransaction(ctx, kgo.TryCommit); err != nil {
 		const text = "the commit was not confirmed, so consumers will see either all the messages or none: %w"
 		return d.explain(fmt.Errorf(text, err))
 	}
 	d.outcome = storage.Committed
-	// The brokers write their markers after they have answered, and the next job must not start before those.
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for {
-		described, err := kadm.NewClient(client).DescribeTransactions(ctx, d.id)
-		if err != nil || described[d.id].State != "PrepareCommit" {
-			break
-		}
-		time.Sleep(2 * time.Millisecond)
-	}
+	topics.AwaitMarkers(ctx, client, d.id) // or the next job might not see the messages
 	return nil
 }
 
-// Outcome implements step.Dependent. Messages in no transaction show as they are sent, and a follower aborts its
-// transaction when the job fails.
-func (d *delivery) Outcome() storage.Outcome {
-	if d.parallel {
-		return storage.Committed
-	}
-	return d.outcome
-}
-
 func (d *delivery) Close() {
-	if d.client != nil {
+	defer d.scope.Close()
+	if d.client == nil {
+		return
+	}
+	topics.Abort(d.client)
+	if d.mode == storage.Create {
+		const patience = 5 * time.Second
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
-		// Otherwise the brokers abort it when it times out.
-		if d.client.AbortBufferedRecords(ctx) == nil {
-			_ = d.client.EndTransaction(ctx, kgo.TryAbort)
-		}
-		if d.mode == storage.Create {
-			_, _ = kadm.NewClient(d.client).DeleteTopic(ctx, d.topic) // or the job could not be run again
-		}
+		_, _ = kadm.NewClient(d.client).DeleteTopic(ctx, d.topic) // or the job could not be run again
 	}
-	d.scope.Close()
 }
+
+// A parallelDelivery only has the tasks run, since they write the messages themselves.
+type parallelDelivery struct{}
+
+func (parallelDelivery) Target() string               { return "" }
+func (parallelDelivery) Commit(context.Context) error { return nil }
+func (parallelDelivery) Close()                       {}
+
+func (parallelDelivery) Receive(ctx context.Context, p *step.Process, _ *step.Meter, s step.Stream) error {
+	return p.Gather(ctx, s, func(codec.Batch) error { return nil })
+}
+
+// Outcome implements step.Dependent. Messages in no transaction show as they are sent.
+func (parallelDelivery) Outcome() storage.Outcome { return storage.Committed }

@@ -15,9 +15,9 @@ import (
 	"github.com/dalang/dalang/internal/system/state"
 )
 
-// Bookmark implements step.Resumable. A follower keeps its own.
+// Bookmark implements step.Resumable. A named job keeps its own.
 func (s source) Bookmark(job *step.Job) (step.Move, error) {
-	if s.origin.Group == "" || len(s.ranges) == 0 || s.follower(job) != nil {
+	if s.origin.Group == "" || len(s.ranges) == 0 || s.batch != nil {
 		return nil, nil
 	}
 	c := consumed{s.location, s.loaded, s.ranges, job.StateFolder}

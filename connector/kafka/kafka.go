@@ -58,6 +58,15 @@ func Group(name string) Option { return func(l *location) { l.origin.Group = nam
 // Types gives the types of some columns of JSON values, as SQL does: "zip text, amount decimal(12,2)".
 func Types(columns string) Option { return func(l *location) { l.json.Types = columns } }
 
+// SampleAll takes the types of JSON values from all the messages at the outset, and not from the first.
+func SampleAll() Option { return func(l *location) { l.json.SampleAll = true } }
+
+// DateOrder says what "03/04/2025" is in JSON values: "dmy", "mdy" or "ymd".
+func DateOrder(order string) Option { return func(l *location) { l.json.DateOrder = order } }
+
+// Rejects has the messages that are no rows written to a URL, in the format of its ending, and not fail the job.
+func Rejects(url string) Option { return func(l *location) { l.json.Rejects = url } }
+
 // KeyBy writes the text of a column of rows as their key.
 func KeyBy(column string) Option { return func(l *location) { l.keyColumn = column } }
 
@@ -109,10 +118,8 @@ func locate(url string, options ...Option) format.Location {
 
 func (l location) String() string { return fmt.Sprintf("kafka://%v/%s", l.cluster, l.topic) }
 
-// Followed implements topics.Followable.
-func (l location) Followed() (topics.Cluster, string, topics.Origin, error) {
-	return l.cluster, l.topic, l.origin, l.check()
-}
+// Located implements topics.Locator.
+func (l location) Located() (topics.Cluster, string) { return l.cluster, l.topic }
 
 func (l location) check() error {
 	if len(l.cluster.Brokers) == 0 || slices.Contains(l.cluster.Brokers, "") {
@@ -151,11 +158,7 @@ func (l location) ReadOp(t codec.Type) (plan.Op, error) {
 	if t == ofStrings {
 		return source{location: l, decoder: values{}}, nil
 	}
-	open := l.openRows
-	if l.whole {
-		open = l.openMessages
-	}
-	return format.ReadTable(l.String(), t, open)
+	return rowSource{source{location: l}}, format.CheckRows(t)
 }
 
 func (l location) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {
@@ -167,7 +170,7 @@ func (l location) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {
 		return nil, errors.New("a topic cannot be overwritten; use the mode Append, or Create for a new one")
 	}
 	if t != ofMessages && t != ofStrings {
-		return rowSink{s}, format.CheckRows(t)
+		return rowSink{sink: s}, format.CheckRows(t)
 	}
 	if l.keyColumn != "" {
 		return nil, errors.New("KeyBy takes rows; to give a string a key, write a Message")

@@ -30,6 +30,9 @@ var cases = map[string]func(*testing.T, cluster){
 	"Transactions": testTransactions, "EmptyPartitions": testEmptyPartitions, "Origins": testOrigins, "Messages": testMessages,
 	"Rows": testRows, "FailedWrite": testFailedWrite, "Modes": testModes, "Workers": testWorkers,
 	"Looks": testLooks, "ExpiredOffsets": testExpiredOffsets,
+	"Increments": testIncrements, "AnOriginIsStoredAtOnce": testAnOriginIsStoredAtOnce, "ColumnsGrow": testColumnsGrow,
+	"Rejects": testRejects, "Upserts": testUpserts, "ASecondCopyTakesOver": testASecondCopyTakesOver,
+	"WindowsWaitForEachPartition": testWindowsWaitForEachPartition, "StateFiles": testStateFiles,
 }
 
 func TestOnAFake(t *testing.T) {
@@ -52,6 +55,7 @@ func TestOnABroker(t *testing.T) {
 	t.Run("Compacted", func(t *testing.T) { testCompacted(t, clusterAt(t, []string{broker.Address}), func() {}) })
 	t.Run("LastingOffsets", func(t *testing.T) { testLastingOffsets(t, clusterAt(t, []string{broker.Address})) })
 	t.Run("Security", func(t *testing.T) { testSecurity(t, broker) })
+	t.Run("Restart", func(t *testing.T) { testAFollowerOutlastsARestart(t, broker) })
 	for _, platform := range []dalang.Platform{spark.New(), flink.New()} {
 		t.Run(platform.Name(), func(t *testing.T) {
 			c := clusterAt(t, []string{broker.Address})

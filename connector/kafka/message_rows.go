@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/data/table"
-	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
 )
 
@@ -32,16 +30,10 @@ var messageColumns = table.Schema{
 	{Name: "offset", Type: table.Of(table.Int)},
 }
 
-func (l location) openMessages(ctx context.Context, job *step.Job, _ table.Fields) (_ format.Table, err error) {
-	t := topicTable{reader: source{location: l}, all: messageColumns, decoders: messageRows(nil)}
-	t.reader.bound, err = l.bind(ctx, job, 0, nil)
-	return t, err
-}
+// messageRows is the rowFormat of those columns.
+type messageRows struct{}
 
-// messageRows is the decoder of the columns at some positions.
-type messageRows []int
-
-func (messageRows) of(positions []int) decoder { return messageRows(positions) }
+func (messageRows) isRow(*kgo.Record) bool { return true }
 
 func orNull(data []byte) any {
 	if data == nil {
@@ -61,8 +53,8 @@ func cell(r *kgo.Record, position int) any {
 	return headers
 }
 
-func (positions messageRows) start() func([]*kgo.Record, step.Emit) error {
-	return func(records []*kgo.Record, emit step.Emit) error {
+func (messageRows) newReader(positions []int) rowReader {
+	return func(records []*kgo.Record) ([]table.Vector, []fault) {
 		b := table.NewBatch(messageColumns.Pick(positions), len(records))
 		for i, position := range positions {
 			set := table.Setter(&b.Columns[i], messageColumns[position].Type)
@@ -70,7 +62,7 @@ func (positions messageRows) start() func([]*kgo.Record, step.Emit) error {
 				set(row, cell(r, position))
 			}
 		}
-		return emit(b)
+		return b.Columns, nil
 	}
 }
 

@@ -1,13 +1,11 @@
 package kafka
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -15,10 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/dalang/dalang/internal/data/codec"
-	"github.com/dalang/dalang/internal/data/table"
-	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
-	"github.com/dalang/dalang/internal/io/textrows"
 	"github.com/dalang/dalang/internal/io/topics"
 	"github.com/dalang/dalang/internal/plan"
 	"github.com/dalang/dalang/internal/system/storage"
@@ -29,54 +24,9 @@ type sink struct {
 	location
 	mode    storage.Mode
 	encoder step.Kernel
-	// These are set by Stage. batchBytes is the most that the topic takes at once.
-	loaded     topics.Cluster
-	batchBytes int32
-}
-
-type rowSink struct{ sink sink }
-
-func (s rowSink) Profile() plan.Profile { return s.sink.Profile() }
-
-func (s rowSink) For(schema table.Schema) (_ plan.Op, err error) {
-	if s.sink.whole {
-		s.sink.encoder, err = newMessageEncoder(schema)
-		return s.sink, err
-	}
-	encoder := rowEncoder{textrows.JSONLines{Schema: schema}, -1}
-	if s.sink.keyColumn != "" {
-		encoder.key, err = table.FindField(s.sink.keyColumn, schema.Names())
-		if err != nil {
-			return nil, fmt.Errorf("KeyBy: %w", err)
-		}
-	}
-	s.sink.encoder = encoder
-	return s.sink, format.CheckNames(schema)
-}
-
-// A rowEncoder is the kernel that makes Messages of rows.
-type rowEncoder struct {
-	textrows.JSONLines
-	key int
-}
-
-func (e rowEncoder) Run(_ *step.Task, in []step.Input, emit step.Emit) error {
-	return in[0](func(batch codec.Batch) error {
-		b := batch.(*table.Batch)
-		lines, err := e.Append(nil, b)
-		if err != nil {
-			return err
-		}
-		all := make([]Message, 0, b.Rows)
-		for line := range bytes.Lines(lines) {
-			m, row := Message{Value: slices.Clip(line[:len(line)-1])}, len(all)
-			if e.key >= 0 && !b.Columns[e.key].IsNull(row) {
-				m.Key = []byte(table.Format(b.Columns[e.key], e.Schema[e.key].Type, row))
-			}
-			all = append(all, m)
-		}
-		return emit(all)
-	})
+	upserts bool
+	// finding is set by Stage.
+	finding
 }
 
 func (s sink) Profile() plan.Profile {
@@ -87,77 +37,116 @@ func (s sink) Profile() plan.Profile {
 }
 
 func (s sink) Stage(ctx context.Context, job *step.Job) (_ plan.Op, _ step.Delivery, err error) {
-	f, key := topics.FollowerOf(job), fmt.Sprint("sink ", s.String(), s.parallel)
-	if f != nil && s.mode == storage.Create {
+	named := namingOf(job)
+	if named != nil && s.mode == storage.Create {
 		return nil, nil, s.explain(errors.New("each batch would create it; use the mode Append"))
 	}
-	if f != nil {
-		if known, found := f.Known.Load(key); found {
-			first := known.(*delivery)
-			s.loaded, s.batchBytes = first.loaded, first.batchBytes
-			return s, &delivery{sink: s, shared: first.shared}, nil
-		}
+	s.finding, err = s.find(ctx, named)
+	switch {
+	case err != nil:
+		return nil, nil, s.explain(err)
+	case s.parallel:
+		return s, parallelDelivery{}, nil
+	case s.joinsPosition:
+		return s, &namedDelivery{holder{sink: s}, named, named.ledger.Journal(named.advance.Job)}, nil
 	}
-	d := &delivery{sink: s}
-	err = d.look(ctx, f)
-	if err == nil && f != nil {
-		f.Known.Store(key, &delivery{sink: d.sink, shared: d.shared})
-	}
-	return d.sink, d, s.explain(err)
+	return s, &delivery{holder: holder{sink: s}}, nil
 }
 
-// look checks the topic and the cluster. f may be nil.
-func (d *delivery) look(ctx context.Context, f *topics.Follower) (err error) {
-	d.loaded, err = d.cluster.Load()
-	if err != nil {
-		return err
+// A finding is what a sink learns of its topic.
+type finding struct {
+	loaded topics.Cluster
+	// batchBytes is the most that the topic takes at once.
+	batchBytes int32
+	// isMissing says that the delivery is to create it.
+	isMissing bool
+	// joinsPosition says that it is in the cluster that has a named job's position.
+	joinsPosition bool
+}
+
+// find is look, but only once for all the batches of a named job.
+func (s sink) find(ctx context.Context, named *naming) (finding, error) {
+	if named == nil {
+		return s.look(ctx, nil)
 	}
-	client, err := d.loaded.Reach(ctx)
+	key := fmt.Sprint("topic ", s.String(), s.parallel)
+	if known, isKnown := named.ledger.Known.Load(key); isKnown {
+		return known.(finding), nil
+	}
+	found, err := s.look(ctx, named)
+	if err == nil && !found.isMissing {
+		named.ledger.Known.Store(key, found)
+	}
+	return found, err
+}
+
+// look checks the topic and the cluster. named may be nil.
+func (s sink) look(ctx context.Context, named *naming) (_ finding, err error) {
+	s.loaded, err = s.cluster.Load()
 	if err != nil {
-		return err
+		return finding{}, err
+	}
+	client, err := s.loaded.Reach(ctx)
+	if err != nil {
+		return finding{}, err
 	}
 	defer client.Close()
-	_, err = topics.Describe(ctx, client, d.topic)
+	_, err = topics.Describe(ctx, client, s.topic)
+	s.isMissing = errors.Is(err, topics.ErrNoTopic)
+	mayCreate := s.mode == storage.Create || s.upserts || named != nil && !named.isShared
 	switch {
-	case d.mode == storage.Create && err == nil:
-		return errExists
-	case d.mode == storage.Create && errors.Is(err, topics.ErrNoTopic):
+	case s.isMissing && !mayCreate:
+		err = fmt.Errorf("%w; create it, or use the mode Create", err)
+	case s.isMissing && s.parallel:
+		err = s.create(ctx, client)
+	case s.isMissing:
 		err = nil
-		if d.parallel {
-			err = d.create(ctx, client)
-		}
-	case errors.Is(err, topics.ErrNoTopic):
-		return fmt.Errorf("%w; create it, or use the mode Create", err)
+	case err == nil && s.mode == storage.Create:
+		err = errExists
 	}
 	if err != nil {
-		return err
+		return finding{}, err
 	}
-	d.batchBytes = topics.LimitOf(ctx, client, d.topic)
-	if d.parallel {
-		return nil
+	s.batchBytes = topics.LimitOf(ctx, client, s.topic)
+	if s.parallel {
+		return s.finding, nil
 	}
-	if f != nil {
-		if id, err := topics.ClusterID(ctx, client); err != nil || id == f.ID {
-			d.shared = f.Client
-			f.Limits.Store(d.topic, d.batchBytes)
-			return err
-		}
+	if named != nil {
+		s.joinsPosition, err = areOneCluster(ctx, client, named.ledger.Client())
 	}
-	return topics.CheckTransactions(ctx, client, topics.IDPrefix+d.topic)
+	if err != nil || s.joinsPosition {
+		return s.finding, err
+	}
+	return s.finding, topics.CheckTransactions(ctx, client, topics.IDPrefix+s.topic)
+}
+
+func areOneCluster(ctx context.Context, a, b *kgo.Client) (bool, error) {
+	one, errOne := topics.ClusterID(ctx, a)
+	other, errOther := topics.ClusterID(ctx, b)
+	return one == other, cmp.Or(errOne, errOther)
 }
 
 var errExists = fmt.Errorf("%w; use the mode Append", fs.ErrExist)
 
-// create leaves the partitions and the replicas to the brokers' defaults.
-func (s sink) create(ctx context.Context, client *kgo.Client) error {
-	_, err := kadm.NewClient(client).CreateTopic(ctx, -1, -1, nil, s.topic)
-	if errors.Is(err, kerr.TopicAlreadyExists) {
+// create leaves the partitions and the replicas to the brokers' defaults. An upsert's topic is compacted.
+func (s *sink) create(ctx context.Context, client *kgo.Client) error {
+	configs := map[string]*string{}
+	if s.upserts {
+		configs["cleanup.policy"] = new("compact")
+	}
+	_, err := kadm.NewClient(client).CreateTopic(ctx, -1, -1, configs, s.topic)
+	exists := errors.Is(err, kerr.TopicAlreadyExists)
+	if exists && s.mode == storage.Create {
 		return errExists
 	}
-	if err != nil {
+	if err != nil && !exists {
 		return err
 	}
-	return topics.Await(ctx, client, s.topic)
+	if err := topics.Await(ctx, client, s.topic); err != nil {
+		return err
+	}
+	s.isMissing, s.batchBytes = false, topics.LimitOf(ctx, client, s.topic)
+	return nil
 }
 
 func (s sink) Lower(b *step.Builder, args []step.Arg) *step.Step {

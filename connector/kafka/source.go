@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -21,6 +21,8 @@ import (
 type source struct {
 	location
 	decoder decoder
+	// batch is set in a named job.
+	batch *batch
 	bound
 }
 
@@ -32,116 +34,117 @@ type bound struct {
 	valueBytes float64
 }
 
+func (b bound) offsets() (count float64) {
+	for _, r := range b.ranges {
+		count += float64(r.End - r.Start)
+	}
+	return count
+}
+
 // A decoder makes batches of records. It can be shipped.
 type decoder interface {
 	// start returns a function for one goroutine.
-	start() func(records []*kgo.Record, emit step.Emit) error
+	start(t *step.Task) func(records []*kgo.Record, emit step.Emit) error
 }
 
 func (s source) Profile() plan.Profile {
 	const workPerMessage = 150 * time.Nanosecond
-	var offsets float64
-	for _, r := range s.ranges {
-		offsets += float64(r.End - r.Start)
-	}
 	// Markers, aborted messages and compacted ones have offsets too.
-	rows := plan.Between(offsets/2, offsets, 0.8)
+	rows := plan.Between(s.offsets()/2, s.offsets(), 0.8)
 	rows.RowBytes = s.valueBytes
 	return plan.Profile{Kind: "Read", Detail: s.String(), Rows: plan.Fixed(rows), Work: workPerMessage, Stored: true}
 }
 
-func (s source) Bind(ctx context.Context, job *step.Job) (_ plan.Op, err error) {
-	s.bound, err = s.bind(ctx, job, 0, nil)
-	return s, err
-}
-
-// follower returns the one whose batch this topic stands for, or nil.
-func (l location) follower(job *step.Job) *topics.Follower {
-	if f := topics.FollowerOf(job); f != nil && f.Topic == l.topic && slices.Equal(f.Cluster.Brokers, l.cluster.Brokers) {
-		return f
+func (s source) Bind(ctx context.Context, job *step.Job) (plan.Op, error) {
+	client, err := s.bind(ctx, job)
+	if err == nil && s.batch == nil {
+		_, err = s.sample(ctx, client, s.ranges, 0, func([]*kgo.Record) error { return nil })
 	}
-	return nil
+	return s, s.explain(err)
 }
 
-// bind finds the ranges. If look is set, it gets about so many bytes of values:
-// from their starts, or else from the topic's.
-func (l location) bind(
-	ctx context.Context, job *step.Job, sampleBytes int, look func(*kgo.Record),
-) (b bound, err error) {
+// bind finds the ranges. It returns a client that lasts as long as the job.
+func (s *source) bind(ctx context.Context, job *step.Job) (*kgo.Client, error) {
 	const usualBytes = 100
-	var client *kgo.Client
-	if f := l.follower(job); f != nil {
-		job.At(step.BeforeCommit, f.Claim)
-		b, client = (bound{f.Cluster, f.Batch, usualBytes}), f.Client
-		if look == nil {
-			return b, nil
-		}
-	} else {
-		b.loaded, err = l.cluster.Load()
-		if err != nil {
-			return b, l.explain(err)
-		}
-		client, err = b.loaded.Reach(ctx)
-		if err != nil {
-			return b, l.explain(err)
-		}
-		defer client.Close()
-		// All of a job's readers of a topic get the same messages.
-		key := fmt.Sprint(l, l.origin.Group, l.origin.Since.UnixNano())
-		b.ranges, err = step.ForJob(job, key, func(*step.Scope) func() ([]topics.Range, error) {
-			return sync.OnceValues(func() ([]topics.Range, error) {
-				return topics.Ranges(ctx, client, l.topic, l.origin)
-			})
-		})()
+	if s.batch != nil {
+		s.bound = bound{s.batch.feed.Cluster, s.batch.ranges, usualBytes}
+		return s.batch.feed.Client, nil
 	}
-	if err == nil {
-		b.valueBytes, err = sample(ctx, client, b.ranges, sampleBytes, look)
+	loaded, err := s.cluster.Load()
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && look != nil && b.valueBytes == 0 {
-		var all []topics.Range
-		all, err = topics.Ranges(ctx, client, l.topic, topics.Origin{})
-		if err == nil {
-			_, err = sample(ctx, client, all, sampleBytes, look)
-		}
-	}
-	return b, l.explain(err)
+	// All of a job's readers of a topic get the same messages.
+	key := fmt.Sprint(s.location, s.origin.Group, s.origin.Since.UnixNano())
+	found, err := step.ForJob(job, key, func(scope *step.Scope) func() (reading, error) {
+		return sync.OnceValues(func() (reading, error) {
+			client, err := loaded.Reach(ctx)
+			if err != nil {
+				return reading{}, err
+			}
+			scope.Defer(client.Close)
+			ranges, err := topics.Ranges(ctx, client, s.topic, s.origin)
+			return reading{client, ranges}, err
+		})
+	})()
+	s.bound = bound{loaded, found.ranges, usualBytes}
+	return found.client, err
 }
 
-// sample returns the usual size of a value.
-func sample(
-	ctx context.Context, client *kgo.Client, ranges []topics.Range, wanted int, look func(*kgo.Record),
-) (float64, error) {
+// A reading is what a job's sources of one topic share.
+type reading struct {
+	client *kgo.Client
+	ranges []topics.Range
+}
+
+// allBytes has a sample take every message.
+const allBytes = math.MaxInt
+
+// sample gives look about so many bytes of values from the starts of some ranges, and notes the size of a value.
+// It reports whether those were all.
+func (s *source) sample(
+	ctx context.Context, client *kgo.Client, ranges []topics.Range, wanted int, look func([]*kgo.Record) error,
+) (isWhole bool, _ error) {
 	bytes, count, enough := 0, 0, errors.New("enough")
-	for i := 0; i < len(ranges) && bytes <= wanted; i++ {
-		err := ranges[i].Read(ctx, client, func(records []*kgo.Record) error {
-			for _, r := range records {
-				bytes, count = bytes+len(r.Value), count+1
-				if look != nil {
-					look(r)
-				}
+	isWhole = true
+	for i, r := range ranges {
+		if bytes > wanted {
+			isWhole = isWhole && r.Start >= r.End
+			continue
+		}
+		err := r.Read(ctx, client, func(records []*kgo.Record) error {
+			for _, record := range records {
+				bytes += len(record.Value)
 			}
-			if bytes*len(ranges) > wanted*(i+1) {
+			count += len(records)
+			if err := look(records); err != nil {
+				return err
+			}
+			if bytes > wanted/len(ranges)*(i+1) {
 				return enough
 			}
 			return nil
 		})
-		if err != nil && !errors.Is(err, enough) {
-			return 0, err
+		if errors.Is(err, enough) {
+			isWhole = false
+		} else if err != nil {
+			return false, err
 		}
 	}
-	return float64(bytes) / float64(max(count, 1)), nil
+	if count > 0 {
+		s.valueBytes = float64(bytes) / float64(count)
+	}
+	return isWhole, nil
 }
 
 func (s source) Lower(b *step.Builder, _ []step.Arg) *step.Step {
-	// A batch is too short to connect for, so tasks in the follower's own process use its client.
-	f := topics.FollowerOf(b.Scope.Job())
-	borrows := f != nil && b.SharesMemory && reflect.DeepEqual(f.Cluster, s.loaded)
 	var splits []step.Split
 	for _, r := range s.ranges {
 		switch own := (split{s.loaded, r, s.decoder}); {
 		case r.Start >= r.End:
-		case borrows:
-			splits = append(splits, borrowingSplit{own, f.Client})
+		case s.batch != nil && b.SharesMemory:
+			// A batch is too short to connect for.
+			splits = append(splits, borrowingSplit{own, s.batch.feed.Client})
 		default:
 			splits = append(splits, own)
 		}
@@ -175,7 +178,7 @@ func (s borrowingSplit) Read(t *step.Task, emit step.Emit) error {
 }
 
 func (s split) readWith(client *kgo.Client, t *step.Task, emit step.Emit) error {
-	decode := s.decoder.start()
+	decode := s.decoder.start(t)
 	return s.offsets.Read(t.Context, client, func(records []*kgo.Record) error {
 		for batch := range slices.Chunk(records, t.BatchSize) {
 			if err := decode(batch, emit); err != nil {
@@ -188,7 +191,7 @@ func (s split) readWith(client *kgo.Client, t *step.Task, emit step.Emit) error 
 
 type values struct{}
 
-func (values) start() func([]*kgo.Record, step.Emit) error {
+func (values) start(*step.Task) func([]*kgo.Record, step.Emit) error {
 	var texts []string
 	return func(records []*kgo.Record, emit step.Emit) error {
 		texts = texts[:0]
@@ -203,7 +206,7 @@ func (values) start() func([]*kgo.Record, step.Emit) error {
 
 type messages struct{}
 
-func (messages) start() func([]*kgo.Record, step.Emit) error {
+func (messages) start(*step.Task) func([]*kgo.Record, step.Emit) error {
 	var all []Message
 	return func(records []*kgo.Record, emit step.Emit) error {
 		all = all[:0]

@@ -38,6 +38,9 @@ type Feed interface {
 	Close()
 }
 
+// A CommitListener is a Feed that is told of each place once it is committed. It gets only the Mark, and does not block.
+type CommitListener interface{ Committed(Place) }
+
 // A Place says how far a job has read a source.
 type Place struct {
 	// Mark is a small JSON object, which users see.

@@ -44,6 +44,9 @@ type TypeGuesser interface{ GuessesType(column int) bool }
 // which would otherwise change with the spelling.
 type FolderNamer interface{ NamesFolders(column int) bool }
 
+// A Log is a Target that is only added to. It has no Schema until it is Evolved, since its rows are never read.
+type Log interface{ HidesRows() }
+
 // A TimeRounder is a Target whose timestamps may have fewer than six places of a second.
 type TimeRounder interface{ PlacesOfSeconds(column int) int }
 

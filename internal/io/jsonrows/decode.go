@@ -28,7 +28,7 @@ type decoder struct {
 	pattern pattern
 }
 
-func (l layout) NewDecoder(all []textrows.Column, wanted []int) func(*textrows.Block) {
+func (l layout) newDecoder(all []textrows.Column, wanted []int) *decoder {
 	d := &decoder{
 		cutter:  cutter{layout: l},
 		reader:  objectReader{layout: l},
@@ -40,6 +40,11 @@ func (l layout) NewDecoder(all []textrows.Column, wanted []int) func(*textrows.B
 	for _, c := range all {
 		d.names, d.guess = append(d.names, c.Name), c
 	}
+	return d
+}
+
+func (l layout) NewDecoder(all []textrows.Column, wanted []int) func(*textrows.Block) {
+	d := l.newDecoder(all, wanted)
 	return func(b *textrows.Block) {
 		d.cut(b)
 		b.Prepare(d.fillers, all, wanted)

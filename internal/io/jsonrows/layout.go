@@ -31,12 +31,11 @@ type layout struct {
 	ofValues bool
 	// ofStructs says that keys are matched with fields, and that those without one are not wanted.
 	ofStructs bool
+	// ofMessages says that each row comes by itself, and in no file.
+	ofMessages bool
 }
 
 const valueColumn = "value"
-
-// NewLayout returns that of one object on each line.
-func NewLayout(ofStructs bool) textrows.Layout { return layout{newline: '\n', ofStructs: ofStructs} }
 
 func (l layout) Newline() byte { return l.newline }
 

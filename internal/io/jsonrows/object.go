@@ -96,6 +96,8 @@ func (r *objectReader) readStrictly(object string, take func(*jsontext.Decoder) 
 		return &textrows.Problem{At: new(0), Err: errCutShort}
 	case r.layout.framing != inLines:
 		return &textrows.Problem{At: &offset, Err: err}
+	case isOpen && r.layout.ofMessages:
+		err = errors.New("the object is cut short")
 	case isOpen:
 		err = errors.New("the object does not end on its line, as those before it do")
 	}
@@ -113,8 +115,12 @@ func (r *objectReader) takeAll(object string, take func(*jsontext.Decoder) error
 	if err := take(&r.decoder); err != nil {
 		return err
 	}
-	if rest := strings.TrimSpace(object[r.decoder.InputOffset():]); rest != "" {
-		return fmt.Errorf("%s follows the object, but the first lines have just one each", table.Quote(rest))
+	rest := strings.TrimSpace(object[r.decoder.InputOffset():])
+	switch {
+	case rest == "":
+		return nil
+	case r.layout.ofMessages:
+		return fmt.Errorf("%s follows the object", table.Quote(rest))
 	}
-	return nil
+	return fmt.Errorf("%s follows the object, but the first lines have just one each", table.Quote(rest))
 }

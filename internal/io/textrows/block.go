@@ -60,6 +60,9 @@ type Block struct {
 	spent bool
 }
 
+// Reuse empties a block whose rows have been given on, so that those of the next may take their vectors.
+func (b *Block) Reuse() { *b = Block{Rows: b.Rows[:0], spent: b.spent || len(b.Rows) > 0} }
+
 // Prepare sets a filler for each of some columns, once the block has its Rows. It is given those of the block before.
 func (b *Block) Prepare(fillers []*Filler, all []Column, positions []int) {
 	for i, position := range positions {

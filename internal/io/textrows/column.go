@@ -31,6 +31,8 @@ type Column struct {
 	Blank bool
 	// BlankLeaves, if set, says so for each of the Leaves of a nested type.
 	BlankLeaves []bool
+	// RefusesValues says that a type of only NULL, at any depth, comes from other rows than those to be read.
+	RefusesValues bool
 	// Patterns, if set, are the only ways in which its dates and times are written.
 	Patterns Patterns
 	// Signed says that those had signs, so that +5 is a number.
@@ -129,7 +131,12 @@ func (c Column) NewFiller(rows int) *Filler {
 			return m.InNanos(), err
 		})
 	case table.Null:
-		f.Set = func(row int, _ string) error { return f.SetNull(row) } // the sample has shown that there is nothing else
+		f.Set = func(row int, text string) error {
+			if c.RefusesValues {
+				return errFirstValue(text)
+			}
+			return f.SetNull(row) // the sample has shown that there is nothing else
+		}
 	case table.Bytes:
 		f.use(table.ParseBytes, nil)
 	case table.Bool:

@@ -3,14 +3,11 @@ package topics
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -24,9 +21,8 @@ import (
 type Cluster struct {
 	Brokers []string
 	TLS     bool
-	// These name files of PEM until Load has replaced each by its text.
-	Authority, Certificate, Key string
-	Mechanism, User, Password   string
+	Identity
+	Mechanism, User, Password string
 }
 
 // Format prints the brokers alone, since the rest may be secret.
@@ -36,20 +32,9 @@ func (c Cluster) Format(f fmt.State, _ rune) { fmt.Fprint(f, strings.Join(c.Brok
 const patience, longestAbsence = 5 * time.Second, 30 * time.Second
 
 // Load reads the files, in the driver.
-func (c Cluster) Load() (Cluster, error) {
-	for _, file := range []*string{&c.Authority, &c.Certificate, &c.Key} {
-		if *file != "" {
-			text, err := os.ReadFile(*file)
-			if err != nil {
-				return c, err
-			}
-			if !strings.Contains(string(text), "-----BEGIN ") {
-				return c, fmt.Errorf("%s is not PEM; keytool and openssl convert Java's key stores", *file)
-			}
-			*file = string(text)
-		}
-	}
-	return c, nil
+func (c Cluster) Load() (_ Cluster, err error) {
+	c.Identity, err = c.Identity.load()
+	return c, err
 }
 
 // Connect returns a client of a loaded cluster. It has asked nothing yet.
@@ -62,19 +47,9 @@ func (c Cluster) Connect(options ...kgo.Opt) (*kgo.Client, error) {
 		kgo.MetadataMinAge(250*time.Millisecond),
 	)
 	if c.TLS {
-		config := new(tls.Config)
-		if c.Authority != "" {
-			config.RootCAs = x509.NewCertPool()
-			if !config.RootCAs.AppendCertsFromPEM([]byte(c.Authority)) {
-				return nil, errors.New("the file of the authority has no certificate")
-			}
-		}
-		if c.Certificate != "" {
-			own, err := tls.X509KeyPair([]byte(c.Certificate), []byte(c.Key))
-			config.Certificates = []tls.Certificate{own}
-			if err != nil {
-				return nil, fmt.Errorf("the client's certificate: %w", err)
-			}
+		config, err := c.Identity.config()
+		if err != nil {
+			return nil, err
 		}
 		options = append(options, kgo.DialTLSConfig(config))
 	}
@@ -92,6 +67,10 @@ func (c Cluster) Connect(options ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(options...)
 }
 
+// reached has the ways in which this process has got an answer. A broker that hangs up is then one that restarts,
+// and not one that wants other options.
+var reached sync.Map
+
 // Reach is Connect, but fails within seconds if no broker answers.
 func (c Cluster) Reach(parent context.Context, options ...kgo.Opt) (*kgo.Client, error) {
 	client, err := c.Connect(options...)
@@ -101,17 +80,21 @@ func (c Cluster) Reach(parent context.Context, options ...kgo.Opt) (*kgo.Client,
 	ctx, cancel := context.WithTimeout(parent, patience*time.Duration(min(len(c.Brokers), 3)))
 	defer cancel()
 	err = client.Ping(ctx)
+	way := fmt.Sprint(c, c.TLS, c.Mechanism)
 	if err == nil {
+		reached.Store(way, true)
 		return client, nil
 	}
 	client.Close()
 	if _, refused := errors.AsType[*kerr.Error](err); refused {
 		return nil, fmt.Errorf("the brokers at %v refused the login: %w", c, err)
 	}
-	if failed, _ := errors.AsType[*net.OpError](err); failed == nil || failed.Op != "dial" {
+	failed, _ := errors.AsType[*net.OpError](err)
+	_, wasReached := reached.Load(way)
+	if !wasReached && (failed == nil || failed.Op != "dial") {
 		return nil, fmt.Errorf("no broker at %v answered; check the options for TLS and SASL: %s", c, err.Error())
 	}
-	return nil, fmt.Errorf("no broker at %v can be reached: %s", c, err.Error())
+	return nil, unavailable(fmt.Errorf("no broker at %v can be reached: %s", c, err.Error()))
 }
 
 // ErrNoTopic is the error of Describe for one that is missing.
@@ -126,7 +109,7 @@ func Describe(ctx context.Context, client *kgo.Client, topic string) (kadm.Topic
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		err = ErrNoTopic
 	}
-	return all.Topics[topic], err
+	return all.Topics[topic], markTransient(err)
 }
 
 // Await waits until the brokers know of a topic that has just been created.
@@ -151,26 +134,4 @@ func Config(ctx context.Context, client *kgo.Client, topic, key string) string {
 		}
 	}
 	return ""
-}
-
-// persist repeats a request while the cluster is changing leaders, or a broker restarts.
-func persist(ctx context.Context, request func() error) error {
-	deadline := time.Now().Add(longestAbsence)
-	for wait := 20 * time.Millisecond; ; wait = min(2*wait, time.Second) {
-		err := request()
-		if err == nil {
-			return nil
-		}
-		_, ofNetwork := errors.AsType[net.Error](err)
-		cutOff := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
-		transient := kerr.IsRetriable(err) || ofNetwork || cutOff || kgo.IsRetryableBrokerErr(err)
-		if !transient || time.Now().After(deadline) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(wait):
-		}
-	}
 }

@@ -1,7 +1,9 @@
 package topics
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"strings"
@@ -20,14 +22,37 @@ type fetcher struct {
 	client *kgo.Client
 	// topic is zero while the leader is not known.
 	topic kadm.TopicDetail
+	// bytesPerOffset is what the latest fetch has shown.
+	bytesPerOffset float64
 }
 
 type fetched struct {
 	records []*kgo.Record
+	room    *room
 	err     error
 }
 
-// Read gives use the committed records of a range, in order. It may keep them.
+// A room is the memory of one fetch's records. It is used again, since making them costs more than decoding them.
+type room struct {
+	records []kgo.Record
+	used    int
+}
+
+var rooms = sync.Pool{New: func() any { return new(room) }}
+
+// GetRecords implements kgo.PoolRecords.
+func (r *room) GetRecords(n int) []kgo.Record {
+	if r.used+n > len(r.records) {
+		r.records, r.used = make([]kgo.Record, max(2*len(r.records), n)), 0
+	}
+	r.used += n
+	return r.records[r.used-n : r.used : r.used]
+}
+
+// PutRecords implements kgo.PoolRecords. A room is freed as a whole.
+func (*room) PutRecords([]kgo.Record) {}
+
+// Read gives use the committed records of a range, in order. They are lent, but the bytes that they hold last.
 func (r Range) Read(ctx context.Context, client *kgo.Client, use func([]*kgo.Record) error) error {
 	var fetching sync.WaitGroup
 	defer fetching.Wait()
@@ -37,9 +62,10 @@ func (r Range) Read(ctx context.Context, client *kgo.Client, use func([]*kgo.Rec
 	fetching.Go(func() {
 		defer close(answers)
 		for f := (fetcher{Range: r, client: client}); f.Start < f.End; {
-			var answer fetched
+			answer := fetched{room: rooms.Get().(*room)}
 			answer.err = persist(ctx, func() (err error) {
-				answer.records, err = f.next(ctx)
+				answer.room.used = 0
+				answer.records, err = f.next(ctx, answer.room)
 				if err != nil {
 					f.topic = kadm.TopicDetail{}
 				}
@@ -59,16 +85,25 @@ func (r Range) Read(ctx context.Context, client *kgo.Client, use func([]*kgo.Rec
 		if err := use(answer.records); err != nil {
 			return err
 		}
+		rooms.Put(answer.room)
 	}
 	return ctx.Err()
 }
 
+// wantedBytes is about what the rest of the range takes, so that a short one does not fetch much of what follows it.
+// A broker gives the first batch of records whatever its size.
+func (f *fetcher) wantedBytes() int32 {
+	const least, most, usualPerOffset, margin = 16 << 10, 1 << 20, 100, 1.2
+	rest := float64(f.End-f.Start) * cmp.Or(f.bytesPerOffset, usualPerOffset)
+	return int32(min(least+margin*rest, most))
+}
+
 func (f *fetcher) request() *kmsg.FetchRequest {
-	const mostBytes, waitMillis, readCommitted = 1 << 20, 500, 1
+	const waitMillis, readCommitted = 500, 1
 	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = f.Partition, f.Start, mostBytes
+	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = f.Partition, f.Start, f.wantedBytes()
 	request := kmsg.NewPtrFetchRequest()
-	request.MinBytes, request.MaxBytes = 1, mostBytes
+	request.MinBytes, request.MaxBytes = 1, partition.PartitionMaxBytes
 	request.MaxWaitMillis = waitMillis
 	request.IsolationLevel = readCommitted
 	request.Topics = []kmsg.FetchRequestTopic{{
@@ -79,10 +114,25 @@ func (f *fetcher) request() *kmsg.FetchRequest {
 	return request
 }
 
+// upToEnd drops the batches after the one that reaches the range's end, which spares decompressing them.
+// A batch starts with an offset, and the length of its rest. That offset is its first, or in old formats its last.
+func (f *fetcher) upToEnd(batches []byte) []byte {
+	const offsetBytes, headBytes = 8, 12
+	at := 0
+	for at+headBytes <= len(batches) {
+		offset := int64(binary.BigEndian.Uint64(batches[at:]))
+		at += headBytes + int(binary.BigEndian.Uint32(batches[at+offsetBytes:]))
+		if offset >= f.End {
+			return batches[:min(at, len(batches))]
+		}
+	}
+	return batches
+}
+
 var decompressor = kgo.DefaultDecompressor()
 
 // next moves Start past what it returns.
-func (f *fetcher) next(ctx context.Context) (_ []*kgo.Record, err error) {
+func (f *fetcher) next(ctx context.Context, into *room) (_ []*kgo.Record, err error) {
 	if f.topic.Partitions == nil {
 		f.topic, err = Describe(ctx, f.client, f.Topic)
 		if err != nil {
@@ -107,16 +157,18 @@ func (f *fetcher) next(ctx context.Context) (_ []*kgo.Record, err error) {
 		return nil, kerr.RequestTimedOut // a broker that throttles answers with nothing
 	}
 	raw := &answer.Topics[0].Partitions[0]
+	raw.RecordBatches = f.upToEnd(raw.RecordBatches)
 	options := kgo.ProcessFetchPartitionOpts{
 		Offset:         f.Start,
 		IsolationLevel: kgo.ReadCommitted(),
 		Topic:          f.Topic,
 		Partition:      f.Partition,
+		Pools:          []kgo.Pool{into},
 	}
 	got, position := kgo.ProcessFetchPartition(options, raw, decompressor, nil)
 	switch {
 	case errors.Is(got.Err, kerr.OffsetOutOfRange):
-		return nil, fmt.Errorf("offset %d is gone, by retention or deletion, before it was read", f.Start)
+		return nil, errGone(f.Start)
 	case got.Err != nil:
 		return nil, got.Err
 	case position <= f.Start && (len(raw.RecordBatches) > 0 || raw.LastStableOffset < f.End):
@@ -130,6 +182,7 @@ func (f *fetcher) next(ctx context.Context) (_ []*kgo.Record, err error) {
 	for len(got.Records) > 0 && got.Records[len(got.Records)-1].Offset >= f.End {
 		got.Records = got.Records[:len(got.Records)-1]
 	}
+	f.bytesPerOffset = float64(len(raw.RecordBatches)) / float64(position-f.Start)
 	f.Start = position
 	return got.Records, nil
 }

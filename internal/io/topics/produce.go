@@ -76,7 +76,7 @@ func Produce(parent context.Context, client *kgo.Client, feed func(send func([]k
 			if errors.Is(err, kerr.MessageTooLarge) {
 				stop(fmt.Errorf("a message of %d bytes is larger than the topic takes: %w", len(r.Key)+len(r.Value), err))
 			} else if err != nil {
-				stop(err)
+				stop(markTransient(err))
 			} else if f.unsettled.Add(-1) == 0 {
 				spare.Put(f)
 			}
@@ -114,8 +114,10 @@ func watch(ctx context.Context, sent, settled *atomic.Int64, stop func(error)) {
 			last, since = now, time.Now()
 		}
 	}
-	stop(fmt.Errorf("the brokers have acknowledged nothing for %v", longestAbsence))
+	stop(errNoAcknowledgment)
 }
+
+var errNoAcknowledgment = unavailable(fmt.Errorf("the brokers have acknowledged nothing for %v", longestAbsence))
 
 // CheckTransactions fails if the cluster has nobody to coordinate one.
 func CheckTransactions(ctx context.Context, client *kgo.Client, id string) error {
@@ -123,7 +125,7 @@ func CheckTransactions(ctx context.Context, client *kgo.Client, id string) error
 	if errors.Is(err, kerr.CoordinatorNotAvailable) {
 		const text = "the cluster has no transactions; fewer than three brokers need " +
 			"transaction.state.log.replication.factor and transaction.state.log.min.isr set to 1: %w"
-		return fmt.Errorf(text, err)
+		return fmt.Errorf(text, kerr.CoordinatorNotAvailable)
 	}
 	return err
 }

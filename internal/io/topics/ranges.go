@@ -25,7 +25,7 @@ type Range struct {
 }
 
 // ErrRemade is the error of offsets that belong to an earlier topic of the same name.
-var ErrRemade = errors.New("the topic has been made anew, or has lost messages that were read")
+var ErrRemade = cannotFollow(errors.New("the topic has been made anew, or has lost messages that were read"))
 
 // An Origin says where reading starts: at a group's offsets where it has them,
 // else at a time if that is set, else at the earliest.

@@ -70,7 +70,8 @@ func (f *follower) turn(ctx context.Context) error {
 }
 
 func (f *follower) takeOver(ctx context.Context) error {
-	if f.hasCommitted || f.stored == nil {
+	// A target may not exist before its first rows, but the ledger of a job that is planned per batch always does.
+	if f.hasCommitted || f.stored == nil && !f.PerBatch {
 		return nil
 	}
 	next := f.successor(time.Now())

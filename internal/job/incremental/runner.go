@@ -177,6 +177,7 @@ func (r *runner) runBatch(ctx context.Context, b *batch) error {
 	}
 	if err == nil {
 		r.moveTo(b.next, b.advance.To)
+		r.tellFeeds()
 	}
 	return r.blame(errors.Join(r.deliver(ctx), r.folder.KeepOnly(r.at.files())))
 }
