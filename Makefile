@@ -39,6 +39,7 @@ NODE := $(TOOLS)/conda-nodejs-22.22.3
 AZURITE := $(NODE)/azurite-3.37.0
 # Each has its version in a pom.xml.
 KAFKA := $(JARS)/kafka/installed
+APICURIO := $(JARS)/apicurio/installed
 WAYANG := $(JARS)/wayang/installed
 STORES := $(SEAWEEDFS)/installed $(GCS)/fake-gcs-server $(AZURITE) $(JARS)/servers.jar
 DATABASES := $(POSTGRES)/installed $(MYSQL)/installed $(MARIADB)/installed
@@ -171,7 +172,7 @@ emulated: $(EMULATOR)/installed
 	GOARCH=arm64 $(GO_TEST) -exec $(EMULATOR)/usr/bin/qemu-aarch64-static $(INSPECTION)
 
 # What make test only samples.
-soak: need-go need-gcc need-g++ need-java $(PYTHON_READY) $(ENGINES) $(OLD_ENGINES) $(DATABASES) $(STORES)
+soak: need-go need-gcc need-g++ need-java $(PYTHON_READY) $(ENGINES) $(OLD_ENGINES) $(DATABASES) $(STORES) $(KAFKA) $(APICURIO)
 	$(MAKE) --jobs 2 --keep-going --output-sync=line soak-race soak-engines soak-random soak-builds
 
 soak-race:
@@ -183,6 +184,7 @@ soak-engines:
 	$(GO_TEST) -run '^Test(Flink$$|Old|.*Cluster$$)|RandomPlans' $(CLUSTERS) -whole -plans=40
 	$(GO_TEST) -run '^Test(Spark|Flink)$$/LongLoop' $(CLUSTERS) -turns=2000
 	$(GO_TEST) -run 'Random|OldSpark' ./internal/engine/database -draws=500
+	$(GO_TEST) -run TestAvro ./connector/kafka -apicurio
 
 soak-random:
 	$(GO_TEST) -run RandomPlans . ./internal/job/executor -rapid.checks=500
@@ -289,6 +291,12 @@ $(WAYANG): bench/peers/wayang/pom.xml
 $(KAFKA) $(WAYANG): | need-mvn
 	rm -rf $(@D)
 	$(MAVEN):copy-dependencies --file $< -DoutputDirectory=$(@D)
+	touch $@
+
+# A schema registry that speaks Confluent's API.
+$(APICURIO): | need-mvn
+	rm -rf $(@D)
+	$(MAVEN):unpack -DoutputDirectory=$(@D) -DmarkersDirectory=$(@D) -Dartifact=io.apicurio:apicurio-registry-app:2.3.1.Final:tar.gz:all
 	touch $@
 
 $(JARS)/%.jar: | need-mvn

@@ -11,6 +11,7 @@ import (
 	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/format"
+	"github.com/dalang/dalang/internal/io/avrorows"
 	"github.com/dalang/dalang/internal/io/filerows"
 	"github.com/dalang/dalang/internal/plan"
 	"github.com/dalang/dalang/internal/system/plugin"
@@ -79,7 +80,7 @@ func (l location) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {
 	var m marker
 	_, _ = rand.Read(m[:]) // it never fails
 	return l.Write(l.url, t, mode, func(columns table.Schema) (format.FileFormat, error) {
-		schema, err := schemaFor(columns)
+		schema, err := avrorows.SchemaFor(columns)
 		return writer{columns, schema, codecName, m}, cmp.Or(format.CheckNames(columns), err)
 	})
 }

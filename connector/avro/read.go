@@ -17,6 +17,7 @@ import (
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
+	"github.com/dalang/dalang/internal/io/avrorows"
 	"github.com/dalang/dalang/internal/io/filerows"
 	"github.com/dalang/dalang/internal/system/storage"
 )
@@ -42,7 +43,7 @@ func (l location) open(ctx context.Context, job *step.Job, _ table.Fields) (form
 // A parsedSchema is shared by the files that have its text, which are usually all.
 type parsedSchema struct {
 	text string
-	rowType
+	avrorows.RowType
 }
 
 // withBlocks gives use the header of a file, and its blocks.
@@ -71,15 +72,15 @@ func inspect(ctx context.Context, f storage.File, schemas *sync.Map) (*filerows.
 		}
 		_ = codec.Close() // it only frees memory
 		parse, _ := schemas.LoadOrStore(h.schema(), sync.OnceValues(func() (parsedSchema, error) {
-			rows, err := parseSchema(h.schema())
+			rows, err := avrorows.Parse(h.schema())
 			return parsedSchema{h.schema(), rows}, err
 		}))
 		schema, err := parse.(func() (parsedSchema, error))()
 		if err != nil {
 			return err
 		}
-		for i, c := range schema.columns {
-			if err := schema.nodes[i].err; err != nil {
+		for i, c := range schema.Columns {
+			if err := schema.Err(i); err != nil {
 				c.Type, found.Unreadable[i] = table.Of(table.Null), err
 			}
 			found.Columns = append(found.Columns, c)
@@ -95,7 +96,7 @@ func inspect(ctx context.Context, f storage.File, schemas *sync.Map) (*filerows.
 // A piece is the blocks that start from one byte up to another. As a Layout, its start is that of the first block.
 type piece struct {
 	schema, codec string
-	calendar      calendar
+	calendar      avrorows.Calendar
 	marker        marker
 	start, end    int64
 
@@ -139,14 +140,14 @@ func (p piece) Read(t *step.Task, file storage.Reader, emit step.Emit) error {
 }
 
 // newReader has the library read blocks by the plain form of their schema.
-func newReader(rows rowType, codec *blockCodec, m marker, blocks io.Reader) (*ocf.Reader, error) {
+func newReader(rows avrorows.RowType, codec *blockCodec, m marker, blocks io.Reader) (*ocf.Reader, error) {
 	var head bytes.Buffer
-	_, err := ocf.NewWriter(&head, rows.plain, ocf.WithCodec(ocf.NopCloser(codec)), ocf.WithSyncMarker(m))
+	_, err := ocf.NewWriter(&head, rows.Plain, ocf.WithCodec(ocf.NopCloser(codec)), ocf.WithSyncMarker(m))
 	if err != nil {
 		return nil, err
 	}
 	return ocf.NewReader(io.MultiReader(&head, blocks), ocf.WithCodec(codec), ocf.WithMaxBlockBytes(mostBlockBytes),
-		ocf.WithSchemaOpts(anyName), ocf.WithDecodeOpts(avro.SkipUnknown()))
+		ocf.WithSchemaOpts(avrorows.AnyName), ocf.WithDecodeOpts(avro.SkipUnknown()))
 }
 
 func (p piece) readBlocks(t *step.Task, blocks io.Reader, emit step.Emit) error {
@@ -155,14 +156,12 @@ func (p piece) readBlocks(t *step.Task, blocks io.Reader, emit step.Emit) error 
 	if err := d.prepare(p, t.BatchSize); err != nil {
 		return err
 	}
-	for _, position := range p.positions {
-		d.nodes[position].setCalendar(p.calendar)
-	}
+	d.SetCalendar(p.calendar)
 	codec, err := codecNamed(p.codec)
 	if err != nil {
 		return err
 	}
-	r, err := newReader(d.rowType, codec, p.marker, blocks)
+	r, err := newReader(d.RowType, codec, p.marker, blocks)
 	if err != nil {
 		return err
 	}
@@ -195,7 +194,7 @@ func (p piece) readBlocks(t *step.Task, blocks io.Reader, emit step.Emit) error 
 type decoder struct {
 	schema    string
 	positions []int
-	rowType
+	avrorows.RowType
 	// structs has room for a batch. held counts the rows in it.
 	structs reflect.Value
 	held    int
@@ -207,29 +206,20 @@ func (d *decoder) prepare(p piece, batchSize int) (err error) {
 		d.structs.Clear()
 		return nil
 	}
-	d.rowType, err = parseSchema(p.schema)
+	d.RowType, err = avrorows.Parse(p.schema)
 	if err != nil {
 		return err
 	}
 	d.schema, d.positions = p.schema, p.positions
-	d.structs = newSlice(structOf(d.nodes, d.positions), batchSize)
+	d.structs = d.NewStructs(d.positions, batchSize)
 	return nil
 }
 
-func (d *decoder) flush(emit step.Emit) (err error) {
-	b := &table.Batch{Rows: d.held, Columns: make([]table.Vector, len(d.positions))}
-	values := make([]reflect.Value, d.held)
-	for i, position := range d.positions {
-		for row := range values {
-			values[row] = d.structs.Index(row).Field(i)
-		}
-		b.Columns[i], err = d.nodes[position].vector(values)
-		if err != nil {
-			return fmt.Errorf("column %q: %w", d.columns[position].Name, err)
-		}
-	}
-	// The library would add to the maps of earlier rows.
-	d.structs.Slice(0, d.held).Clear()
+func (d *decoder) flush(emit step.Emit) error {
+	b, err := d.Batch(d.structs.Slice(0, d.held), d.positions)
 	d.held = 0
+	if err != nil {
+		return err
+	}
 	return emit(b)
 }

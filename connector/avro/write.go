@@ -16,6 +16,7 @@ import (
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
+	"github.com/dalang/dalang/internal/io/avrorows"
 	"github.com/dalang/dalang/internal/io/filerows"
 	"github.com/dalang/dalang/internal/system/storage"
 )
@@ -30,9 +31,9 @@ type writer struct {
 func (writer) Ending() string { return ending }
 
 // withLibrary gives use a writer whose header has gone to head, and whose blocks go to body.
-func (w writer) withLibrary(head, body io.Writer, use func(*ocf.Writer, rowType) error) error {
+func (w writer) withLibrary(head, body io.Writer, use func(*ocf.Writer, avrorows.RowType) error) error {
 	const blockBytes = 256 << 10
-	rows, err := parseSchema(w.schema)
+	rows, err := avrorows.Parse(w.schema)
 	if err != nil {
 		return err
 	}
@@ -41,7 +42,7 @@ func (w writer) withLibrary(head, body io.Writer, use func(*ocf.Writer, rowType)
 		return err
 	}
 	out := &struct{ io.Writer }{head}
-	library, err := ocf.NewWriter(out, rows.plain,
+	library, err := ocf.NewWriter(out, rows.Plain,
 		ocf.WithSchema(w.schema), ocf.WithCodec(compressor), ocf.WithSyncMarker(w.marker), ocf.WithBlockBytes(blockBytes))
 	if err != nil {
 		return err
@@ -67,9 +68,9 @@ func (e *chunkEmitter) Write(block []byte) (int, error) {
 
 func (w writer) Run(_ *step.Task, in []step.Input, emit step.Emit) error {
 	chunks := &chunkEmitter{emit: emit}
-	err := w.withLibrary(io.Discard, chunks, func(library *ocf.Writer, rows rowType) error {
+	err := w.withLibrary(io.Discard, chunks, func(library *ocf.Writer, rows avrorows.RowType) error {
 		return in[0](func(b codec.Batch) error {
-			structs, err := goStructs(rows.goType(), rows.nodes, b.(*table.Batch), w.columns)
+			structs, err := rows.Structs(b.(*table.Batch), w.columns)
 			for row := 0; row < structs.Len() && err == nil; row++ {
 				err = library.Encode(structs.Index(row).Addr().Interface())
 			}
@@ -80,7 +81,7 @@ func (w writer) Run(_ *step.Task, in []step.Input, emit step.Emit) error {
 }
 
 func (w writer) Write(out io.Writer, chunks step.Input) error {
-	return w.withLibrary(out, io.Discard, func(*ocf.Writer, rowType) error {
+	return w.withLibrary(out, io.Discard, func(*ocf.Writer, avrorows.RowType) error {
 		return format.EachChunk(chunks, func(c format.Chunk) error {
 			_, err := out.Write(c.Data)
 			return err
@@ -114,7 +115,7 @@ func (w writer) checkJoin(h header) error {
 
 // Join writes the rows of both files anew, under one marker.
 func (w writer) Join(ctx context.Context, out io.Writer, old, added storage.File) error {
-	return w.withLibrary(out, out, func(library *ocf.Writer, rows rowType) error {
+	return w.withLibrary(out, out, func(library *ocf.Writer, rows avrorows.RowType) error {
 		copyRows := func(h header, blocks *blockReader) error {
 			decompressor, err := codecNamed(h.codec())
 			if err := cmp.Or(err, w.checkJoin(h)); err != nil {
@@ -125,7 +126,7 @@ func (w writer) Join(ctx context.Context, out io.Writer, old, added storage.File
 				return err
 			}
 			defer r.Close()
-			for goType := rows.goType(); err == nil; {
+			for goType := rows.GoType(); err == nil; {
 				row := reflect.New(goType).Interface()
 				err = r.Decode(row)
 				if err == nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
+	"github.com/dalang/dalang/internal/io/avrorows"
 	"github.com/dalang/dalang/internal/io/textrows"
 	"github.com/dalang/dalang/internal/plan"
 )
@@ -46,10 +47,19 @@ func (s rowSink) For(schema table.Schema) (_ plan.Op, err error) {
 type rowEncoder struct {
 	columns table.Schema
 	key     []int
+	// avro is the schema of the values, or zero for JSON.
+	avro avrorows.Version
 }
 
 func (e rowEncoder) Run(_ *step.Task, in []step.Input, emit step.Emit) error {
 	encode := func(b *table.Batch) ([][]byte, error) { return objectsOf(b, e.columns) }
+	if e.avro.Schema != "" {
+		encoder, err := avrorows.NewEncoder(e.avro, e.columns)
+		if err != nil {
+			return err
+		}
+		encode = encoder.Encode
+	}
 	return in[0](func(batch codec.Batch) error {
 		b := batch.(*table.Batch)
 		values, err := encode(b)

@@ -6,6 +6,7 @@ import (
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
+	"github.com/dalang/dalang/internal/io/avrorows"
 	"github.com/dalang/dalang/internal/io/topics"
 	"github.com/dalang/dalang/internal/plan"
 )
@@ -14,6 +15,8 @@ import (
 type feed struct {
 	*topics.Feed
 	location location
+	// versions has the schemas of its Avro that the earlier batches have met.
+	versions []avrorows.Version
 }
 
 // A batch is the messages that one job of a named job reads. It is the Extent of a feed's news.

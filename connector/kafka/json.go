@@ -33,7 +33,7 @@ func appendObjects(objects []string, records []*kgo.Record) []string {
 	return objects
 }
 
-func (v jsonValues) newReader(positions []int) rowReader {
+func (v jsonValues) newReader(positions []int) (rowReader, error) {
 	decode := v.NewDecoder(positions)
 	var objects []string
 	return func(records []*kgo.Record) (_ []table.Vector, faults []fault) {
@@ -45,7 +45,7 @@ func (v jsonValues) newReader(positions []int) rowReader {
 			}
 		}
 		return b.Columns, faults
-	}
+	}, nil
 }
 
 func jsonFault(row int, r *kgo.Record, p *textrows.Problem) fault {

@@ -1,8 +1,9 @@
-// Package kafka reads a defined range of a topic, and writes to one in a transaction.
+// Package kafka reads a range of a topic or follows one, and writes to one in a transaction.
 // Importing it also lets a query call kafka('kafka://host:9092/topic', option => value).
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,7 +38,8 @@ type Header struct {
 }
 
 // Topic is one of the cluster that has these brokers, each as host:port. It holds Messages; or strings, for
-// the values alone; or other structs or Records, for values that are JSON objects. Those two leave out nil values.
+// the values alone; or other structs or Records, for values that are JSON objects, or Avro with a [Registry].
+// Those two leave out nil values.
 //
 // A job reads the committed messages up to the ends that it finds when it starts.
 // It writes in one transaction: with Append to a topic that exists, or with Create to a new one.
@@ -67,6 +69,25 @@ func DateOrder(order string) Option { return func(l *location) { l.json.DateOrde
 // Rejects has the messages that are no rows written to a URL, in the format of its ending, and not fail the job.
 func Rejects(url string) Option { return func(l *location) { l.json.Rejects = url } }
 
+// Registry says that the values of rows are Avro, in Confluent's wire format, with their schemas at a URL.
+func Registry(url string) Option { return func(l *location) { l.registry.URL = url } }
+
+// Subject names the one that has the schemas in the registry. The default is the topic's name and "-value".
+func Subject(name string) Option { return func(l *location) { l.subject = name } }
+
+// RegistryLogin logs in to the registry by HTTP's basic authentication.
+func RegistryLogin(user, password string) Option {
+	return allOf(registryUser(user), registryPassword(password))
+}
+
+// RegistryAuthority names a file of PEM with the certificates to trust for the registry, in place of the system's.
+func RegistryAuthority(path string) Option { return func(l *location) { l.registry.Authority = path } }
+
+// RegistryCertificate names the files of PEM with which the client identifies itself to the registry.
+func RegistryCertificate(certificate, key string) Option {
+	return allOf(registryCertificateFile(certificate), registryKeyFile(key))
+}
+
 // KeyBy writes the text of a column of rows as their key.
 func KeyBy(column string) Option { return func(l *location) { l.keyColumn = column } }
 
@@ -94,6 +115,8 @@ type location struct {
 	topic     string
 	origin    topics.Origin
 	json      textrows.Options
+	registry  topics.Registry
+	subject   string
 	keyColumn string
 	parallel  bool
 	// whole says that rows have the columns of a Message, and not those of its value.
@@ -132,7 +155,21 @@ func (l location) check() error {
 		return errors.New("a user and a password need a SASL mechanism")
 	}
 	_, err := l.json.Check()
-	return err
+	return cmp.Or(err, l.checkRegistry())
+}
+
+var errRegistryForRows = errors.New("a registry is for rows, such as structs, and not for strings or whole messages")
+
+func (l location) checkRegistry() error {
+	switch {
+	case l.registry == topics.Registry{} && l.subject == "":
+		return nil
+	case l.whole:
+		return errRegistryForRows
+	case l.json.Types+l.json.DateOrder != "":
+		return errors.New("with a registry, the schema gives the types")
+	}
+	return l.registry.Check()
 }
 
 // explain names the topic.
@@ -151,6 +188,9 @@ var (
 func (l location) ReadOp(t codec.Type) (plan.Op, error) {
 	if err := l.check(); err != nil {
 		return nil, err
+	}
+	if l.registry.URL != "" && (t == ofMessages || t == ofStrings) {
+		return nil, errRegistryForRows
 	}
 	if t == ofMessages {
 		return source{location: l, decoder: messages{}}, nil
@@ -171,6 +211,9 @@ func (l location) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {
 	}
 	if t != ofMessages && t != ofStrings {
 		return rowSink{sink: s}, format.CheckRows(t)
+	}
+	if l.registry.URL != "" {
+		return nil, errRegistryForRows
 	}
 	if l.keyColumn != "" {
 		return nil, errors.New("KeyBy takes rows; to give a string a key, write a Message")

@@ -53,7 +53,7 @@ func cell(r *kgo.Record, position int) any {
 	return headers
 }
 
-func (messageRows) newReader(positions []int) rowReader {
+func (messageRows) newReader(positions []int) (rowReader, error) {
 	return func(records []*kgo.Record) ([]table.Vector, []fault) {
 		b := table.NewBatch(messageColumns.Pick(positions), len(records))
 		for i, position := range positions {
@@ -63,7 +63,7 @@ func (messageRows) newReader(positions []int) rowReader {
 			}
 		}
 		return b.Columns, nil
-	}
+	}, nil
 }
 
 // A messageEncoder is the kernel that makes Messages of such rows. It takes text for bytes, and a map for headers.

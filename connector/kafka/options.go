@@ -19,6 +19,14 @@ var optionsByName = format.OptionTable[Option]{
 	"sasl":          format.Takes(saslMechanism),
 	"user":          format.Takes(saslUser),
 	"password":      format.Takes(saslPassword),
+
+	"registry":             format.Takes(Registry),
+	"subject":              format.Takes(Subject),
+	"registry_user":        format.Takes(registryUser),
+	"registry_password":    format.Takes(registryPassword),
+	"registry_authority":   format.Takes(RegistryAuthority),
+	"registry_certificate": format.Takes(registryCertificateFile),
+	"registry_private_key": format.Takes(registryKeyFile),
 }
 
 // wholeMessages has no function in Go, where a program reads or writes a Message instead.
@@ -50,3 +58,10 @@ func keyFile(path string) Option          { return func(l *location) { l.cluster
 func saslMechanism(name string) Option    { return func(l *location) { l.cluster.Mechanism = name } }
 func saslUser(name string) Option         { return func(l *location) { l.cluster.User = name } }
 func saslPassword(password string) Option { return func(l *location) { l.cluster.Password = password } }
+
+func registryUser(name string) Option     { return func(l *location) { l.registry.User = name } }
+func registryPassword(word string) Option { return func(l *location) { l.registry.Password = word } }
+func registryCertificateFile(path string) Option {
+	return func(l *location) { l.registry.Certificate = path }
+}
+func registryKeyFile(path string) Option { return func(l *location) { l.registry.Key = path } }

@@ -29,6 +29,8 @@ func (s rowSource) Open(ctx context.Context, job *step.Job, fields table.Fields)
 	case err != nil:
 	case s.reader.whole:
 		t.own, t.format = messageColumns, messageRows{}
+	case s.reader.registry.URL != "":
+		err = t.findAvroColumns(ctx, job, client)
 	default:
 		err = t.findJSONColumns(ctx, job, client, fields)
 	}
@@ -43,7 +45,7 @@ type rowFormat interface {
 	// isRow is false for a message that is left out.
 	isRow(r *kgo.Record) bool
 	// newReader returns one of the columns at some positions, for one goroutine.
-	newReader(positions []int) rowReader
+	newReader(positions []int) (rowReader, error)
 }
 
 // A rowReader gives a row for each record, and the faults in their order. The vectors last until its next call.
@@ -153,7 +155,10 @@ type rowDecoder struct {
 }
 
 func (d rowDecoder) start(t *step.Task) func([]*kgo.Record, step.Emit) error {
-	read := d.format.newReader(d.decoded)
+	read, err := d.format.newReader(d.decoded)
+	if err != nil {
+		return func([]*kgo.Record, step.Emit) error { return err }
+	}
 	var rows []*kgo.Record
 	var partitions []int64
 	return func(records []*kgo.Record, emit step.Emit) error {

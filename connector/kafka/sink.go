@@ -42,6 +42,10 @@ func (s sink) Stage(ctx context.Context, job *step.Job) (_ plan.Op, _ step.Deliv
 		return nil, nil, s.explain(errors.New("each batch would create it; use the mode Append"))
 	}
 	s.finding, err = s.find(ctx, named)
+	if err == nil && s.registry.URL != "" {
+		s.encoder, err = s.avroEncoder(ctx, named)
+		s.registry = topics.Registry{} // workers have no need of its login
+	}
 	switch {
 	case err != nil:
 		return nil, nil, s.explain(err)

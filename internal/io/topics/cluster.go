@@ -1,4 +1,6 @@
 // Package topics reads ranges of Kafka's partitions, and produces messages in transactions.
+//
+// For named jobs, feed.go finds what is new, and ledger.go keeps their positions. registry.go asks for schemas.
 package topics
 
 import (

@@ -1,4 +1,4 @@
-package avro
+package avrorows
 
 import (
 	"encoding/binary"
@@ -10,6 +10,11 @@ import (
 
 	"github.com/dalang/dalang/internal/data/table"
 )
+
+// Structs returns a slice of GoType with the rows of a batch, which has some columns.
+func (r RowType) Structs(b *table.Batch, columns table.Schema) (reflect.Value, error) {
+	return goStructs(r.GoType(), r.nodes, b, columns)
+}
 
 // goValues returns a slice with a plain vector's rows, as the node's fieldType has them. t is the vector's own type.
 func (n *node) goValues(v table.Vector, t table.Type) (values reflect.Value, err error) {
@@ -82,19 +87,21 @@ func goStructs(goType reflect.Type, fields []*node, b *table.Batch, columns tabl
 }
 
 // carry undoes interpret.
-func (l leaf) carry(v table.Vector, t table.Type) (_ reflect.Value, err error) {
+func (n *node) carry(v table.Vector, t table.Type) (_ reflect.Value, err error) {
 	switch {
 	case t.Kind == table.Time && slices.Contains(v.As[int64](), table.NanosPerDay):
 		return reflect.Value{}, errors.New("the times of Avro end before 24:00:00; cast it to interval or text")
-	case l.unit != 0:
-		counts, err := table.ToCounts(nil, v, t)
+	case n.unit != 0:
+		counts, err := n.counts(v, t)
 		return reflect.ValueOf(counts), err
 	case t.Kind == table.Numeric:
-		return reflect.ValueOf(twosComplements(v.As[table.Wide]())), nil
+		return reflect.ValueOf(twosComplements(v.As[table.Wide](), n.fixedBytes)), nil
+	case t.Kind == table.UUID && n.carrier == table.Bytes:
+		v, err = table.Convert(v, t, table.Of(table.Bytes), true)
 	case t.Kind == table.Interval:
 		v, err = table.Convert(v, t, table.Of(table.Text), true)
 	}
-	switch l.carrier {
+	switch n.carrier {
 	case table.Bool:
 		return reflect.ValueOf(v.As[bool]()), nil
 	case table.Int:
@@ -111,22 +118,43 @@ func (l leaf) carry(v table.Vector, t table.Type) (_ reflect.Value, err error) {
 		for row, bytes := range v.As[string]() {
 			values[row] = []byte(bytes)
 		}
-		return reflect.ValueOf(values), nil
+		return reflect.ValueOf(values), err
 	default:
 		return reflect.ValueOf(make([]any, v.Len())), nil
 	}
 }
 
-// twosComplements gives each number in as few bytes as keep its sign.
-func twosComplements(numbers []table.Wide) [][]byte {
+// counts gives times in the leaf's unit. In a schema that another program has made, that may be coarser than theirs.
+func (l leaf) counts(v table.Vector, t table.Type) ([]int64, error) {
+	counts, err := table.ToCounts(nil, v, t)
+	ratio := int64(l.unit / t.StoredUnit())
+	if err != nil || ratio <= 1 {
+		return counts, err
+	}
+	coarse := make([]int64, len(counts))
+	for row, count := range counts {
+		if count%ratio != 0 && !v.IsNull(row) {
+			const text = "%s is finer than the schema's unit of %v; round it, as with date_trunc"
+			return nil, fmt.Errorf(text, table.Format(v, t, row), l.unit)
+		}
+		coarse[row] = count / ratio
+	}
+	return coarse, nil
+}
+
+// twosComplements gives each number in as few bytes as keep its sign, but in so many at least.
+func twosComplements(numbers []table.Wide, least int) [][]byte {
 	const wideBytes = 16
 	values, all := make([][]byte, len(numbers)), make([]byte, wideBytes*len(numbers))
 	for row, w := range numbers {
 		bytes := all[row*wideBytes:][:wideBytes]
 		binary.BigEndian.PutUint64(bytes, uint64(w.Hi))
 		binary.BigEndian.PutUint64(bytes[wideBytes/2:], w.Lo)
-		for len(bytes) > 1 && int8(bytes[0]) == int8(bytes[1])>>7 {
+		for len(bytes) > max(least, 1) && int8(bytes[0]) == int8(bytes[1])>>7 {
 			bytes = bytes[1:]
+		}
+		for len(bytes) < least {
+			bytes = append([]byte{byte(int8(bytes[0]) >> 7)}, bytes...)
 		}
 		values[row] = bytes
 	}

@@ -1,4 +1,4 @@
-package avro
+package avrorows
 
 import (
 	"encoding/json"
@@ -152,11 +152,11 @@ func nameOf(f avro.SchemaField) string {
 	return f.Name
 }
 
-// schemaFor returns the schema with which columns are written. Every value may be null.
-func schemaFor(columns table.Schema) (string, error) {
+// SchemaFor returns the schema with which columns are written. Every value may be null.
+func SchemaFor(columns table.Schema) (string, error) {
 	var w schemaWriter
 	text, _ := json.Marshal(w.record(columns)) // it is maps, lists, text and numbers
-	rows, err := parseSchema(string(text))
+	rows, err := Parse(string(text))
 	for i := 0; err == nil && i < len(columns); i++ {
 		if rows.nodes[i].err != nil {
 			err = fmt.Errorf("column %q: %w", columns[i].Name, rows.nodes[i].err)
@@ -176,7 +176,12 @@ func (w *schemaWriter) newName(kind string) string {
 }
 
 func (w *schemaWriter) record(columns table.Schema) any {
-	recordName, fields := w.newName("Record"), []any{}
+	name := w.newName("Record")
+	return plainRecord(name, w.fields(columns)...)
+}
+
+func (w *schemaWriter) fields(columns table.Schema) []any {
+	fields := []any{}
 	// The names that are Avro's already keep their places.
 	taken := map[string]bool{}
 	for _, c := range columns {
@@ -192,7 +197,7 @@ func (w *schemaWriter) record(columns table.Schema) any {
 		}
 		fields = append(fields, field)
 	}
-	return plainRecord(recordName, fields...)
+	return fields
 }
 
 func (w *schemaWriter) nullable(t table.Type) any {

@@ -1,4 +1,4 @@
-package avro
+package avrorows
 
 import (
 	"encoding/binary"
@@ -10,6 +10,28 @@ import (
 
 	"github.com/dalang/dalang/internal/data/table"
 )
+
+// NewStructs returns a slice for the library to decode so many rows into. It has the columns at some positions.
+func (r RowType) NewStructs(positions []int, rows int) reflect.Value {
+	return newSlice(structOf(r.nodes, positions), rows)
+}
+
+// Batch returns the rows of such a slice, and clears that. The library would add to the maps of earlier rows.
+func (r RowType) Batch(structs reflect.Value, positions []int) (_ *table.Batch, err error) {
+	defer structs.Clear()
+	b := &table.Batch{Rows: structs.Len(), Columns: make([]table.Vector, len(positions))}
+	values := make([]reflect.Value, b.Rows)
+	for i, position := range positions {
+		for row := range values {
+			values[row] = structs.Index(row).Field(i)
+		}
+		b.Columns[i], err = r.nodes[position].vector(values)
+		if err != nil {
+			return nil, fmt.Errorf("column %q: %w", r.Columns[position].Name, err)
+		}
+	}
+	return b, nil
+}
 
 // vector makes a column of the values that the library has decoded, and may change the slice.
 // Within a union of several branches those are generic, so a record is a map there, and any value an interface.

@@ -1,4 +1,9 @@
-package avro
+// Package avrorows turns Avro's records into columns and back, for files and for messages.
+//
+// Start at Parse. types.go pairs Avro's types with ours, and decode.go and encode.go convert the values. The messages
+// of a topic each name their own version of a schema: versions.go finds the columns that hold them all, and
+// messages.go reads them. encoder.go writes them.
+package avrorows
 
 import (
 	"cmp"
@@ -14,7 +19,7 @@ import (
 	"github.com/dalang/dalang/internal/data/table"
 )
 
-// The library turns rows into Go values and back, and is fastest with structs. So each file's schema is paired with a
+// The library turns rows into Go values and back, and is fastest with structs. So each schema is paired with a
 // struct type that is made at run time. The library is given a plain form of the schema, which encodes alike but has no
 // logical types, and names its fields f0, f1 and so on. Dates and decimals then come as the numbers and bytes that a
 // column needs, and any name that a file has will do.
@@ -28,13 +33,17 @@ type node struct {
 	// children has the fields of a record, the branches of a union of several, or what an array or a map holds.
 	children []*node
 	isUnion  bool
+	// fields has those of a record, as its schema gives them.
+	fields []avro.SchemaField
+	// fixedBytes is the size of a fixed.
+	fixedBytes int
 	// goType holds a value. It is a pointer to that if nullable is set.
 	goType   reflect.Type
 	nullable bool
 	// plain is its JSON in the plain schema.
 	plain any
 	// calendar is that of the file which is being read.
-	calendar calendar
+	calendar Calendar
 
 	depth, values int
 	// err says why no column can have it.
@@ -48,19 +57,27 @@ func (n *node) fieldType() reflect.Type {
 	return n.goType
 }
 
-// A rowType is a file's schema as columns.
-type rowType struct {
-	columns table.Schema
-	nodes   []*node
-	plain   *avro.Schema
+// A RowType is a schema as columns.
+type RowType struct {
+	Columns table.Schema
+	// Plain is what the library is to be given.
+	Plain *avro.Schema
+	nodes []*node
+	// record holds the nodes.
+	record *node
 }
 
-var anyName = avro.WithLaxNames(func(string) error { return nil })
+// Err says why a column can be neither read nor written, or is nil.
+func (r RowType) Err(column int) error { return r.nodes[column].err }
 
-func parseSchema(text string) (rowType, error) {
-	parsed, err := avro.Parse(text, anyName)
+// AnyName has the library take names that Avro does not allow.
+var AnyName = avro.WithLaxNames(func(string) error { return nil })
+
+// Parse takes the JSON of a schema. One that is no record has the one column "value".
+func Parse(text string) (RowType, error) {
+	parsed, err := avro.Parse(text, AnyName)
 	if err != nil {
-		return rowType{}, fmt.Errorf("its schema: %w", err)
+		return RowType{}, fmt.Errorf("its schema: %w", err)
 	}
 	root := parsed.Root()
 	if root.Type != "record" {
@@ -70,16 +87,16 @@ func parseSchema(text string) (rowType, error) {
 	p := schemaParser{named: map[string]*node{}}
 	record := p.node(root, "")
 	if record.values > mostValues {
-		return rowType{}, errTooLarge
+		return RowType{}, errTooLarge
 	}
 	plain, _ := json.Marshal(record.plain) // it is maps, lists, text and numbers
-	r := rowType{columns: record.typ.Fields, nodes: record.children}
-	r.plain, err = avro.Parse(string(plain), anyName)
+	r := RowType{Columns: record.typ.Fields, nodes: record.children, record: record}
+	r.Plain, err = avro.Parse(string(plain), AnyName)
 	return r, err
 }
 
-// goType is the struct of all the columns.
-func (r rowType) goType() reflect.Type { return structOf(r.nodes, everyPosition(r.nodes)) }
+// GoType is the struct of all the columns.
+func (r RowType) GoType() reflect.Type { return structOf(r.nodes, everyPosition(r.nodes)) }
 
 var errTooLarge = fmt.Errorf("its schema has more than the limit of %d fields", mostValues)
 
@@ -141,7 +158,7 @@ func (p *schemaParser) node(s *avro.SchemaNode, namespace string) *node {
 
 func leafNode(s *avro.SchemaNode, plain any) *node {
 	l, err := leafOf(s)
-	return &node{leaf: l, goType: carriers[s.Type].goType, plain: plain, values: 1, err: err}
+	return &node{leaf: l, goType: carriers[s.Type].goType, plain: plain, fixedBytes: s.Size, values: 1, err: err}
 }
 
 func parentOf(t table.Type, children ...*node) *node {
@@ -202,7 +219,7 @@ func (p *schemaParser) record(fields []avro.SchemaField, name, namespace string)
 		t.Fields = append(t.Fields, table.Column{Name: nameOf(f), Type: child.typ})
 	}
 	n := parentOf(t, children...)
-	n.plain = plainRecord(name, plain...)
+	n.plain, n.fields = plainRecord(name, plain...), fields
 	return n.holding(func() reflect.Type { return structOf(children, everyPosition(children)) })
 }
 
