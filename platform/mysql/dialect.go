@@ -15,8 +15,7 @@ import (
 const longestSorted = 1000
 
 // Text is binary within a statement, so that no collation or padding applies. It is cast, since MariaDB would store a
-// CONVERT in as many bytes as it had characters. MySQL cannot raise an error of one's own,
-// and gives NULL for a division by zero, so whatever needs either is declined.
+// CONVERT in as many bytes as it had characters. It gives NULL for a division by zero.
 var dialect = &sqlgen.Dialect{
 	WideType: func(t table.Type) string {
 		if sqlgen.IsSpelled(t) {
@@ -54,13 +53,16 @@ var dialect = &sqlgen.Dialect{
 		"bigint text,date text":      "CAST(%[1]v AS BINARY)",
 	}),
 	Aggregates: map[string]string{
-		"min":         "min(%[1]v)",
-		"max":         "max(%[1]v)",
-		"sum decimal": "sum(%[1]v)",
-		"sum bigint":  "(sum(%[1]v) DIV 1)",
-		"sum double":  "(sum(%[1]v) + 0e0)",
+		"min":         "min(%[1]v)%[3]s",
+		"max":         "max(%[1]v)%[3]s",
+		"sum decimal": "sum(%[1]v)%[3]s",
+		"sum bigint":  "(sum(%[1]v)%[3]s DIV 1)",
+		"sum double":  "(sum(%[1]v)%[3]s + 0e0)",
 	},
-	Raises: sqlgen.FloatOverflow, IntegerDivision: "DIV", Decimals: sqlgen.FreeDecimals,
+	// The message of an overflow quotes the expression, and so the text. rand has it wait for a row that needs it.
+	Raise:  "CAST(exp(length(concat('" + failurePrefix + "', %[1]s)) + 1000 + rand()) AS %[2]s)",
+	Raises: sqlgen.FloatOverflow, IntegerDivision: "DIV", Decimals: sqlgen.FreeDecimals, Quotient: quotient,
+	IsFinite: "(%v IS NOT NULL)", IsNaN: "false",
 	// MariaDB's hash join on <=> loses the NULLs of some types, and IS TRUE keeps it from trying.
 	Same: "((%[1]v <=> %[2]v) IS TRUE)", NoSameKey: true,
 	// It may group by sorting, which sees only the start of a text. Adding zero makes one of 0 and -0.
@@ -70,8 +72,24 @@ var dialect = &sqlgen.Dialect{
 		table.Float: "%v + 0e0",
 	},
 	LongestSorted: longestSorted, NoNullOrder: true, NoLimit: noLimit, Fence: noLimit, LongestIn: 10_000,
-	Ranks: true,
-	Joins: map[string]string{"inner": "CROSS JOIN", "left": "LEFT JOIN", "semi": sqlgen.In, "anti": sqlgen.In},
+	Windows: &sqlgen.Windows{RescansExtremes: true},
+	Joins:   map[string]string{"inner": "CROSS JOIN", "left": "LEFT JOIN", "semi": sqlgen.In, "anti": sqlgen.In},
+}
+
+const failurePrefix = "dalang: "
+
+// quotient adds half the divisor to the shifted dividend, and takes the remainder off, so that the division is exact.
+// MariaDB's own would be rounded twice.
+func quotient(d sqlgen.Division) string {
+	const mostDigits = 64
+	a, b := d.Dividend, d.Divisor
+	if a.Bound >= math.Pow10(mostDigits-d.Scale-max(a.Scale, b.Scale)) {
+		return ""
+	}
+	twice := fmt.Sprintf("(%[1]s * 2%[3]s + sign(%[1]s) * abs(%[2]s))", a.Text, b.Text, strings.Repeat("0", d.Scale))
+	unit := fmt.Sprintf("%.*f", d.Scale, math.Pow10(-d.Scale))
+	const divided = "(CAST((%[1]s - MOD(%[1]s, 2 * %[2]s)) / (2 * %[2]s) AS DECIMAL(65,0)) * %[3]s)"
+	return fmt.Sprintf(divided, twice, b.Text, unit)
 }
 
 // These go between a DATETIME and the text of a timestamp with nanoseconds.

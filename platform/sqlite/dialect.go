@@ -27,17 +27,17 @@ var dialect = &sqlgen.Dialect{
 
 	Text: "%[1]v", Bytes: "CAST(%[1]v AS BLOB)", Literal: literal, Kernel: callKernel,
 	Aggregates: map[string]string{
-		"min": "min(%[1]v)", "max": "max(%[1]v)", "string_agg": "string_agg(%v, %v%s)",
-		"sum bigint":  "dalang_sum_ints(%[1]v)",
-		"sum decimal": "dalang_sum_decimals(%[1]v)",
-		"sum double":  "dalang_sum_floats(%[1]v)",
+		"min": "min(%[1]v)%[3]s", "max": "max(%[1]v)%[3]s", "string_agg": "string_agg(%v, %v%s)",
+		"sum bigint":  "dalang_sum_ints(%[1]v)%[3]s",
+		"sum decimal": "dalang_sum_decimals(%[1]v)%[3]s",
+		"sum double":  "dalang_sum_floats(%[1]v)%[3]s",
 	},
 	Decimals:  sqlgen.ScaledDecimals,
 	Same:      "(%[1]v IS %[2]v)",
 	NoLimit:   " LIMIT -1",
 	Fence:     " LIMIT -1 OFFSET 0",
 	LongestIn: 10_000,
-	Ranks:     true,
+	Windows:   &sqlgen.Windows{Groups: true},
 	// CROSS JOIN would fix the order of the tables.
 	Joins: map[string]string{"inner": "JOIN", "left": "LEFT JOIN", "semi": sqlgen.In, "anti": sqlgen.In},
 }

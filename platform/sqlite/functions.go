@@ -77,14 +77,14 @@ func callKernel(e *expr.Expr, args []string) string {
 // A sum is exact until its end, so that only the total can overflow.
 type sum struct {
 	kind   table.Kind
-	any    bool
+	count  int64
 	digits table.Wide
 	float  float64
 }
 
 func (s *sum) Step(_ *sqlite.FunctionContext, args []driver.Value) (err error) {
 	fits := true
-	s.any = s.any || args[0] != nil
+	s.count += table.IntOf(args[0] != nil)
 	if args[0] != nil && s.kind == table.Float {
 		s.float, err = expr.AddFloats(s.float, floatOf(args[0]))
 	} else if args[0] != nil {
@@ -98,7 +98,7 @@ func (s *sum) Step(_ *sqlite.FunctionContext, args []driver.Value) (err error) {
 
 func (s *sum) WindowValue(*sqlite.FunctionContext) (driver.Value, error) {
 	switch _, small := s.digits.Int64(); {
-	case !s.any:
+	case s.count == 0:
 		return nil, nil
 	case s.kind == table.Float:
 		return heldFloat(s.float), nil
@@ -110,9 +110,23 @@ func (s *sum) WindowValue(*sqlite.FunctionContext) (driver.Value, error) {
 	return heldWide(s.digits), nil
 }
 
-func (*sum) WindowInverse(*sqlite.FunctionContext, []driver.Value) error {
-	return errors.ErrUnsupported
+// WindowInverse takes out a value that has left a frame. That would not be exact for a float.
+func (s *sum) WindowInverse(_ *sqlite.FunctionContext, args []driver.Value) error {
+	if s.kind == table.Float {
+		return errors.ErrUnsupported
+	}
+	if args[0] == nil {
+		return nil
+	}
+	rest, fits := s.digits.Add(wideOf(args[0]).Neg())
+	if !fits {
+		return expr.ErrDigitsOverflow
+	}
+	s.digits = rest
+	s.count--
+	return nil
 }
+
 func (*sum) Final(*sqlite.FunctionContext) {}
 
 // withFunctions is a driver of this package's own, so that a program's other connections do not get them.

@@ -38,6 +38,7 @@ func operandRows(t *testing.T) []operands {
 		{1, new(decimal("-0.05")), decimal("419.4304"), 1<<63 - 2},
 		{2, nil, decimal("3"), 1 << 18},
 		{3, new(decimal("-0.01")), decimal("-3"), 1 << 18},
+		{4, new(decimal("155555552833.34")), decimal("7000000000.0003"), 7}, // a 4 and twelve 9s follow the 19th place
 	}
 	for len(rows) < 200 {
 		n := 1 + random.Int64N(1<<random.IntN(62))
@@ -171,7 +172,7 @@ func TestQuotientsHaveTheDigitsOfPostgres(t *testing.T) {
 	each(t, func(t *testing.T, s system) {
 		db := s.reader()
 		pushed := tryQuotients(t, NewHarness(t, nil, db), s.operandsIn(t, db))
-		Is(t, pushed > len(quotients)/2, s.kind != "mysql")
+		Is(t, pushed > len(quotients)/2, true)
 
 		h := NewHarness(t, nil)
 		for _, mode := range []dalang.Mode{dalang.Create, dalang.Append} {

@@ -3,6 +3,7 @@ package sqlgen
 import (
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/dalang/dalang/internal/data/table"
 )
@@ -13,10 +14,18 @@ func (d *Dialect) decimal(v value, to table.Type) value {
 	if isShort(v.bound+1, to.Scale) {
 		digits = min(digits, shortDigits)
 	}
-	if d.Raises&DecimalOverflow == 0 && !fits(v.bound+1, to) && !table.Widens(v.typ, to) {
+	cast := computed(to, "CAST(%v AS DECIMAL(%d,%d))", v, digits, to.Scale)
+	if d.Raises&DecimalOverflow != 0 || fits(v.bound+1, to) || table.Widens(v.typ, to) {
+		return cast.within(v.bound + 1)
+	}
+	if d.Raise == "" || len(v.text) > longestOperands {
 		decline("it would cut a number that does not fit in %v", to)
 	}
-	return computed(to, "CAST(%v AS DECIMAL(%d,%d))", v, digits, to.Scale).within(v.bound + 1)
+	// The cast would give the largest number of the type.
+	limit := "1" + strings.Repeat("0", to.Precision-to.Scale)
+	failure := d.failure(fmt.Errorf("overflow: a number does not fit in decimal(%d,%d)", to.Precision, to.Scale), to)
+	const checked = "CASE WHEN abs(round(%v, %d)) >= %s THEN %s ELSE %v END"
+	return computed(to, checked, v, to.Scale, limit, failure, cast).within(v.bound + 1)
 }
 
 // isSame reports whether a cast leaves the engine's value as it is.

@@ -33,6 +33,7 @@ type Dialect struct {
 	// "long double" is for a decimal whose digits are not all exact as a float.
 	Casts map[string]string
 	// Aggregates is by name and perhaps the kind of the result. It takes the value and the wide type of the result.
+	// With Windows, it also takes an OVER clause.
 	// "sum large" is for integers whose running sum could overflow.
 	Aggregates map[string]string
 	// Kernel, if set, has the engine call back for every operation but tests and logic. It is given the SQL of
@@ -41,13 +42,16 @@ type Dialect struct {
 
 	// Fail takes a text and a type, and raises an error where a value of that type is needed.
 	Fail string
+	// Raise is Fail for an engine that can only report a constant text.
+	Raise string
 	// Raises lists what needs no Fail.
 	Raises                         Faults
 	IntegerDivision, FloatDivision string
-	IsFinite                       string
+	IsFinite, IsNaN                string
 	Decimals                       Decimals
-	// Quotient, if set, divides decimals and rounds half away from zero to a scale. It fails for a divisor of zero and
-	// for a result of more than 38 digits. It returns nothing for operands that it cannot divide so.
+	// Quotient, if set, divides decimals and rounds half away from zero to a scale. Unless the engine has only Raise,
+	// it fails for a divisor of zero and for a result of more than 38 digits.
+	// It returns nothing for operands that it cannot divide so.
 	Quotient func(Division) string
 
 	// Same is IS NOT DISTINCT FROM, and SameKey a form of it that a join can hash.
@@ -63,8 +67,8 @@ type Dialect struct {
 	// NoNullOrder says that there is no NULLS LAST. NoLimit is the LIMIT that an OFFSET needs.
 	NoNullOrder bool
 	NoLimit     string
-	// Ranks says that the engine is given the windows that keep the top rows of each group.
-	Ranks bool
+	// Windows is nil for an engine that is given none.
+	Windows *Windows
 	// KeepsOrder says that rows leave a table or a subquery in their order.
 	KeepsOrder bool
 

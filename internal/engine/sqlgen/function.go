@@ -73,6 +73,9 @@ func (d *Dialect) plainCall(e *expr.Expr, spelling expr.Spelling, args []value) 
 		v.typ = timestamp
 	}
 	if spelling.Overflows {
+		if d.Fail == "" {
+			declineToCompute(e)
+		}
 		const checked = "CASE WHEN (%[1]v < DATE '0001-01-01' OR %[1]v >= DATE '10000-01-01') AND isfinite(%[1]v) " +
 			"THEN %[2]s ELSE %[1]v END"
 		v = computed(v.typ, checked, v, d.failure(expr.ErrTimeRange, v.typ))

@@ -17,11 +17,19 @@ import (
 // those would otherwise apply after the join.
 func (d *Dialect) join(op columnar.Join, left, right Relation) Relation {
 	words := d.Joins[string(op.Kind)]
+	if d.NoSameKey && slices.Contains(op.NullsMatch, true) {
+		op = withPlainKeys(op)
+	}
+	isPlain := op.Residual.IsTrue() && len(op.NullsMatch) > 0 && !slices.Contains(op.NullsMatch, true)
+	needsMark := op.Kind == columnar.Mark && words == "" || words == In && !isPlain
+	if needsMark && d.Windows != nil {
+		if len(op.NullsMatch) > 0 {
+			return d.byMark(op, left, right)
+		}
+		words = Exists // without keys, the kernels too try each pair
+	}
 	if words == "" || op.Kind == columnar.Full && len(op.NullsMatch) == 0 {
 		decline("it has no fast %s join", op.Kind)
-	}
-	if d.NoSameKey && slices.Contains(op.NullsMatch, true) {
-		decline("it has no fast join in which NULLs match")
 	}
 	if op.Kind == columnar.Full && left.where != nil {
 		left = left.nested()
@@ -74,6 +82,30 @@ func (d *Dialect) join(op columnar.Join, left, right Relation) Relation {
 		}
 	}
 	return r.pick(op.Columns)
+}
+
+// withPlainKeys turns each key in which NULLs match into two that are never NULL: whether it is, and its value or zero.
+func withPlainKeys(op columnar.Join) columnar.Join {
+	keys, nullsMatch := op.Keys, op.NullsMatch
+	op.Keys = [2][]*expr.Expr{}
+	for side := range keys {
+		for i, key := range keys[side] {
+			if !nullsMatch[i] {
+				op.Keys[side] = append(op.Keys[side], key)
+				continue
+			}
+			hasZero := !IsSpelled(key.Type) && !key.Type.Kind.IsNested() && key.Type.Kind != table.Null
+			if !hasZero || key.IsConstant() {
+				decline("it has no fast join in which NULLs match")
+			}
+			zero := expr.Typed(table.Getter(table.NewVector(key.Type, 1), key.Type)(0), key.Type)
+			isNull := (&expr.Expr{Op: expr.OpIsNull, Type: table.Of(table.Bool)}).With(key)
+			orZero := (&expr.Expr{Op: expr.OpCoalesce, Type: key.Type}).With(key, zero)
+			op.Keys[side] = append(op.Keys[side], isNull, orZero)
+		}
+	}
+	op.NullsMatch = make([]bool, len(op.Keys[0]))
+	return op
 }
 
 // fenced has the engine store a relation with its keys as columns, on which it can then build an index.

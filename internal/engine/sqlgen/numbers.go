@@ -179,7 +179,8 @@ func (t *floatTree) plain(e *expr.Expr) value {
 		template = cmp.Or(t.dialect.FloatDivision, template)
 		least = smallest(left) / b.bound
 		if (!isConstant || divisor == 0) && t.misses(FloatDivisionByZero) {
-			t.failWhen(fmt.Sprintf("%v = 0 AND %[2]v IS NOT NULL AND NOT isnan(%[2]v)", b, a), expr.ErrDivisionByZero)
+			isNaN := fill(cmp.Or(t.dialect.IsNaN, "isnan(%[1]v)"), a)
+			t.failWhen(fmt.Sprintf("%v = 0 AND %v IS NOT NULL AND NOT %s", b, a, isNaN), expr.ErrDivisionByZero)
 		}
 	}
 	v := computed(e.Type, template, a, b).within(most)

@@ -38,18 +38,14 @@ func (d *Dialect) Apply(op plan.Op, inputs []Relation) (r Relation, err error) {
 	case columnar.Join:
 		r = d.join(op, inputs[0].before(groupClause), inputs[1].before(groupClause))
 	case columnar.Sort:
-		r = inputs[0].before(orderClause)
-		r.tail += d.orderBy(op.Keys, op.Directions, r.columns)
-		r.clause = orderClause
-		r.Ordered, r.sorted = true, true
-		r = r.pick(op.Columns)
+		r = d.sort(op, inputs[0])
 	case columnar.Limit:
 		r = d.limit(op, inputs[0])
 	case columnar.Window:
-		if !d.Ranks || op.Top == 0 {
+		if d.Windows == nil {
 			return r, ErrNoSQL
 		}
-		r = d.ranks(op, inputs[0].before(groupClause))
+		r = d.window(op, inputs[0].before(groupClause))
 	case columnar.Union:
 		r = union(inputs)
 	default:
@@ -111,70 +107,6 @@ func (d *Dialect) conditions(where []string, condition *expr.Expr, columns []val
 	return where
 }
 
-func (d *Dialect) isTooLongToSort(v value) bool {
-	return d.LongestSorted > 0 && v.bound > d.LongestSorted && (v.typ.Kind == table.Text || v.typ.Kind == table.Bytes)
-}
-
-func (d *Dialect) orderBy(keys []*expr.Expr, directions []table.Direction, columns []value) string {
-	var terms []string
-	for i, key := range d.renderAll(keys, columns) {
-		if keys[i].IsConstant() {
-			continue // it would stand for a position
-		}
-		if d.isTooLongToSort(key) {
-			decline("it orders a long text by its start alone")
-		}
-		terms = append(terms, d.sortKey(key, directions[i]))
-	}
-	if terms == nil {
-		return ""
-	}
-	return " ORDER BY " + strings.Join(terms, ", ")
-}
-
-// sortKey says where NULLs go, since the engines do not agree on that.
-func (d *Dialect) sortKey(key value, direction table.Direction) string {
-	term := d.ordered(key).text + sortOrder(direction.Descending)
-	switch {
-	case key.notNull:
-		return term // which an index can serve
-	case d.NoNullOrder:
-		return fmt.Sprintf("(%v IS NULL)%s, %s", key, sortOrder(direction.NullsFirst), term)
-	case direction.NullsFirst:
-		return term + " NULLS FIRST"
-	}
-	return term + " NULLS LAST"
-}
-
-func sortOrder(descending bool) string {
-	if descending {
-		return " DESC"
-	}
-	return " ASC"
-}
-
-func (d *Dialect) limit(op columnar.Limit, r Relation) Relation {
-	if len(op.Per) > 0 {
-		decline("it does not limit each group")
-	}
-	if r.clause == limitClause {
-		r = r.nested()
-	}
-	r.clause = limitClause
-	if op.Count != columnar.NoLimit {
-		r.tail += fmt.Sprint(" LIMIT ", op.Count)
-	} else {
-		r.tail += d.NoLimit
-	}
-	if op.Offset > math.MaxInt32/2 || op.Count > math.MaxInt32/2 && op.Count != columnar.NoLimit {
-		decline("the limit is too large")
-	}
-	if op.Offset > 0 {
-		r.tail += fmt.Sprint(" OFFSET ", op.Offset)
-	}
-	return r.pick(op.Columns)
-}
-
 func union(inputs []Relation) Relation {
 	all := Relation{columns: slices.Clone(inputs[0].columns)}
 	selects := make([]string, len(inputs))
@@ -219,35 +151,35 @@ func (d *Dialect) aggregate(op columnar.Aggregate, r Relation) Relation {
 		return r.nested().pick(nil)
 	}
 	for _, c := range op.Calls {
-		r.columns = append(r.columns, d.call(c, in))
+		r.columns = append(r.columns, d.aggregateCall(c, in, ""))
 	}
 	return r
 }
 
-// call writes an aggregate.
-func (d *Dialect) call(c columnar.Call, columns []value) value {
+// aggregateCall writes an aggregate of a group, or with an OVER clause of a window.
+func (d *Dialect) aggregateCall(c columnar.Call, columns []value, over string) value {
 	if len(c.Args) == 0 {
-		return computed(c.Type, "count(*)")
+		return computed(c.Type, "count(*)%s", over)
 	}
 	arg := d.render(c.Args[0], columns)
 	// The result's kind counts, since integers may be summed as decimals.
 	template := cmp.Or(d.Aggregates[c.Function+" "+c.Type.Kind.String()], d.Aggregates[c.Function])
 	switch {
 	case c.Function == columnar.Count:
-		return computed(c.Type, "count(%v)", arg)
+		return computed(c.Type, "count(%v)%s", arg, over)
 	case template == "":
 		decline("it does not compute %s of %v as dalang does", c.Function, arg.typ)
 	case c.Function == columnar.Min || c.Function == columnar.Max:
-		return computed(c.Type, "%s", fill(template, d.ordered(arg))).within(arg.bound)
+		return computed(c.Type, "%s", fill(template, d.ordered(arg), "", over)).within(arg.bound)
 	case c.Function == columnar.JoinTexts:
 		separator, _ := c.Args[1].Value.(string)
 		between := d.constant(separator, c.Type)
-		order := d.orderBy(c.Args[2:], c.Directions, columns)
+		order := d.orderBy(d.sortKeys(c.Args[2:], c.Directions, columns))
 		return computed(c.Type, template, arg, between, order)
 	case arg.typ.Kind == table.Int && arg.bound > -math.MinInt32:
 		template = cmp.Or(d.Aggregates["sum large"], template)
 	case arg.typ.Kind == table.Float && d.Kernel == nil:
 		arg = d.wide(arg)
 	}
-	return computed(c.Type, "%s", fill(template, arg, d.WideType(c.Type)))
+	return computed(c.Type, "%s", fill(template, arg, d.WideType(c.Type), over))
 }

@@ -98,6 +98,9 @@ func (d *Dialect) quotient(e *expr.Expr, a, b value) value {
 		declineToCompute(e)
 	}
 	result := computed(e.Type, "%s", text)
+	if d.Raise != "" {
+		result = d.checkedQuotient(e, text, a, b)
+	}
 	if division.Least == 0 || d.Raises&DecimalUnderflow != 0 {
 		return result
 	}
@@ -105,6 +108,17 @@ func (d *Dialect) quotient(e *expr.Expr, a, b value) value {
 		decline("it cannot tell whether %v is rounded", e)
 	}
 	return d.refusingUnderflow(result, fmt.Sprintf("%v * %v <> %v", result, b, a))
+}
+
+// checkedQuotient is for an engine that gives NULL for a divisor of zero, and more digits than a type has.
+func (d *Dialect) checkedQuotient(e *expr.Expr, quotient string, a, b value) value {
+	bound := a.bound * math.Pow10(b.typ.Scale)
+	if e.Op == expr.OpMean {
+		bound = boundOf(e.Type) / 2 // a mean fits wherever its values do
+	}
+	result := d.decimal(value{text: quotient, typ: table.Of(table.Float), bound: bound}, e.Type)
+	failure := d.failure(expr.ErrDivisionByZero, e.Type)
+	return computed(e.Type, "CASE WHEN %v = 0 AND %v IS NOT NULL THEN %s ELSE %v END", b, a, failure, result).within(bound)
 }
 
 // roundedProduct multiplies decimals whose product has more places than its type. Only an engine whose decimals

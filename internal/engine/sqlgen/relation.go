@@ -72,6 +72,11 @@ type Relation struct {
 	clause  clause
 	// sorted says that the order comes from an ORDER BY of this very SELECT.
 	sorted bool
+	// order has its keys, and unsortedTail is the tail before it.
+	order        []sortKey
+	unsortedTail string
+	// hasTieOrder says that the rows had an order before, which the kernels keep among those that tie.
+	hasTieOrder bool
 	// isLeft says for each column which side it is from, if the last operator was an inner join.
 	isLeft []bool
 	// isCross says that this had no condition.

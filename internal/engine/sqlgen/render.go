@@ -1,6 +1,7 @@
 package sqlgen
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -158,10 +159,11 @@ func (d *Dialect) wide(v value) value {
 }
 
 func (d *Dialect) failure(err error, t table.Type) string {
-	if d.Fail == "" {
+	template := cmp.Or(d.Fail, d.Raise)
+	if template == "" {
 		decline("it cannot raise the error %q", err)
 	}
-	return d.fail("'"+err.Error()+"'", t)
+	return fill(template, "'"+err.Error()+"'", d.WideType(t))
 }
 
 func (d *Dialect) fail(message string, t table.Type) string {

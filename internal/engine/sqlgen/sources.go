@@ -125,5 +125,12 @@ func (d *Dialect) Filtered(r Relation, condition *expr.Expr) (_ Relation, err er
 	return r, nil
 }
 
+// Computed gives a source one column, which is computed from its own.
+func (d *Dialect) Computed(r Relation, e *expr.Expr) (_ Relation, err error) {
+	defer catch(&err)
+	r.columns = []value{d.render(e, r.columns)}
+	return r, nil
+}
+
 // Picked keeps some columns of a source.
 func (r Relation) Picked(positions []int) Relation { return r.pick(positions) }
