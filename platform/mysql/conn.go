@@ -28,6 +28,8 @@ type conn struct {
 	lock, server string
 	// abandoned says that the server may still be working on a statement.
 	abandoned bool
+	// hasFailed says that a statement has, which may have left a setting or a temporary table behind.
+	hasFailed bool
 }
 
 // The comments are for MySQL alone, which would keep statistics for a day, and for MariaDB, which would join
@@ -63,30 +65,42 @@ func connect(parent context.Context, config *mysql.Config, writes bool) (_ datab
 	}
 	c.Driver, err = dial(ctx, c.connector)
 	if errors.Is(err, context.DeadlineExceeded) && parent.Err() == nil {
-		return nil, fmt.Errorf("no MySQL server answered at %s within %v", config.Addr, config.Timeout)
+		return nil, database.Unavailable(fmt.Errorf("no MySQL server answered at %s within %v", config.Addr, config.Timeout))
 	}
 	if err != nil {
 		return nil, explain(err)
 	}
-	statements := []string{
-		settings,
-		"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
-		"START TRANSACTION WITH CONSISTENT SNAPSHOT",
-	}
-	if writes {
-		statements = statements[:2]
-	}
-	for i := 0; i < len(statements) && err == nil; i++ {
-		err = c.Exec(ctx, statements[i])
-	}
+	err = c.Exec(ctx, settings)
 	if err == nil {
-		err = c.tag(ctx)
+		err = c.Resume(ctx, writes)
 	}
 	if err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
+}
+
+// Resume implements database.Reusable.
+func (c *conn) Resume(ctx context.Context, writes bool) error {
+	err := c.Exec(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+	if err == nil && !writes {
+		err = c.Exec(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT")
+	}
+	if err != nil {
+		return err
+	}
+	return c.tag(ctx)
+}
+
+// Rest implements database.Reusable.
+func (c *conn) Rest(ctx context.Context) bool {
+	for _, statement := range []string{"ROLLBACK", "SET lock_wait_timeout = DEFAULT, @dalang_rows = release_all_locks()"} {
+		if c.hasFailed || c.Exec(ctx, statement) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 func (c *conn) Close() {
@@ -99,11 +113,21 @@ func (c *conn) Close() {
 
 var unsignedRead = regexp.MustCompile("^\\(?cast\\([^()]*`([^`]+)` as decimal\\(20,0\\)\\) DIV 1\\)?'")
 
+// raised finds the text of the dialect's Raise, which may be cut short.
+var raised = regexp.MustCompile(`^exp\(.*?'` + failurePrefix + `',\w*'([^']*)`)
+
+// passingErrors are those of too many connections, a node that is not ready, a shutdown, and a connection or
+// a statement that the server has ended.
+var passingErrors = []uint16{1040, 1047, 1053, 1152, 1158, 1159, 1160, 1161, 1184, 1317, 1927, 4031}
+
 func explain(err error) error {
 	const outOfRange = 1690
 	switch refusal, isServers := errors.AsType[*mysql.MySQLError](err); {
 	case isServers && refusal.Number == outOfRange:
 		what, where, _ := strings.Cut(refusal.Message, " in '")
+		if own := raised.FindStringSubmatch(where); own != nil {
+			return errors.New(own[1])
+		}
 		if read := unsignedRead.FindStringSubmatch(where); read != nil {
 			what = fmt.Sprintf("column %q has a value that does not fit in a bigint", read[1])
 		}
@@ -113,9 +137,12 @@ func explain(err error) error {
 		state := string(refusal.SQLState[:])
 		undone := !slices.Contains([]string{"08", "70", "HY"}, state[:2])
 		isTaken := state == "42S01" || state == "42S21"
-		return &database.Refusal{Message: "MySQL: " + refusal.Message, Code: state, Undone: undone, IsTaken: isTaken}
+		return &database.Refusal{
+			Message: "MySQL: " + refusal.Message, Code: state, Undone: undone, IsTaken: isTaken,
+			IsPassing: slices.Contains(passingErrors, refusal.Number),
+		}
 	case errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn):
-		return errors.New("the connection to MySQL was lost")
+		return database.Unavailable(errors.New("the connection to MySQL was lost"))
 	}
 	return database.NoticeLoss("MySQL", err)
 }
@@ -124,7 +151,7 @@ func (c *conn) run(statement func() error) error {
 	c.abandoned = true
 	err := statement()
 	_, refused := errors.AsType[*mysql.MySQLError](err)
-	c.abandoned = err != nil && !refused
+	c.abandoned, c.hasFailed = err != nil && !refused, c.hasFailed || err != nil
 	return explain(err)
 }
 

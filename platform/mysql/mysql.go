@@ -97,7 +97,7 @@ var system = &database.System{
 	Definitions: `SELECT table_name, coalesce(view_definition, '') FROM information_schema.views
 		WHERE table_schema NOT IN ('sys', 'mysql', 'information_schema')`,
 	Lock: lock, CheckReferrers: checkReferrers, HoldOff: deleteAll, Clear: deleteAll,
-	Changes: changes, AddedKey: addedKey, Advance: advance,
+	Changes: changes, Ledgers: ledgers, Cursors: cursors, AddedKey: addedKey, Advance: advance,
 	Native: database.Native{Describe: describeQuery}, PrimaryKey: primaryKey,
 	Impatient: []string{"SET lock_wait_timeout = 30"},
 }
@@ -125,8 +125,10 @@ func deleteAll(t *database.Table) []string {
 }
 
 // takeTurn waits for the other jobs that overwrite a table.
-func takeTurn(t *database.Table) string {
-	return fmt.Sprintf("DO get_lock('%x', 86400)", sha256.Sum224([]byte(t.Quoted)))
+func takeTurn(t *database.Table) string { return turnOf(t.Quoted) }
+
+func turnOf(name string) string {
+	return fmt.Sprintf("DO get_lock('%x', 86400)", sha256.Sum224([]byte(name)))
 }
 
 const mark = "`"

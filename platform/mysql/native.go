@@ -11,6 +11,7 @@ import (
 )
 
 // beginReadOnly is how lock protects a native query, since a transaction cannot become read-only later.
+// The server then refuses to open a query whose functions could write, even if it is asked for no row.
 const beginReadOnly = "START TRANSACTION READ ONLY"
 
 // describeQuery has the server prepare the text, which it does only for a single statement.

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/engine/database"
 	"github.com/dalang/dalang/internal/engine/sqlgen"
+	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
 )
 
@@ -50,25 +53,48 @@ func connect(ctx context.Context, config *pgconn.Config, writes bool) (database.
 	}
 	pg, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
-		// It tries with and without TLS, and would give the reason twice.
-		lines := strings.Split(err.Error(), "\n\t")
-		return nil, cmp.Or(ctx.Err(), errors.New(lines[len(lines)-1]))
+		return nil, cmp.Or(ctx.Err(), explainConnecting(err))
 	}
 	c := &conn{pg: pg, config: config}
-	begin := "BEGIN ISOLATION LEVEL REPEATABLE READ; " + settings
-	if writes {
-		begin = "BEGIN ISOLATION LEVEL READ COMMITTED; " + settings
-	}
-	err = c.Exec(ctx, begin+watchClient)
-	if hasCode(err, undefinedObject) || hasCode(err, invalidParameter) {
-		// It is older than version 14, or its system cannot watch a socket.
-		err = c.Exec(ctx, "ROLLBACK; "+begin)
-	}
-	if err != nil {
+	if err := c.Resume(ctx, writes); err != nil {
 		c.Close()
 		return nil, err
 	}
 	return c, nil
+}
+
+func explainConnecting(err error) error {
+	// It tries with and without TLS, and would give the reason twice.
+	lines := strings.Split(err.Error(), "\n\t")
+	last := errors.New(lines[len(lines)-1])
+	_, hasNoAddress := errors.AsType[*net.DNSError](err)
+	if hasNoAddress || errors.Is(err, context.DeadlineExceeded) || errors.Is(explain(err), format.ErrUnavailable) {
+		return database.Unavailable(last)
+	}
+	return last
+}
+
+// Resume implements database.Reusable.
+func (c *conn) Resume(ctx context.Context, writes bool) error {
+	begin := "BEGIN ISOLATION LEVEL REPEATABLE READ; " + settings
+	if writes {
+		begin = "BEGIN ISOLATION LEVEL READ COMMITTED; " + settings
+	}
+	err := c.Exec(ctx, begin+watchClient)
+	if hasCode(err, undefinedObject) || hasCode(err, invalidParameter) {
+		// It is older than version 14, or its system cannot watch a socket.
+		err = c.Exec(ctx, "ROLLBACK; "+begin)
+	}
+	return err
+}
+
+// Rest implements database.Reusable.
+func (c *conn) Rest(ctx context.Context) bool {
+	const idle = 'I'
+	if c.abandoned || c.pg.IsClosed() || c.pg.IsBusy() {
+		return false
+	}
+	return c.pg.TxStatus() == idle || c.Exec(ctx, "ROLLBACK") == nil
 }
 
 func (c *conn) Close() {
@@ -88,6 +114,9 @@ func (c *conn) Close() {
 // explain words the server's errors as the kernels word theirs.
 func explain(err error) error {
 	refusal, isServers := errors.AsType[*pgconn.PgError](err)
+	if !isServers && errors.Is(err, pgconn.ErrConnClosed) {
+		return database.Unavailable(errors.New("the connection to PostgreSQL was lost"))
+	}
 	if !isServers {
 		return database.NoticeLoss("PostgreSQL", err)
 	}
@@ -111,8 +140,15 @@ func explain(err error) error {
 		}
 	}
 	undone := refusal.SeverityUnlocalized == "ERROR"
-	return &database.Refusal{Message: "PostgreSQL: " + message, Code: refusal.Code, Undone: undone, IsTaken: isTaken}
+	return &database.Refusal{
+		Message: "PostgreSQL: " + message, Code: refusal.Code, Undone: undone, IsTaken: isTaken,
+		IsPassing: slices.Contains(passingCodes, refusal.Code),
+	}
 }
+
+// passingCodes are those of a shutdown, a crash, a start, an idle session that was ended, too many connections, and
+// a pooler that has lost its server.
+var passingCodes = []string{"57P01", "57P02", "57P03", "57P05", "53300", "08000", "08003", "08006"}
 
 func (c *conn) Exec(ctx context.Context, text string) error {
 	return explain(c.pg.Exec(ctx, text).Close())

@@ -11,11 +11,13 @@ import (
 	"github.com/dalang/dalang/internal/engine/database"
 )
 
-// Rolling back to the savepoint is the only way for a transaction to be writable again.
+// A transaction is writable again only once the savepoint has ended. Until then it may still fill a temporary table.
+var protect = []string{"SAVEPOINT protected; SET LOCAL transaction_read_only = on"}
+
 var native = database.Native{
-	Describe:  describeQuery,
-	Protect:   []string{"SAVEPOINT protected; SET LOCAL transaction_read_only = on"},
-	Unprotect: []string{"ROLLBACK TO protected; RELEASE protected"},
+	Describe: describeQuery,
+	Protect:  protect, Unprotect: []string{"ROLLBACK TO protected; RELEASE protected"},
+	ProtectAside: protect, UnprotectAside: []string{"RELEASE protected"},
 }
 
 // describeQuery has the server parse the text, which it does only for a single statement, and runs nothing.

@@ -105,7 +105,7 @@ var system = &database.System{
 	OwnSchemas: []string{"pg_catalog", "information_schema"},
 	Describe:   describe, Measure: measure, Inline: inline, Declare: declare, LongestName: 63,
 	Lock: lock, Share: share, Replaced: replaced, FindSequences: findSequences, Advance: advance,
-	Changes: changes, Native: native, PrimaryKey: primaryKey,
+	Changes: changes, Ledgers: ledgers, Cursors: cursors, Native: native, PrimaryKey: primaryKey,
 	Impatient: []string{"SET LOCAL lock_timeout = '2s'"},
 	Range: func(alias string, from, to int64) string {
 		if to == 0 {

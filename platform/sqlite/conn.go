@@ -46,8 +46,9 @@ func explain(err error) error {
 		message := "SQLite: " + decoration.ReplaceAllString(refusal.Error(), "")
 		return &database.Refusal{
 			Message: message, Undone: refusal.Code()&primaryCode != lib.SQLITE_IOERR,
-			IsMisfit: strings.Contains(message, lateNanos),
-			IsTaken:  strings.HasSuffix(message, " already exists") || strings.HasPrefix(message, "SQLite: duplicate column"),
+			IsPassing: refusal.Code()&primaryCode == lib.SQLITE_BUSY,
+			IsMisfit:  strings.Contains(message, lateNanos),
+			IsTaken:   strings.HasSuffix(message, " already exists") || strings.HasPrefix(message, "SQLite: duplicate column"),
 		}
 	}
 	return err

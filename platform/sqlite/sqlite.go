@@ -80,7 +80,7 @@ var system = &database.System{
 	Facts:    "SELECT sqlite_version(), true, 0, encoding = 'UTF-8' FROM pragma_encoding",
 	Tables:   "SELECT 'main', name, true FROM sqlite_schema WHERE type IN ('table', 'view') ORDER BY name",
 	Describe: describe, Measure: measure, Declare: declare, OneFile: true,
-	Changes: changes, Native: native, PrimaryKey: primaryKey,
+	Changes: changes, Ledgers: ledgers, Cursors: cursors, Native: native, PrimaryKey: primaryKey,
 	// A transaction has its lock from its start: a reader's on the schema, and a writer's against other writers.
 	Lock:        func([]*database.Table) []string { return nil },
 	Definitions: "SELECT name, sql FROM sqlite_schema WHERE type = 'view'",

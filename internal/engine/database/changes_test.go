@@ -40,7 +40,7 @@ func TestStatementsRunInside(t *testing.T) {
 		}
 		wantInside := func(t *testing.T, c conformance.ChangeCase, _ conformance.ChangeTables) {
 			if !c.NeedsDriver && c.Fails == "" && c.Want != "" && !strings.HasPrefix(c.Script, "DELETE FROM {t} WHERE") {
-				wantNote(t, h, "so no row left it")
+				wantNote(t, h, ranInside)
 			}
 		}
 		conformance.RunChanges(t, h, changeTables("db.inside"), addKey, wantInside)

@@ -121,16 +121,17 @@ func (d *delivery) renameDraft(ctx context.Context) error {
 
 // explain marks the refusals that another writer has caused, and takes the password out.
 func (d *delivery) explain(err error) error {
-	const serializationFailure, deadlock = "40001", "40P01"
 	refusal, isRefusal := errors.AsType[*Refusal](err)
-	err = d.db.scrub(err)
-	switch {
-	case !isRefusal:
-		return err
-	case refusal.IsTaken && d.mode == storage.Create:
-		return fmt.Errorf("%w: %w", err, fs.ErrExist)
-	case refusal.IsTaken || refusal.Code == serializationFailure || refusal.Code == deadlock:
-		return fmt.Errorf("%w: %w", format.ErrConflict, err)
+	if isRefusal && refusal.IsTaken && d.mode == storage.Create {
+		return fmt.Errorf("%w: %w", d.db.scrub(err), fs.ErrExist)
 	}
-	return err
+	if isRefusal && isConflict(refusal) {
+		return fmt.Errorf("%w: %w", format.ErrConflict, d.db.scrub(err))
+	}
+	return d.db.scrub(err)
+}
+
+func isConflict(r *Refusal) bool {
+	const serializationFailure, deadlock = "40001", "40P01"
+	return r.IsTaken || r.Code == serializationFailure || r.Code == deadlock
 }

@@ -2,7 +2,7 @@
 // a sink and a platform. A System says how one of them differs.
 //
 // A job opens its own connections when it first needs them, and closes them when
-// it ends. All are the driver's, but for those by which a cluster's workers read
+// it ends, unless it is a batch. All are the driver's, but for those by which a cluster's workers read
 // the ranges of a large table (ranges.go).
 //
 // Start with System, in this file. Then follow what you need:
@@ -14,6 +14,8 @@
 //     create.go makes a new table. overwrite.go guards one that the job also reads.
 //   - A change of single rows: target.go opens the table, alter.go adds columns, and stage.go applies the rows from a
 //     temporary table. inside.go runs a whole job in the database.
+//   - A named job: ledger.go keeps its position beside a target, and cursor.go follows a source. spares.go keeps
+//     connections between its batches.
 //   - A new system: url.go, driver.go and rows.go have what its connection can reuse.
 package database
 
@@ -103,6 +105,8 @@ type System struct {
 	// the connection lasts, and drops those of killed runs.
 	ClaimDraft func(context.Context, Conn, *Table)
 	Changes    Changes
+	Ledgers    Ledgers
+	Cursors    Cursors
 	// OneFile says that there are no schemas, and that a writer shuts readers out.
 	OneFile bool
 }
@@ -150,16 +154,30 @@ type Refusal struct {
 	IsMisfit bool
 	// IsTaken says that a table or a column that was to be made exists.
 	IsTaken bool
+	// IsPassing says that the server is going down or coming up, or has no room for now.
+	IsPassing bool
 }
+
+// Is lets a follower wait.
+func (r *Refusal) Is(other error) bool { return r.IsPassing && other == format.ErrUnavailable }
+
+// Unavailable returns an error of the same text that is also format.ErrUnavailable.
+func Unavailable(err error) error { return outage{err} }
+
+type outage struct{ error }
+
+func (o outage) Unwrap() []error { return []error{o.error, format.ErrUnavailable} }
 
 func (r *Refusal) Error() string { return r.Message }
 
-// NoticeLoss says so if an error is that of a broken connection.
+// NoticeLoss says so if an error is that of a broken connection, and marks that of a server which is away.
 func NoticeLoss(title string, err error) error {
 	failed, ofNetwork := errors.AsType[*net.OpError](err)
-	wasConnected := ofNetwork && failed.Op != "dial"
-	if wasConnected || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return fmt.Errorf("the connection to %s was lost: %w", title, err)
+	switch {
+	case ofNetwork && failed.Op == "dial":
+		return Unavailable(err)
+	case ofNetwork || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		return Unavailable(fmt.Errorf("the connection to %s was lost: %w", title, err))
 	}
 	return err
 }
@@ -192,6 +210,7 @@ type database struct {
 	scrub   func(error) error
 	// invalid is a mistake in the name or the address.
 	invalid error
+	spares  spares
 }
 
 // New returns a database. An invalid address is the error of each job that uses it.
@@ -215,7 +234,11 @@ func withoutPassword(err error, password string) error {
 	if err == nil || len(password) < shortest || !strings.Contains(err.Error(), password) {
 		return err
 	}
-	return errors.New(strings.ReplaceAll(err.Error(), password, "…"))
+	scrubbed := errors.New(strings.ReplaceAll(err.Error(), password, "…"))
+	if errors.Is(err, format.ErrUnavailable) {
+		return Unavailable(scrubbed)
+	}
+	return scrubbed
 }
 
 func (db *database) Name() string   { return db.name }

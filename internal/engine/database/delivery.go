@@ -24,6 +24,8 @@ type delivery struct {
 	conn    Conn
 	// selection, if set, is the statement that gives the rows. It may read them from setAside. See inside.go.
 	selection, setAside string
+	// place, if set, is the selection's column that numbers the rows in their order.
+	place string
 	// guardsInput says that the job must not undo what others write while it reads the table. See overwrite.go.
 	guardsInput bool
 	// holdsOff says that it has shut other writers out for that.
@@ -106,6 +108,9 @@ func (d *delivery) begin(ctx context.Context) (into *Table, err error) {
 	} else {
 		d.conn, err = d.pool.openWriter(ctx)
 	}
+	if err == nil {
+		err = d.readyLedger(ctx)
+	}
 	if err == nil && d.db.Reserve != "" && d.pool.reads(into.Name) {
 		err = d.conn.Exec(ctx, fmt.Sprintf(d.db.Reserve, into.Quoted))
 	}
@@ -159,6 +164,9 @@ func (d *delivery) Prepare(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := d.advancePosition(ctx); err != nil {
+		return d.explain(err)
+	}
 	switch {
 	case d.draft != nil:
 		return d.db.scrub(d.conn.Exec(ctx, "COMMIT"))
@@ -180,7 +188,7 @@ func (d *delivery) Commit(ctx context.Context) (err error) {
 			d.conn = nil
 		}
 	} else if writer := d.pool.writer; writer != nil {
-		defer writer.Close()
+		defer d.db.spares.release(writer)
 		err = writer.Exec(ctx, "COMMIT")
 		d.pool.writer = nil
 		d.pool.outcome = outcomeOf(err)

@@ -21,6 +21,9 @@ import (
 // that would have given the rows becomes the SELECT of an INSERT, and none reaches the driver. Where a column might
 // round or cut a value, the rows pass through a stage that has each such value twice: as it was given, and as the
 // column stores it. They must be the same.
+//
+// The order of the rows tells which number each gets from a sequence. No subquery or stage keeps an order, so the place
+// of each row is then a column, by which the last INSERT sorts them.
 
 // runsInside reports whether a job can, as far as its plan tells.
 func (e *engine) runsInside(v *plan.View) bool {
@@ -32,10 +35,8 @@ func (e *engine) runsInside(v *plan.View) bool {
 			return false
 		}
 		isOutside := func(o *plan.Operator) bool {
-			source, isScan := o.Op.(scan)
 			isElsewhere := o.Hints.Platforms != nil || v.Platform(o) != "" && !e.Runs(v, o)
-			// A native query must stay in a transaction that cannot write.
-			return isElsewhere || o.Consumers == nil || isScan && source.table.IsQuery || e.Draft(v, o).Err != nil
+			return isElsewhere || o.Consumers == nil || e.Draft(v, o).Err != nil
 		}
 		return !slices.ContainsFunc(all[:len(all)-1], isOutside) && e.Draft(v, last.Inputs[0]).Sources > 0
 	})
@@ -51,12 +52,15 @@ func (e *engine) Apply(ctx context.Context, call platform.Call) (platform.Channe
 	}
 	rows, isRelation := call.Inputs[0].Channel.(sqlstage.Relation)
 	isUploaded := func(need *sqlstage.Need) bool { return need.Setup != nil }
-	// Only a load numbers the rows in their order, where a column has a sequence.
-	if !isRelation || rows.Ordered || slices.ContainsFunc(rows.Needs, isUploaded) || !staged.delivery.canSelect(ctx) {
+	if !isRelation || slices.ContainsFunc(rows.Needs, isUploaded) || !staged.delivery.canSelect(ctx) {
 		return e.Engine.Apply(ctx, call)
 	}
 	call.Meter.Note("ran inside " + e.db.Title + ", so no row left it")
 	call.Meter.Uncounted.Store(true)
+	if rows.Ordered {
+		rows.Relation = e.db.Dialect.Numbered(rows.Relation)
+		staged.delivery.place = sqlgen.ColumnName(len(staged.given))
+	}
 	staged.delivery.selection = e.Statement(rows)
 	return &step.Step{Kind: step.Scan, Type: call.Operator.Type, Meter: call.Meter}, nil
 }
@@ -83,7 +87,11 @@ func (d *delivery) mayStage(ctx context.Context) bool {
 	if d.pool.facts == nil || d.db.Changes.TriesTemporary == nil {
 		return d.pool.facts != nil && d.pool.facts.Temporary
 	}
-	return d.pool.inspect(ctx, func(c Conn) error { return d.db.Changes.TriesTemporary(ctx, c) }) == nil
+	try := func(c Conn) error { return d.db.Changes.TriesTemporary(ctx, c) }
+	if d.pool.hasQuery {
+		return d.db.with(ctx, true, try) == nil // the holder is read-only
+	}
+	return d.pool.inspect(ctx, try) == nil
 }
 
 // prepareSelection comes before any change to the table.
@@ -91,6 +99,9 @@ func (d *delivery) prepareSelection(ctx context.Context) error {
 	clearsTable := d.change.Kind == format.Recreate || d.mode == storage.Overwrite
 	if clearsTable && d.holdsOff {
 		return d.setSelectionAside(ctx) // or its own rows would be gone before it has read them
+	}
+	if d.pool.hasQuery && d.db.Native.ProtectAside != nil {
+		return d.setSelectionAside(ctx)
 	}
 	changes := d.db.Changes
 	if d.holdsOff || changes.ReadUnlocked == nil {
@@ -112,13 +123,26 @@ func (d *delivery) setSelectionAside(ctx context.Context) error {
 	for i, c := range d.given {
 		definitions = append(definitions, sqlgen.ColumnName(i)+" "+d.db.declareHeld(c.Type))
 	}
-	name, columns := newStageName(), sqlgen.ColumnNames(len(d.given))
+	if d.place != "" {
+		definitions = append(definitions, d.place+" bigint")
+	}
+	name, columns := newStageName(), sqlgen.ColumnNames(len(definitions))
 	if err := d.createTemporary(ctx, name, definitions); err != nil {
 		return err
 	}
-	err := d.run(ctx, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM (%[3]s) AS q", name, columns, d.selection))
+	var protection Native
+	if d.pool.hasQuery {
+		protection = d.db.Native
+	}
+	if err := execAll(ctx, d.conn, protection.ProtectAside); err != nil {
+		return err
+	}
+	err := run(ctx, d.conn, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM (%[3]s) AS q", name, columns, d.selection))
+	if err != nil {
+		return err
+	}
 	d.selection, d.setAside = fmt.Sprintf("SELECT %s FROM %s", columns, name), name
-	return err
+	return execAll(ctx, d.conn, protection.UnprotectAside)
 }
 
 // A storing says how one column gets its values from the selection.
@@ -204,16 +228,19 @@ func (d *delivery) storeSelection(ctx context.Context, into *Table) error {
 			values = append(values, "q."+sqlgen.ColumnName(d.fitter.positions[i]))
 		}
 	}
-	fill := func(t *Table) error {
-		rows := fmt.Sprintf(" SELECT %s FROM (%s) AS q", strings.Join(values, ", "), d.selection)
-		return d.run(ctx, d.db.insertInto(t, names)+rows)
+	fill := func(t *Table, order string) error {
+		rows := fmt.Sprintf(" SELECT %s FROM (%s) AS q%s", strings.Join(values, ", "), d.selection, order)
+		return run(ctx, d.conn, d.db.insertInto(t, names)+rows)
 	}
 	isSpecial := func(c Column) bool { return c.Sequence != nil || c.ReplacesNull }
 	if !d.needsStage() && more == nil && !slices.ContainsFunc(d.fitter.columns, isSpecial) {
-		return fill(into)
+		return fill(into, d.inOrderOf("q."+d.place))
+	}
+	if d.place != "" {
+		names, values, more = append(names, placeColumn), append(values, "q."+d.place), append(more, placeColumn+" bigint")
 	}
 	return d.throughStage(ctx, into, more, func(stage *Table) error {
-		if err := fill(stage); err != nil {
+		if err := fill(stage, ""); err != nil {
 			return err
 		}
 		if err := d.checkStored(ctx, stage, stores); err != nil {
@@ -221,6 +248,14 @@ func (d *delivery) storeSelection(ctx context.Context, into *Table) error {
 		}
 		return d.findExtremes(ctx, stage)
 	})
+}
+
+// inOrderOf ends a SELECT of rows whose order matters, given the column that has their places.
+func (d *delivery) inOrderOf(column string) string {
+	if d.place == "" {
+		return ""
+	}
+	return " ORDER BY " + column
 }
 
 func (d *delivery) checkStored(ctx context.Context, stage *Table, stores []storing) error {

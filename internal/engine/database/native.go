@@ -27,6 +27,9 @@ type Native struct {
 	Describe func(ctx context.Context, c Conn, text string, t *Table, fields table.Fields) error
 	// Protect has the statements after which a connection refuses to write, and Unprotect those that undo them.
 	Protect, Unprotect []string
+	// ProtectAside and UnprotectAside are those for a job that runs inside, which first sets the rows aside in a
+	// temporary table. They are nil where a query that could write has been refused by then.
+	ProtectAside, UnprotectAside []string
 }
 
 // Query implements format.Querier.

@@ -72,6 +72,10 @@ func TestANativeQueryChangesNothing(t *testing.T) {
 			if rows := s.rows(t, "SELECT n FROM untouched"); err == nil || rows != "[[1]]" {
 				t.Errorf("%s gives the error %v, and leaves %s", write, err, rows)
 			}
+			err = execute(t, beside(t, s.owner()), "CREATE TABLE db.unmade AS FROM db.query($1)", write)
+			if rows := s.rows(t, "SELECT n FROM untouched"); err == nil || rows != "[[1]]" {
+				t.Errorf("inside, %s gives the error %v, and leaves %s", write, err, rows)
+			}
 		}
 	})
 }

@@ -46,7 +46,7 @@ func (db *database) pool(ctx context.Context, job *step.Job) *pool {
 		scope.Defer(func() {
 			p.closeReaders()
 			if p.writer != nil {
-				p.writer.Close()
+				db.spares.release(p.writer)
 			}
 		})
 		return p
@@ -54,6 +54,9 @@ func (db *database) pool(ctx context.Context, job *step.Job) *pool {
 }
 
 func (db *database) open(ctx context.Context, writes bool) (c Conn, err error) {
+	if spare := db.spares.take(ctx, writes); spare != nil {
+		return spare, nil
+	}
 	err = db.invalid
 	if err == nil {
 		c, err = db.connect(ctx, writes)
@@ -82,7 +85,7 @@ func (p *pool) closeReaders() {
 func (p *pool) dropSnapshot() {
 	for _, c := range append(p.idle, p.holder) {
 		if c != nil {
-			c.Close()
+			p.spares.release(c)
 		}
 	}
 	p.idle, p.holder, p.snapshot = nil, nil, nil

@@ -65,6 +65,8 @@ type scan struct {
 	// positions lists the columns that it gives, and offered those that tested counts.
 	positions, offered []int
 	tested             *expr.Expr
+	// within, if set, returns the conditions for the rows that a named job reads.
+	within func(alias string) ([]string, error)
 }
 
 func (s scan) Schema() table.Schema { return s.table.schema().Pick(s.positions) }
@@ -139,12 +141,18 @@ func (s scan) relation(positions []int, alias string, where ...string) sqlgen.Re
 func (s scan) query(part, parts int64) (q sqlstage.Query, err error) {
 	alias := sqlgen.NewName()
 	var where []string
+	if s.within != nil {
+		where, err = s.within(alias)
+	}
+	if err != nil {
+		return q, err
+	}
 	if pages := s.table.Pages; parts > 1 {
 		from, to := pages*part/parts, pages*(part+1)/parts
 		if part == parts-1 {
 			to = 0 // the last range is open, since the table may have grown
 		}
-		where = []string{s.db.Range(alias, from, to)}
+		where = append(where, s.db.Range(alias, from, to))
 	}
 	q.Relation, err = s.db.Dialect.Filtered(s.relation(s.offered, alias, where...), s.tested)
 	if err != nil {

@@ -101,6 +101,9 @@ func (s sink) Stage(ctx context.Context, job *step.Job) (plan.Op, step.Delivery,
 	if err := d.plan(ctx); err != nil {
 		return nil, nil, err
 	}
+	if err := d.readyLedgerEarly(ctx); err != nil {
+		return nil, nil, d.explain(err)
+	}
 	return stagedSink{s, d}, d, nil
 }
 

@@ -18,6 +18,7 @@ import (
 
 const (
 	actionColumn  = "dalang_action"
+	placeColumn   = "dalang_place"
 	addressPrefix = "dalang_address_"
 )
 
@@ -68,8 +69,8 @@ func (d *delivery) throughStage(ctx context.Context, into *Table, more []string,
 }
 
 // run is Exec for a statement that may have parameters.
-func (d *delivery) run(ctx context.Context, statement string) error {
-	_, err := Select[Value[int64]](ctx, d.conn, statement)
+func run(ctx context.Context, c Conn, statement string) error {
+	_, err := Select[Value[int64]](ctx, c, statement)
 	return err
 }
 
@@ -176,7 +177,7 @@ func (d *delivery) deleteReplaced(ctx context.Context) error {
 	if err := execAll(ctx, d.conn, d.db.Changes.TakeTurn(d.table)); err != nil {
 		return err
 	}
-	if err := d.run(ctx, fmt.Sprintf(d.db.Changes.DeleteWhere, d.table.Quoted, d.replaced.inTable)); err != nil {
+	if err := run(ctx, d.conn, fmt.Sprintf(d.db.Changes.DeleteWhere, d.table.Quoted, d.replaced.inTable)); err != nil {
 		return err
 	}
 	return d.refuseKeptRows(ctx, d.table.Quoted+" AS t WHERE "+d.replaced.inTable)
@@ -191,7 +192,8 @@ func (s stage) upsert(ctx context.Context, given []string, keyIsUnique bool) err
 		if len(others) > 0 {
 			action = "UPDATE SET " + s.each("%[1]s = excluded.%[1]s", others)
 		}
-		return s.insert(ctx, s.table, given, fmt.Sprintf(" ON CONFLICT (%s) DO %s", s.each("%s", key), action))
+		onConflict := fmt.Sprintf(" ON CONFLICT (%s) DO %s", s.each("%s", key), action)
+		return s.conn.Exec(ctx, s.insertion(s.table, given, "")+onConflict)
 	}
 	statements := slices.Concat(s.analysis(), s.TakeTurn(s.table))
 	if len(others) > 0 {
@@ -247,15 +249,19 @@ func (s stage) act(ctx context.Context, action format.Action, isOfAction string)
 
 // insert adds the rows of the stage that what follows its name leaves.
 func (s stage) insert(ctx context.Context, into *Table, columns []string, rest string) error {
-	from := s.name + " AS s" + rest
 	// MariaDB wants a default for each of the other columns, even if there is no row to give it to.
 	if s.Latest != "" && len(columns) < len(into.Columns) {
-		first, err := Select[Value[int64]](ctx, s.conn, "SELECT 1 FROM "+from+" LIMIT 1"+s.Latest)
+		first, err := Select[Value[int64]](ctx, s.conn, "SELECT 1 FROM "+s.name+" AS s"+rest+" LIMIT 1"+s.Latest)
 		if err != nil || len(first) == 0 {
 			return err
 		}
 	}
-	return s.conn.Exec(ctx, s.db.insertInto(into, columns)+" SELECT "+s.each("s.%s", columns)+" FROM "+from)
+	return s.conn.Exec(ctx, s.insertion(into, columns, rest))
+}
+
+func (s stage) insertion(into *Table, columns []string, rest string) string {
+	rows := " SELECT " + s.each("s.%s", columns) + " FROM " + s.name + " AS s" + rest
+	return s.db.insertInto(into, columns) + rows + s.inOrderOf("s."+placeColumn)
 }
 
 func (db *database) insertInto(t *Table, columns []string) string {

@@ -271,13 +271,13 @@ type absence struct{ error }
 
 func (absence) Is(other error) bool { return other == fs.ErrNotExist }
 
-// ListTables implements format.Lister. It leaves out those of the system itself.
+// ListTables implements format.Lister. It leaves out those of the system itself, and ours.
 func (db *database) ListTables(ctx context.Context, job *step.Job) (names []string, _ error) {
 	p := db.pool(ctx, job)
 	err := p.inspect(ctx, func(Conn) error { return nil })
 	for _, name := range p.names {
 		switch {
-		case slices.Contains(db.OwnSchemas, name.Schema):
+		case slices.Contains(db.OwnSchemas, name.Schema) || name.Name == positionsTable || name.Name == stateTable:
 		case name.Visible:
 			names = append(names, name.Name)
 		default:

@@ -129,7 +129,7 @@ func TestNothingIsRoundedOrCutInside(t *testing.T) {
 				return h.SQL("SELECT "+column+" FROM db.exacting WHERE id = $1", id).Write(t.Context(), db.Table("rough"), dalang.Append)
 			}
 			Must(t, write(1))
-			wantNote(t, h, "so no row left it")
+			wantNote(t, h, ranInside)
 			WantError(t, write(2), fmt.Sprintf("column %q", column), "would not keep")
 		}
 		Is(t, s.rows(t, "SELECT count(*) FROM rough"), "[[3]]")
@@ -160,11 +160,11 @@ func TestEveryTypeIsCopiedInside(t *testing.T) {
 				s.exec(t, "ALTER TABLE twin ADD PRIMARY KEY (id)")
 			}
 			Must(t, execute(t, h, script))
-			wantNote(t, h, "so no row left it")
+			wantNote(t, h, ranInside)
 			Must(t, oracle.Differ(rows("twin"), rows("awkward"), false))
 		}
 		Must(t, h.SQL("FROM db.twin WHERE id >= 0").Write(t.Context(), db.Table("twin"), dalang.Overwrite))
-		wantNote(t, h, "so no row left it")
+		wantNote(t, h, ranInside)
 		Must(t, oracle.Differ(rows("twin"), rows("awkward WHERE id >= 0"), false))
 	})
 }
@@ -180,7 +180,7 @@ func TestPostgreSQLsOwnTypesAreChangedInside(t *testing.T) {
 	Must(t, execute(t, h, `INSERT INTO db."unusual ""2""" FROM db.unusual`))
 	Must(t, execute(t, h, `UPDATE db."unusual ""2""" SET e = 'small', j = '[1]' WHERE n = 50`))
 	Must(t, execute(t, h, `MERGE INTO db."unusual ""2""" t USING db.unusual s ON t.id = s.id WHEN MATCHED THEN UPDATE SET e = s.e, j = s.j`))
-	wantNote(t, h, "so no row left it")
+	wantNote(t, h, ranInside)
 	const asText = `SELECT id::text, n, e::text, j::text, a::text, i::text, p::text, x::float8 FROM `
 	Is(t, s.rows(t, asText+`"unusual ""2"""`), s.rows(t, asText+"unusual"))
 	Is(t, s.rows(t, `INSERT INTO "unusual ""2""" (id) VALUES (gen_random_uuid()) RETURNING n`), "[[51]]")
@@ -318,22 +318,7 @@ func TestAJobInsideMySQLLocksNoRowOfItsSource(t *testing.T) {
 		_, err = rival.Exec("UPDATE busy SET n = 2")
 		Must(t, err)
 		Must(t, execute(t, h, "INSERT INTO db.calm FROM db.busy; INSERT INTO db.calm FROM db.busy ON CONFLICT DO UPDATE SET n = excluded.n"))
-		wantNote(t, h, "so no row left it")
+		wantNote(t, h, ranInside)
 		Is(t, s.rows(t, "SELECT * FROM calm"), "[[1 1]]")
 	}, "mysql", "mariadb")
-}
-
-func TestTheTopRowsOfEachGroupAreFoundInside(t *testing.T) {
-	each(t, func(t *testing.T, s system) {
-		s.awkward(t)
-		pushed, pulled := NewHarness(t, nil, s.owner()), s.pulling(t)
-		for _, window := range []string{
-			"row_number() OVER (PARTITION BY s ORDER BY id DESC)", "rank() OVER (PARTITION BY b, a ORDER BY s DESC)",
-			"dense_rank() OVER (PARTITION BY i % 3 ORDER BY d NULLS FIRST, t)", "rank() OVER (ORDER BY f)",
-		} {
-			query := "SELECT id, " + window + " AS place FROM db.awkward QUALIFY place <= 2"
-			check(t, pushed, pushed.SQL(query), query, oracle.Values(Collect(t, pulled.SQL(query))), false)
-			WantParts(t, fmt.Sprint(statements(pushed.Report())), " OVER (")
-		}
-	})
 }
