@@ -122,6 +122,7 @@ var forAll = cases{
 	"Cancel": testCancel, "Errors": testErrors, "Credentials": testCredentials,
 	"AddedParts": testAddedParts, "AddedDuringOverwrite": testAddedDuringOverwrite,
 	"CopiedOver": testCopiedOver, "RestoredManifest": testRestoredManifest, "Delta": testDelta,
+	"NamedJobs": testNamedJobs,
 
 	"Bulk/Pages": testPages, "Bulk/Formats": testFormats, "Bulk/LargeObjects": testLargeObjects,
 	"Bulk/FailedJob": testFailedJob,
@@ -155,7 +156,9 @@ func run(t *testing.T, start func() (*teststore.Store, error), more ...cases) {
 	}
 }
 
-func TestS3(t *testing.T)    { run(t, teststore.S3, overHTTP) }
+func TestS3(t *testing.T) {
+	run(t, teststore.S3, overHTTP, cases{"BatchCutAtEachStep": testBatchCutAtEachStep})
+}
 func TestGCS(t *testing.T)   { run(t, teststore.GCS, overHTTP, onGCS) }
 func TestAzure(t *testing.T) { run(t, teststore.Azure, overHTTP, onAzure) }
 func TestHDFS(t *testing.T)  { run(t, teststore.HDFS, onHDFS) }

@@ -332,7 +332,7 @@ func testManifest(t *testing.T, p place) {
 	p.want("copied/", "1")
 	for text, want := range map[string]string{
 		`{"dalang":1,"parts":["part-00009"]}`: "it lists part-00009, which is missing",
-		`{"dalang":3}`:                        "format version 3",
+		`{"dalang":4}`:                        "format version 4",
 		`{"dalang":1,"par`:                    "damaged",
 	} {
 		p.put("copied/_SUCCESS", text)

@@ -61,7 +61,7 @@ var endings = []string{fileEnding, streamEnding, ".feather", ".ipc"}
 
 func init() { format.Register(plugin.Manifest{Name: "arrow", Endings: endings}, optionsByName, File) }
 
-func (l location) ReadOp(t codec.Type) (plan.Op, error) { return format.ReadTable(l.url, t, l.open) }
+func (l location) ReadOp(t codec.Type) (plan.Op, error) { return format.ReadFiles(l.url, t, l.open) }
 
 func (l location) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {
 	if format.IsCompressed(l.url) {

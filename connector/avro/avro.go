@@ -62,7 +62,7 @@ func init() {
 	format.Register(plugin.Manifest{Name: "avro", Endings: []string{ending}}, optionsByName, File)
 }
 
-func (l location) ReadOp(t codec.Type) (plan.Op, error) { return format.ReadTable(l.url, t, l.open) }
+func (l location) ReadOp(t codec.Type) (plan.Op, error) { return format.ReadFiles(l.url, t, l.open) }
 
 // writtenCodecs has Avro's name for each of ours.
 var writtenCodecs = map[string]string{

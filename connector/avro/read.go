@@ -35,7 +35,7 @@ func (l location) open(ctx context.Context, job *step.Job, _ table.Fields) (form
 	if err != nil {
 		return nil, err
 	}
-	t, err := l.Unite(job, l.url, files)
+	t, err := l.Unite(ctx, job, l.url, files)
 	t.WorkPerValue = 60 * time.Nanosecond
 	return t, err
 }

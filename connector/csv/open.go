@@ -46,6 +46,10 @@ func (l location) open(ctx context.Context, job *step.Job, fields table.Fields) 
 	if err != nil {
 		return nil, err
 	}
+	known := map[int]int{}
+	for i, c := range l.KnownColumns(ctx, fields) {
+		known[s.add(c, known)] = i
+	}
 	files, err := textrows.Inspect(ctx, listed, l.Options, l.ExtentFor(job, l.url, fields), s.look)
 	if err != nil {
 		return nil, err

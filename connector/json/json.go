@@ -93,7 +93,7 @@ func (l location) ReadOp(t codec.Type) (plan.Op, error) {
 	}
 	l.Endings = append([]string{".jsonl", ".ndjson"}, endings...)
 	l.RejectsTo = func(url string) format.Location { return File(url) }
-	return format.ReadTable(l.URL, t, l.Open)
+	return format.ReadFiles(l.URL, t, l.Open)
 }
 
 func (l location) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {

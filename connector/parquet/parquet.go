@@ -69,7 +69,7 @@ func init() {
 }
 
 func (l location) ReadOp(t codec.Type) (plan.Op, error) {
-	return format.ReadTable(l.URL, t, l.OpenInZone)
+	return format.ReadFiles(l.URL, t, l.OpenInZone)
 }
 
 func (l location) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {

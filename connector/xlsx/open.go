@@ -44,7 +44,7 @@ func (l location) open(ctx context.Context, job *step.Job, fields table.Fields) 
 		return nil, err
 	}
 	declared, _ := l.text.Check() // ReadOp has checked them
-	warnings := l.settleTypes(books, declared, fields)
+	warnings := l.settleTypes(books, l.text.KnownColumns(ctx, fields), declared, fields)
 	var files []*filerows.File
 	for _, book := range books {
 		files = append(files, book.file())
@@ -54,7 +54,7 @@ func (l location) open(ctx context.Context, job *step.Job, fields table.Fields) 
 			}
 		}
 	}
-	t, err := l.Unite(job, l.url, files, declared...)
+	t, err := l.Unite(ctx, job, l.url, files, declared...)
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +126,10 @@ func commonFindings(books []*surveyed) (common []format.Finding) {
 }
 
 // settleTypes gives the columns of one name the same type in every workbook, and returns the doubts about those.
-func (l location) settleTypes(books []*surveyed, declared table.Schema, fields table.Fields) (doubts []string) {
+// all starts with those that are known.
+func (l location) settleTypes(
+	books []*surveyed, all []textrows.Column, declared table.Schema, fields table.Fields,
+) (doubts []string) {
 	if l.header != nil && !*l.header {
 		for _, book := range books {
 			for i := range min(len(book.columns), len(fields)) {
@@ -135,7 +138,11 @@ func (l location) settleTypes(books []*surveyed, declared table.Schema, fields t
 		}
 	}
 	var union filerows.Union
-	var all []textrows.Column
+	var known []string
+	for _, c := range all {
+		known = append(known, c.Name)
+	}
+	union.Place(known)
 	placed := make([][]int, len(books))
 	for i, book := range books {
 		placed[i] = union.Place(book.schema().Names())

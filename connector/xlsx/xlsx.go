@@ -116,7 +116,7 @@ func (l location) ReadOp(t codec.Type) (plan.Op, error) {
 	if err := cmp.Or(errOptions, errRange); err != nil {
 		return nil, err
 	}
-	return format.ReadTable(l.url, t, l.open)
+	return format.ReadFiles(l.url, t, l.open)
 }
 
 func (l location) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {

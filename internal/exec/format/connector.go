@@ -145,7 +145,7 @@ func FirstFile(ctx context.Context, job *step.Job, url string, options map[strin
 	if showsFormat {
 		return url, nil
 	}
-	files, err := ListFiles(ctx, job.WithCredentials(credentials), url)
+	files, err := filesToJudge(ctx, job.WithCredentials(credentials), url)
 	if err != nil || len(files) == 0 {
 		return url, err
 	}
@@ -163,6 +163,18 @@ func FirstFile(ctx context.Context, job *step.Job, url string, options map[strin
 	return first, nil
 }
 
+// filesToJudge shares the listing of a named job, for which a folder may be empty.
+func filesToJudge(ctx context.Context, job *step.Job, url string) ([]storage.File, error) {
+	if AdvanceOf(job) == nil || !storage.NamesMany(url) {
+		return ListFiles(ctx, job, url)
+	}
+	listing, err := listOnce(ctx, job, url)
+	if err == nil {
+		listing, err = storage.Unpacked(ctx, job.Stores, listing, url)
+	}
+	return listing.Files, err
+}
+
 func lacksImport(err error) bool {
 	_, lacks := errors.AsType[plugin.NotImported](err)
 	return lacks
@@ -177,6 +189,9 @@ func ConnectorOfFiles(ctx context.Context, job *step.Job, url string, options ma
 	c, err := ConnectorFor(first)
 	if err == nil || lacksImport(err) {
 		return c, err
+	}
+	if first == url && AdvanceOf(job) != nil && storage.NamesMany(url) {
+		return emptyFolder, nil
 	}
 	const advice = "name the format, as in FROM csv('%s'), or %s(…) for plain lines"
 	return c, fmt.Errorf("%w; "+advice, err, storage.Redact(url), textFunction)

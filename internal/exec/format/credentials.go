@@ -47,6 +47,9 @@ func (c credentialed) apply(op plan.Op, err error) (plan.Op, error) {
 	case tableSource:
 		op.credentials = c.path
 		return op, nil
+	case fileSource:
+		op.credentials = c.path
+		return op, nil
 	case tableSink:
 		op.credentials = c.path
 		return op, nil

@@ -31,7 +31,11 @@ func ListTable(ctx context.Context, job *step.Job, url string, endings []string)
 		return nil, err
 	}
 	fits := func(f storage.File) bool { return slices.Contains(endings, Ending(f.URL)) }
-	usual := slices.IndexFunc(listing.Files, fits)
+	all := listing.Files
+	if news := newsAt(ctx, url); news != nil && !news.all.AreArchives {
+		all = news.all.Files
+	}
+	usual := slices.IndexFunc(all, fits)
 	if listing.Base == "" || listing.Pattern || usual < 0 {
 		return listing.Files, nil
 	}
@@ -40,7 +44,7 @@ func ListTable(ctx context.Context, job *step.Job, url string, endings []string)
 		if fits(f) {
 			files = append(files, f)
 		} else if f.Size > 0 {
-			ending := Ending(listing.Files[usual].URL) + string(compressionOf(listing.Files[usual].URL))
+			ending := Ending(all[usual].URL) + string(compressionOf(all[usual].URL))
 			return nil, fmt.Errorf("%s is not named like the %s files in its folder; "+
 				"to read only those use the pattern %s**/*%[2]s, or to read all %[3]s**", f.URL, ending, listing.Base)
 		}

@@ -134,9 +134,12 @@ func KeeperOf(sink Sink) (PositionKeeper, error) {
 	if invalid, isInvalid := sink.(Invalid); isInvalid {
 		return nil, invalid.Err
 	}
-	keeper, keeps := sink.(PositionKeeper)
-	if !keeps {
+	if keeper, keeps := sink.(PositionKeeper); keeps {
+		return keeper, nil
+	}
+	keeper, err := keeperOfFiles(sink)
+	if keeper == nil && err == nil {
 		return nil, errors.New("a named job keeps its position in its target, which must be a folder, a table or a topic")
 	}
-	return keeper, nil
+	return keeper, err
 }

@@ -11,6 +11,8 @@
 //     arrangement.go sorts rows into key=value folders, and packing.go makes files of the wanted size.
 //     file_options.go has the options that all formats share.
 //     own_input.go guards a job that overwrites what it reads.
+//   - Named jobs: feed.go and ledger.go say what they ask of a source and of a target. new_files.go and
+//     folder_ledger.go are those of a folder.
 package format
 
 import (

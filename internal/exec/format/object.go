@@ -62,7 +62,7 @@ func (l Object) check(t codec.Type) error {
 
 // ReadOp implements Source.
 func (l Object) ReadOp(t codec.Type) (plan.Op, error) {
-	return readObjects{url: l.URL, typ: t}, l.check(t)
+	return readObjects{followedFiles: followedFiles{url: l.URL}, typ: t}, l.check(t)
 }
 
 // WriteOp implements Sink.
@@ -158,11 +158,11 @@ func (b objectBlock) load(file io.ReaderAt) ([]byte, error) {
 }
 
 type readObjects struct {
-	url, credentials string
-	typ              codec.Type
-	files            []storage.File
-	blocks           [][]objectBlock // of each file
-	rows, bytes      int64
+	followedFiles
+	typ         codec.Type
+	files       []storage.File
+	blocks      [][]objectBlock // of each file
+	rows, bytes int64
 }
 
 func (r readObjects) Profile() plan.Profile {
@@ -180,7 +180,7 @@ func (r readObjects) Profile() plan.Profile {
 }
 
 func (r readObjects) Bind(ctx context.Context, job *step.Job) (_ plan.Op, err error) {
-	r.files, err = ListFiles(ctx, job.WithCredentials(r.credentials), r.url)
+	r.files, err = ListFiles(r.inBatch(ctx, nil), job.WithCredentials(r.credentials), r.url)
 	if err != nil {
 		return nil, err
 	}

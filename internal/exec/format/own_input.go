@@ -35,6 +35,11 @@ type stamp struct {
 func findInput(
 	ctx context.Context, job *step.Job, url string, readsOnce func(storage.File) bool,
 ) (storage.Listing, error) {
+	if news := newsAt(ctx, url); news != nil {
+		listing := news.all
+		listing.Files = slices.Clone(news.files)
+		return storage.Unpacked(ctx, job.Stores, listing, url)
+	}
 	listing, err := storage.Find(ctx, job.Stores, url)
 	if err != nil {
 		return listing, err

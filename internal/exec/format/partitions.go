@@ -160,6 +160,14 @@ func (p Partition) isWrittenAs(t table.Type) bool {
 	return p.Value == written
 }
 
+// WiderKey returns the type of a key's column that has the values of two.
+func WiderKey(a, b table.Type) table.Type {
+	if common, ok := table.Common(a, b); ok {
+		return common
+	}
+	return table.Of(table.Text)
+}
+
 // PartitionColumns returns a column for each key of some partitions, in the order in which they first appear.
 func PartitionColumns(partitions []Partition) (columns table.Schema) {
 	byKey := map[string][]Partition{}

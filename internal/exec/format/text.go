@@ -29,7 +29,7 @@ func (l Text) ReadOp(t codec.Type) (plan.Op, error) {
 	if t != codec.Of[string]() {
 		return nil, fmt.Errorf("a text file holds strings, not %v; read strings and Map them", t.Reflect())
 	}
-	return readText{url: l.URL}, nil
+	return readText{followedFiles: followedFiles{url: l.URL}}, nil
 }
 
 // WriteOp implements Sink.
@@ -42,8 +42,8 @@ func (l Text) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {
 }
 
 type readText struct {
-	url, credentials string
-	files            []storage.File
+	followedFiles
+	files []storage.File
 	// starts has those that are known of the files.
 	starts   []*textStart
 	estimate plan.Estimate
@@ -62,7 +62,7 @@ func (r readText) Profile() plan.Profile {
 }
 
 func (r readText) Bind(ctx context.Context, job *step.Job) (_ plan.Op, err error) {
-	r.files, err = ListFiles(ctx, job.WithCredentials(r.credentials), r.url)
+	r.files, err = ListFiles(r.inBatch(ctx, nil), job.WithCredentials(r.credentials), r.url)
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ type linesAt struct {
 	replaces bool
 }
 
-func (l linesAt) ReadOp(t codec.Type) (plan.Op, error) { return ReadTable(l.url, t, l.open) }
+func (l linesAt) ReadOp(t codec.Type) (plan.Op, error) { return ReadFiles(l.url, t, l.open) }
 
 func (l linesAt) open(ctx context.Context, job *step.Job, _ table.Fields) (Table, error) {
 	t := lineTable{replaces: l.replaces, all: table.Schema{
@@ -63,7 +63,7 @@ func (l linesAt) open(ctx context.Context, job *step.Job, _ table.Fields) (Table
 			t.positions = append(t.positions, position)
 		}
 	}
-	bound, err := readText{url: l.url}.Bind(ctx, job)
+	bound, err := readText{followedFiles: followedFiles{url: l.url}}.Bind(ctx, job)
 	t.text, _ = bound.(readText)
 	return t, err
 }

@@ -126,7 +126,7 @@ func (w writeFiles) Stage(ctx context.Context, job *step.Job) (plan.Op, step.Del
 		return nil, nil, err
 	}
 	staging, err := store.Stage(ctx, storage.Target{
-		URL: w.url, Mode: w.mode, Ending: w.format.Ending(), Replaced: w.replaced,
+		URL: w.url, Mode: w.mode, Ending: w.format.Ending(), Replaced: w.replaced, Move: moveOf(AdvanceOf(job)),
 		Recheck: func(ctx context.Context, canonical string) error { return w.checkOwnInput(ctx, job, canonical) },
 		IsInput: func(canonical string, exists bool) bool { return isOwnInput(job, canonical, exists) },
 		Join: func(out io.Writer, old, added storage.File) error {
@@ -325,7 +325,8 @@ func (d *fileDelivery) Receive(ctx context.Context, p *step.Process, meter *step
 				d.parts = append(d.parts, b.([]string)...)
 				return nil
 			})
-			if err != nil || len(d.parts) > 0 {
+			// A batch without rows only moves its position.
+			if err != nil || len(d.parts) > 0 || d.ledger() != nil && d.Existed() && !d.dropsRows {
 				return err
 			}
 			// An empty folder would not say what it holds.
@@ -352,5 +353,16 @@ func (d *fileDelivery) Commit(ctx context.Context) error {
 			return err
 		}
 	}
+	if ledger := d.ledger(); ledger != nil {
+		return ledger.commit(ctx, d.Staging, d.parts, AdvanceOf(d.job))
+	}
 	return d.Staging.Commit(ctx, d.parts)
+}
+
+// ledger is nil unless the job is a batch whose target is this folder.
+func (d *fileDelivery) ledger() (folder *folderLedger) {
+	if batch, isBatch := d.job.Host.(Advancer); isBatch {
+		folder, _ = batch.Ledger().(*folderLedger)
+	}
+	return folder
 }

@@ -1,6 +1,7 @@
 package bucket
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -97,7 +98,11 @@ func (s *folderStaging) commit(ctx context.Context, parts []string) error {
 		return err
 	}
 	f, err := c.readManifest(ctx, s.root)
-	if err != nil || slices.Contains(f.Parts, parts[0]) {
+	if err != nil || s.hasLanded(f, parts) {
+		return err
+	}
+	jobs, err := f.Jobs.After(s.move())
+	if err != nil {
 		return err
 	}
 	f.runs, err = c.readRuns(ctx, s.root)
@@ -129,7 +134,10 @@ func (s *folderStaging) commit(ctx context.Context, parts []string) error {
 	}
 
 	next := manifest{Version: manifestVersion, Folder: checksumOf(f.url), Parts: parts, Removed: map[string]string{}}
-	next.After = f.lineage()
+	next.After, next.Jobs = f.lineage(), jobs
+	if jobs != nil {
+		next.Version = versionWithJobs
+	}
 	if s.mode == storage.Append && f.success != nil {
 		isGone := func(part string) bool { return gone[s.root+part] }
 		next.Parts = slices.DeleteFunc(append(s.oldParts(page.Objects, f), parts...), isGone)
@@ -146,6 +154,15 @@ func (s *folderStaging) commit(ctx context.Context, parts []string) error {
 		}
 	}
 	return s.replaceManifest(ctx, f, next)
+}
+
+// hasLanded reports whether an earlier attempt has, whose answer was lost.
+func (s *folderStaging) hasLanded(f folderState, parts []string) bool {
+	if len(parts) > 0 {
+		return slices.Contains(f.Parts, parts[0])
+	}
+	m := s.move()
+	return s.intents != nil && bytes.Equal(f.Jobs.Position(m.Job), m.To)
 }
 
 func (s *folderStaging) replaceManifest(ctx context.Context, old folderState, next manifest) error {

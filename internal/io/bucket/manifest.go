@@ -23,6 +23,8 @@ import (
 const (
 	markerPrefix    = "_dalang-run-"
 	manifestVersion = 2
+	// versionWithJobs keeps an earlier release from a folder whose positions it would drop.
+	versionWithJobs = 3
 )
 
 // ownPartPattern captures a part's run, and how many folders lie between it and the manifest.
@@ -81,6 +83,8 @@ type manifest struct {
 	Removed map[string]string `json:"removed,omitempty"`
 	// After has revisions that this one descends from, the latest first. Version 1 lacks it.
 	After []string `json:"after,omitempty"`
+	// Jobs is that of version 3, or of a file that was copied from a disk.
+	Jobs *storage.Jobs `json:"jobs,omitempty"`
 }
 
 // stampOf tells a listed object from a later one of its name. A version alone may be a mere digest of the content.
@@ -120,8 +124,14 @@ func (c *client) readManifest(ctx context.Context, root string) (f folderState, 
 	if err := json.Unmarshal(text, &f.manifest); err != nil && strings.HasPrefix(string(text), `{"dalang"`) {
 		return f, c.explain(f.success.Key, fmt.Errorf("the list of parts is damaged: %w", err))
 	}
-	if f.Version > manifestVersion {
-		err := fmt.Errorf("it has format version %d, and this dalang reads up to version %d", f.Version, manifestVersion)
+	if f.Version > versionWithJobs {
+		err := fmt.Errorf("it has format version %d, and this dalang reads up to version %d", f.Version, versionWithJobs)
+		return f, c.explain(f.success.Key, err)
+	}
+	if f.Jobs != nil {
+		f.Jobs, err = storage.JobsIn(text)
+	}
+	if err != nil {
 		return f, c.explain(f.success.Key, err)
 	}
 	for i, part := range f.Parts {

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
@@ -47,14 +48,14 @@ func (a Access) Retry(ctx context.Context, request func() error) (unsure bool, _
 		case errors.Is(err, ErrThrottled) || errors.Is(err, ErrOverloaded):
 			if time.Since(began) >= a.Patience {
 				said := fmt.Sprintf("still throttled after %v (dalang.store.patience): %v", a.Patience, err)
-				return unsure, &Failure{Said: said}
+				return unsure, &Failure{Cause: format.ErrUnavailable, Said: said}
 			}
 			wait = min(wait, longestThrottledWait)
 		case broken || errors.Is(err, ErrBusy):
 			failures++
 			if failures == a.Attempts {
 				said := fmt.Sprintf("no success in %d attempts (dalang.store.attempts): %v", failures, err)
-				return unsure, &Failure{Said: said}
+				return unsure, &Failure{Cause: format.ErrUnavailable, Said: said}
 			}
 			wait = min(wait, longestWait)
 		default:

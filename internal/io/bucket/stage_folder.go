@@ -38,6 +38,8 @@ type folderStaging struct {
 	existed bool
 	// replaced is that of the storage.Target.
 	replaced func(old, added []string) ([]string, error)
+	// move is its MoveNow.
+	move func() *storage.Move
 	// content is that of the folder when the run began, as contentOf gives it.
 	content map[string]string
 	// kept has the parts that are committed, or may be. If that is unsure the
@@ -53,6 +55,7 @@ type folderStaging struct {
 
 func (c *client) stageFolder(ctx context.Context, target storage.Target, root string) (storage.Staging, error) {
 	s := &folderStaging{ctx: ctx, client: c, root: root, mode: target.Mode, replaced: target.Replaced}
+	s.move = target.MoveNow
 	s.run = run{folder: c.file(Object{Key: root}), id: newRunID(c.url(root)), ending: target.Ending}
 	if err := s.survey(ctx); err != nil {
 		return nil, err
@@ -201,6 +204,7 @@ func (s *folderStaging) inspect(ctx context.Context, objects []Object, f folderS
 		folders := strings.Split(name, "/")
 		switch base := folders[len(folders)-1]; {
 		case running || strings.HasPrefix(name, markerPrefix) || name == storage.SuccessMarker:
+		case folders[0] == storage.StateFolder:
 		case strings.HasPrefix(base, storage.StagingPrefix) || strings.HasPrefix(base, LockPrefix):
 		case s.mode == storage.Create:
 			return storage.Exists(s.Canonical())

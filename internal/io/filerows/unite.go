@@ -1,6 +1,7 @@
 package filerows
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -46,9 +47,13 @@ func (u *Union) Place(names []string) []int {
 
 // Unite returns the table with every column that some file or folder has, in a type that holds all of its values.
 // declared may give the types of the folders' columns.
-func (o Options) Unite(job *step.Job, url string, files []*File, declared ...table.Column) (Table, error) {
+func (o Options) Unite(
+	ctx context.Context, job *step.Job, url string, files []*File, declared ...table.Column,
+) (Table, error) {
 	t := Table{url: url, files: files}
 	var union Union
+	known := format.KnownColumns(ctx, o.RowColumn)
+	union.Place(known.Names())
 	placed := make([][]int, len(files))
 	for i, f := range files {
 		if err := o.CheckOrigin(f.File, f.Columns.Names(), o.RowColumn); err != nil {
@@ -57,9 +62,12 @@ func (o Options) Unite(job *step.Job, url string, files []*File, declared ...tab
 		f.constants, placed[i] = o.ConstantsOf(f.File), union.Place(f.Columns.Names())
 	}
 	t.all = make(table.Schema, len(union.Names))
+	copy(t.all, known)
+	isStored := make([]bool, len(t.all))
 	for i, f := range files {
 		for j, c := range f.Columns {
 			column := &t.all[placed[i][j]]
+			isStored[placed[i][j]] = true
 			common, ok := table.Common(column.Type, c.Type)
 			if !ok {
 				return t, fmt.Errorf("column %q is %v in %s, but %v in other files", c.Name, c.Type, f.URL, column.Type)
@@ -67,7 +75,7 @@ func (o Options) Unite(job *step.Job, url string, files []*File, declared ...tab
 			column.Name, column.Type = union.Names[placed[i][j]], common
 		}
 	}
-	t.addFolderColumns(&union, declared)
+	t.addFolderColumns(&union, isStored, declared)
 	if o.RowColumn != "" {
 		t.all = append(t.all, table.Column{Name: o.RowColumn, Type: table.Of(table.Int)})
 	}
@@ -93,7 +101,7 @@ func (o Options) Unite(job *step.Job, url string, files []*File, declared ...tab
 }
 
 // addFolderColumns gives the table a column for each key that no file stores.
-func (t *Table) addFolderColumns(union *Union, declared table.Schema) {
+func (t *Table) addFolderColumns(union *Union, isStored []bool, declared table.Schema) {
 	var partitions []format.Partition
 	for _, f := range t.files {
 		partitions = append(partitions, f.constants...)
@@ -103,10 +111,13 @@ func (t *Table) addFolderColumns(union *Union, declared table.Schema) {
 			c.Type = declared[given[0]].Type
 		}
 		position := union.Place([]string{c.Name})[0]
-		if position == len(t.all) {
+		switch {
+		case position == len(t.all):
 			t.all = append(t.all, c)
-		} else if t.all[position].Type.Kind == table.Null {
+		case t.all[position].Type.Kind == table.Null:
 			t.all[position].Type = c.Type
+		case position < len(isStored) && !isStored[position]:
+			t.all[position].Type = format.WiderKey(t.all[position].Type, c.Type)
 		}
 	}
 }

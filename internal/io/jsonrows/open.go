@@ -56,12 +56,14 @@ func (f Files) Open(ctx context.Context, job *step.Job, fields table.Fields) (fo
 		return nil, o.firstProblem
 	}
 	t := textrows.Table{URL: f.URL, Files: files, Layout: strings.Join(o.layouts, ", and ")}
-	o.survey.Folders = f.OriginColumns(files)
+	known := f.KnownColumns(ctx, fields)
+	o.survey.Folders = slices.Concat(known, f.OriginColumns(files))
 	isSurveyed := !slices.ContainsFunc(files, func(f *textrows.File) bool { return !f.IsSurveyed })
 	t.Columns, err = o.survey.Columns(f.Options, fields, isSurveyed)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", storage.Redact(f.URL), err)
 	}
+	textrows.KnownFirst(t.Columns, known)
 	for _, file := range files {
 		for i, c := range t.Columns {
 			if _, err := file.TakeFromFolder(i, c); err != nil {

@@ -73,18 +73,12 @@ func (m *member) readFolders(footer *metadata.FileMetaData) error {
 }
 
 // addFolderColumns gives the table a column for each key that no file stores.
-func (s *scan) addFolderColumns() {
-	stored := len(s.all)
+func (s *scan) addFolderColumns(isStored []bool) {
 	widen := func(name string, t table.Type) {
 		position := s.place(name, nil)
-		if position < stored {
-			return
+		if position >= len(isStored) || !isStored[position] {
+			s.all[position].Type = format.WiderKey(s.all[position].Type, t)
 		}
-		common, ok := table.Common(s.all[position].Type, t)
-		if !ok {
-			common = table.Of(table.Text)
-		}
-		s.all[position].Type = common
 	}
 	var untyped []format.Partition
 	for _, m := range s.members {

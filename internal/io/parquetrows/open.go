@@ -194,6 +194,7 @@ func (l Files) Open(ctx context.Context, job *step.Job, _ table.Fields) (format.
 	if err != nil {
 		return nil, err
 	}
+	s.all = format.KnownColumns(ctx, l.FileColumn, l.RowColumn)
 	if err := s.unite(); err != nil {
 		return nil, err
 	}
@@ -237,7 +238,10 @@ func (s *scan) unite() error {
 		}
 	}
 	// The columns that may give way to another type come later, and those without any value last.
-	hasValues := make([]bool, len(s.all))
+	hasValues, isStored := make([]bool, len(s.all)), make([]bool, len(s.all))
+	for position, c := range s.all {
+		hasValues[position] = c.Type.Kind != table.Null // in an earlier batch
+	}
 	for _, turn := range []firmness{firm, givesWay, vacant} {
 		for i, m := range s.members {
 			for j, c := range m.columns() {
@@ -245,6 +249,7 @@ func (s *scan) unite() error {
 				if s.firmnessOf(m, j) != turn {
 					continue
 				}
+				isStored[position] = true
 				if turn == vacant && !m.shapes(s.all[position].Type, c, hasValues[position]) {
 					placed[i][j] = -1 // so it is read as NULL, like one that the file lacks
 					continue
@@ -256,7 +261,7 @@ func (s *scan) unite() error {
 			}
 		}
 	}
-	s.addFolderColumns()
+	s.addFolderColumns(isStored)
 	for i, m := range s.members {
 		for position := range s.all {
 			m.sources = append(m.sources, columnSource{position: slices.Index(placed[i], position)})

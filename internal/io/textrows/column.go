@@ -45,6 +45,8 @@ type Column struct {
 	ofField bool
 	// isLine says that no file has it, since it numbers their lines.
 	isLine bool
+	// isKnown says that it is from the earlier batches of a named job.
+	isKnown bool
 	// lacksOrder says that it has a date of several readings, and that nothing in its file shows the order.
 	lacksOrder bool
 	// finer says that some time had nanoseconds.

@@ -175,10 +175,10 @@ func (c Column) WithAmbiguousDatesAsText() Column {
 // Merge returns the column that holds the values of two files.
 func (c Column) Merge(other Column) Column {
 	// A file that shows no value goes with any type.
-	if other.Blank && c.Type.Kind != table.Null {
+	if other.Blank && c.Type.Kind != table.Null || c.takesAny() {
 		return c
 	}
-	if c.Blank {
+	if c.Blank || other.takesAny() {
 		other.Name, other.frequencies = c.Name, c.frequencies
 		return other
 	}
@@ -193,6 +193,9 @@ func (c Column) Merge(other Column) Column {
 		common = decimal
 	}
 	c.decimal = decimal
+	if !common.Equal(c.Type) {
+		c.BlankLeaves = nil
+	}
 	c.Type, c.Doubt, c.Signed = common, cmp.Or(c.Doubt, other.Doubt), c.Signed || other.Signed
 	if !ok {
 		c.Type = table.Of(table.Text)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +21,8 @@ type Listing struct {
 	Base string
 	// Pattern says that Files are only those in Base that match a pattern.
 	Pattern bool
+	// AreArchives says that the data is in members of the Files. Only FindStored sets it.
+	AreArchives bool
 	// Names returns the names of the files and folders directly in a folder, hidden ones too.
 	// A folder that is missing, or that the user may not list, has none.
 	Names func(ctx context.Context, folder string) ([]string, error)
@@ -45,13 +49,39 @@ func isDataFolder(name string) bool {
 // Some folders are more than their files: a log says which files count, and the others hold rows that were
 // removed or never committed. Find follows the log of a Spark stream, and refuses the table formats.
 func Find(ctx context.Context, settings Settings, url string) (Listing, error) {
+	listing, err := FindStored(ctx, settings, url)
+	if err != nil {
+		return Listing{}, err
+	}
+	return Unpacked(ctx, settings, listing, url)
+}
+
+// NamesMany reports whether a URL is that of a folder or a pattern, in which more files may appear. It asks no store,
+// so there it takes a name without an ending for a folder's.
+func NamesMany(url string) bool {
+	if m, _ := plugin.ForScheme(plugin.Store, schemeOf(url)); m.HasQueries {
+		return false
+	}
+	if archives, _, isInArchive := cutArchive(url); isInArchive {
+		url = archives
+	}
+	if local, err := localPath(url); err == nil && !IsRemote(url) {
+		if info, err := os.Stat(local); err == nil {
+			return info.IsDir()
+		}
+	}
+	return IsFolder(url) || strings.ContainsAny(url, Wildcards) || IsRemote(url) && path.Ext(url) == ""
+}
+
+// FindStored is Find, but lists archives and not their members.
+func FindStored(ctx context.Context, settings Settings, url string) (Listing, error) {
 	store, err := For(url, settings)
 	if err != nil {
 		return Listing{}, err
 	}
-	members, isInArchive, err := findMembers(ctx, settings, store, url)
+	archives, isInArchive, err := findArchives(ctx, store, url)
 	if isInArchive {
-		return members, err
+		return archives, err
 	}
 	listing, err := store.List(ctx, url)
 	if err != nil || listing.Base == "" {

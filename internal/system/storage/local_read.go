@@ -138,16 +138,26 @@ func appendFiles(ctx context.Context, files []File, path string, above []fs.File
 		if hidden(entry.Name(), !entry.Type().IsRegular()) {
 			continue
 		}
-		files, err = appendFiles(ctx, files, filepath.Join(path, entry.Name()), append(above, info))
+		more, err := appendFiles(ctx, files, filepath.Join(path, entry.Name()), append(above, info))
+		if errors.Is(err, fs.ErrNotExist) && isGone(filepath.Join(path, entry.Name())) {
+			continue // it has been moved or deleted just now
+		}
 		if err != nil {
 			return nil, err
 		}
+		files = more
 	}
 	// A commit swaps whole folders, which could pair old names with new files.
 	if after, err := os.Stat(path); err != nil || !os.SameFile(info, after) {
 		return nil, Changed(path)
 	}
 	return files, nil
+}
+
+// isGone is false for a link that leads nowhere.
+func isGone(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // openUntilDone ends the wait for a named pipe's writer by becoming one.

@@ -104,6 +104,9 @@ func (s *localStaging) inspectFolder() error {
 		if err != nil || path == "." {
 			return err
 		}
+		if path == StateFolder && entry.IsDir() {
+			return fs.SkipDir
+		}
 		name := entry.Name()
 		empty, complete = false, complete || path == SuccessMarker
 		if entry.IsDir() && strings.Contains(name, "=") || entry.Type().IsRegular() && IsOutput(name) {
@@ -125,6 +128,9 @@ func (s *localStaging) Canonical() string { return s.path }
 func (s *localStaging) Close() { s.remove() }
 
 func (s *localStaging) Commit(ctx context.Context, parts []string) error {
+	if err := s.stageState(ctx, s.MoveNow()); err != nil {
+		return err
+	}
 	parent := filepath.Dir(s.path)
 	// Under this lock two appends both land, and of two creates one fails.
 	unlock, err := waitForLock(ctx, parent)
@@ -210,8 +216,7 @@ func (s *localStaging) assembleFolder(ctx context.Context, old fs.FileInfo, part
 			return "", err
 		}
 	}
-	marker := filepath.Join(folder, SuccessMarker)
-	if err := errors.Join(fault("sync", folder), os.WriteFile(marker, nil, 0o666)); err != nil {
+	if err := s.markComplete(ctx, folder, s.MoveNow()); err != nil {
 		return "", err
 	}
 	return folder, filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {

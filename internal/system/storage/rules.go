@@ -20,12 +20,17 @@ const (
 
 var (
 	partPattern = regexp.MustCompile(`^part-(\d{5,})`)
+	// These are the names that we give them on a disk, and in a store.
+	ownPartPattern = regexp.MustCompile(`^part-\d{5,}(_\d{12}|-[A-Z2-7]{16}-\d+-[A-Z2-7]{8})?\.`)
 	// Hadoop's writers leave checksum files beside their parts.
 	checksumPattern = regexp.MustCompile(`^\.(part-\d{5}.*|_SUCCESS)\.crc$`)
 )
 
 // IsPart reports whether a file is named as the parts of a folder are.
 func IsPart(name string) bool { return partPattern.MatchString(name) }
+
+// IsOwnPart reports whether it is named as those that dalang writes are.
+func IsOwnPart(name string) bool { return ownPartPattern.MatchString(name) }
 
 // IsOutput reports whether a file's name is one that an earlier output would have.
 func IsOutput(name string) bool {

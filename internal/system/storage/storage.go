@@ -118,11 +118,21 @@ type Target struct {
 	// Replaced, if set, has an Append to a folder drop some of the old parts in the same commit. It chooses them when
 	// the new ones are known, and may choose those too. Each is named by its path within the folder.
 	Replaced func(old, added []string) (gone []string, _ error)
+	// Move, if set, is asked at the commit of a folder for the position that it moves, which may be nil.
+	Move func() *Move
 	// Recheck, if set, may still refuse a commit that drops rows. A store that locks the target for that calls it then.
 	Recheck func(ctx context.Context, canonical string) error
 	// IsInput, if set, reports whether the job has read a single file that it overwrites, or would have, had it existed.
 	// A store that takes no lock then commits on the condition that the file is as it was staged.
 	IsInput func(canonical string, exists bool) bool
+}
+
+// MoveNow returns what Move does, or nil.
+func (t Target) MoveNow() *Move {
+	if t.Move == nil {
+		return nil
+	}
+	return t.Move()
 }
 
 // IsFolder reports whether a URL to be written names a folder of parts.
@@ -136,7 +146,7 @@ type Staging interface {
 	// Canonical is equal for two stagings of one target.
 	Canonical() string
 	// Commit makes these parts, in this order, the target's content, in one
-	// step. A single file has exactly one part. Other parts are dropped.
+	// step. A single file has exactly one part, and a Move may have none. Other parts are dropped.
 	Commit(ctx context.Context, parts []string) error
 	// Close removes what is left, whether or not Commit was called.
 	Close()

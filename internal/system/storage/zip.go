@@ -57,8 +57,8 @@ func CheckWritable(url string) error {
 	return fmt.Errorf("%s cannot be written, since zip archives are only read; to compress, end it in .gz", Redact(url))
 }
 
-// findMembers is Find for a URL within archives. found is false if it names something else, such as a folder a.zip.
-func findMembers(ctx context.Context, s Settings, store Store, url string) (_ Listing, found bool, _ error) {
+// findArchives lists those that a URL leads into. found is false if it names something else, such as a folder a.zip.
+func findArchives(ctx context.Context, store Store, url string) (_ Listing, found bool, _ error) {
 	archiveURL, inner, named := cutArchive(url)
 	if !named {
 		return Listing{}, false, nil
@@ -70,29 +70,36 @@ func findMembers(ctx context.Context, s Settings, store Store, url string) (_ Li
 		return Listing{}, inner == "" || !mayBeOther, err
 	}
 	isOther := func(f File) bool { return !isArchive(f.URL) }
-	if len(archives.Files) == 0 || slices.ContainsFunc(archives.Files, isOther) {
-		return Listing{}, false, nil
+	archives.AreArchives = len(archives.Files) > 0 && !slices.ContainsFunc(archives.Files, isOther)
+	return archives, archives.AreArchives, nil
+}
+
+// Unpacked returns a listing of FindStored as Find would: with the members of its archives in their place.
+func Unpacked(ctx context.Context, s Settings, archives Listing, url string) (_ Listing, err error) {
+	if !archives.AreArchives || len(archives.Files) == 0 {
+		return archives, nil
 	}
+	archiveURL, inner, _ := cutArchive(url)
 	archives.Files, err = Unpiped(ctx, s, archives.Files)
 	if err != nil {
-		return Listing{}, true, err
+		return Listing{}, err
 	}
 	byArchive, err := Map(ctx, archives.Files, func(ctx context.Context, archive File) ([]File, error) {
 		key := fmt.Sprint(archiveURL, "\x00", archive.URL, "\x00", inner)
 		return s.Copies.Once(key, func() ([]File, error) { return listMembers(ctx, s, archive, inner) })
 	})
 	if err != nil {
-		return Listing{}, true, err
+		return Listing{}, err
 	}
 	listing := Listing{Files: slices.Concat(byArchive...), Base: archives.Base}
 	if len(listing.Files) == 0 {
-		return Listing{}, true, NoMatch(Redact(url))
+		return Listing{}, NoMatch(Redact(url))
 	}
 	listing.Pattern = strings.ContainsAny(inner, Wildcards)
 	if listing.Base == "" {
 		listing.Base = archives.Files[0].URL + "/"
 	}
-	return listing, true, nil
+	return listing, nil
 }
 
 // OpenZip reads the list of an archive's members.
