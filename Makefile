@@ -73,7 +73,7 @@ PEERS_JAR := $(TOOLS)/peers.jar '$(OLD_SPARK)/pyspark/jars/*:$(OLD_FLINK)/pyflin
 # processes, do arithmetic, parse or only plan. The conformance suite and the stores' tests read and write the formats
 # under it, Kafka's tests have Spark and Flink under it, and make soak has it watch the rest of what is concurrent.
 UNRACED := ./bench/... ./cmd/... ./examples/... ./graph ./ml ./platform/... $(addprefix ./connector/,arrow avro csv delta iceberg json jsonl parquet xlsx) \
-	$(addprefix ./internal/,data/expr engine/sqlgen exec/format frontend/calibrate frontend/jsonplan io/bitpack io/jsonrows io/parquetrows \
+	$(addprefix ./internal/,data/expr engine/sqlgen exec/format frontend/calibrate frontend/jsonplan io/bitpack io/jsonrows io/parquetrows testing/kills \
 		io/unsnappy job/optimizer job/report plan relational/... system/config system/plugin testing/...)
 # The databases and the stores run under it, but for these tests, which have a cluster, much data or many queries.
 SERVICES := ./internal/engine/database ./store
@@ -193,6 +193,7 @@ soak-random:
 	$(GO_TEST) -run ExhaustiveSearch ./internal/job/optimizer -rapid.checks=2000
 	$(GO_TEST) -run TablesComeBack ./connector/csv -tables=1500
 	$(GO_TEST) ./examples/streaming-wordcount -kills=10
+	$(GO_TEST) ./internal/testing/kills -kills=204
 	DALANG_TEST_ROUNDS=40 $(GO_TEST) -run AtRandom ./internal/testing/breakage
 
 UNUSUAL_BUILD := -trimpath -buildmode=pie '-ldflags=-s -w'

@@ -117,6 +117,7 @@ var benchmarks = []struct {
 	{"iceberg-merge", icebergMerge},
 	{"delta-merge", deltaMerge},
 	{"delta-scan", deltaScan},
+	{"live-keys", liveKeys},
 	{"kafka-bounded", kafkaBounded},
 	{"kafka-follow", kafkaFollow},
 	{"regret", regret},

@@ -27,6 +27,7 @@ var jobs = map[string]func(arguments []string){
 	"serve-kafka": serveLines, "serve-broker": serveBroker, "kafka-read": readTopic, "kafka-read-peer": readByHand, "kafka-write": writeTopic, "kafka-write-peer": writeByHand,
 	"kafka-wordcount": countWords, "kafka-follow": follow,
 	"delta-merge": mergeIntoDelta, "delta-scan": scanDelta, "iceberg-merge": mergeIntoIceberg,
+	"write-keys": writeKeys, "follow-keys": followKeys,
 }
 
 var background = context.Background()

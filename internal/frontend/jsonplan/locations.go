@@ -65,13 +65,19 @@ func credentialsIn(options map[string]any) string {
 	return cmp.Or(must(only.Parse(options))...)
 }
 
-func read(c *call, _ []flow) flow {
-	location, element := c.location(func() string {
+func (c *call) source() (format.Source, codec.Type) {
+	if c.Format == "" && c.URL != "" && c.isNamed() {
+		return format.Undecided{URL: c.URL, Options: c.formatOptions()}, rows
+	}
+	return c.location(func() string {
 		job := step.NewJob(c.session.Stores()) // the real one begins when the plan is whole
 		defer job.Close()
 		return must(format.FirstFile(c.ctx, job, c.URL, c.formatOptions()))
 	})
-	var source format.Source = location
+}
+
+func read(c *call, _ []flow) flow {
+	source, element := c.source()
 	if c.Cursor != nil {
 		source = format.WithCursor(source, *c.Cursor)
 	}

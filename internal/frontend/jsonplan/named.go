@@ -14,6 +14,10 @@ import (
 	"github.com/dalang/dalang/internal/job/report"
 )
 
+func (p *Plan) isNamed() bool {
+	return slices.ContainsFunc(p.Operators, func(o Operator) bool { return o.Job != nil })
+}
+
 // Follows reports whether the plan's job goes on until it is cancelled.
 func (p *Plan) Follows() bool {
 	return slices.ContainsFunc(p.Operators, func(o Operator) bool { return o.Follows })

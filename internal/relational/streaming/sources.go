@@ -34,7 +34,13 @@ func (p *Planner) follow(op plan.Op) (*Input, error) {
 }
 
 // Scan opens a source of columns. In a named job it reads the new rows, if it can be followed.
-func Scan(b *rel.Builder, op plan.Op, fields table.Fields) (rel.Table, error) {
+func Scan(b *rel.Builder, op plan.Op, fields table.Fields) (_ rel.Table, err error) {
+	if undecided, isUndecided := op.(format.Undecided); isUndecided {
+		op, err = undecided.Decide(b.Context, b.Job)
+	}
+	if err != nil {
+		return rel.Table{}, err
+	}
 	p := Of(b)
 	in, err := p.follow(op)
 	if err != nil {

@@ -23,6 +23,7 @@ type Server struct {
 	// Admin reaches it without any of dalang's code.
 	Admin *sql.DB
 	*testserver.Process
+	serve *exec.Cmd
 }
 
 func prepare(variable string) (*Server, error) {
@@ -49,10 +50,19 @@ func (s *Server) start(initialize, serve *exec.Cmd, driver, dsn string) (_ *Serv
 	if err != nil {
 		return nil, err
 	}
+	s.serve = serve
 	if err := s.Start(serve, s.Admin.Ping); err != nil {
 		return nil, errors.Join(err, s.Admin.Close())
 	}
 	return s, nil
+}
+
+// Restart ends the server without a checkpoint, and starts it on the same data.
+func (s *Server) Restart() error {
+	s.Kill()
+	again := s.Command(s.serve.Path, s.serve.Args[1:]...)
+	again.Env = s.serve.Env
+	return s.Start(again, s.Admin.Ping)
 }
 
 // Stop ends the server, and removes its data.
