@@ -27,14 +27,16 @@ type follower struct {
 	// source is the op of a read of the topic.
 	source format.Followable
 	build  func(*Batch) []dalang.Output
-	state  state
+	// state is nil until the first batch. It spills within tempDir.
+	state   *state
+	tempDir string
 }
 
 // run ends with an error, or with nil when the context does.
 func (f *follower) run(ctx context.Context, batchMessages int) error {
 	if f.session.ExplainsOnly() {
 		// Starting would fence the copy that is running. So this plans a first batch of the whole topic.
-		request, err := f.request(newBatch(&state{}))
+		request, err := f.request(newBatch(&state{store: new(store)}))
 		if err != nil {
 			return err
 		}
@@ -42,6 +44,8 @@ func (f *follower) run(ctx context.Context, batchMessages int) error {
 	}
 	job := f.session.Named(format.Naming{Name: f.name, Follows: true, BatchRows: int64(batchMessages)}, f)
 	job.PerBatch, job.RunBatch = true, f.runBatch
+	f.tempDir = job.TempDir
+	defer f.closeState()
 	return f.session.Within(ctx, func(ctx context.Context) error { return incremental.Run(ctx, job) })
 }
 
@@ -106,13 +110,14 @@ func (f *follower) runBatch(ctx context.Context, named any) error {
 	advancer := named.(format.Advancer)
 	h := &host{
 		planned: named.(planned), reported: named.(reported), follower: f,
-		ledger: advancer.Ledger().(checkedLedger).Ledger, advance: advancer.Advance(), batch: newBatch(&f.state),
+		ledger: advancer.Ledger().(checkedLedger).Ledger, advance: advancer.Advance(),
 	}
 	h.journal = h.ledger.Journal(f.name)
 	defer h.journal.Abort()
-	if err := f.state.load(ctx, h.journal, h.advance.From); err != nil {
+	if err := f.loadState(ctx, h.journal, h.advance.From); err != nil {
 		return err
 	}
+	h.batch = newBatch(f.state)
 	request, err := f.request(h.batch)
 	if err != nil {
 		return err
@@ -173,7 +178,5 @@ func (h *host) commit(ctx context.Context) error {
 	if err := h.journal.End(ctx); err != nil {
 		return err
 	}
-	h.follower.state.apply(changes)
-	h.follower.state.position = h.advance.To
-	return nil
+	return h.follower.state.apply(ctx, changes, h.advance.To)
 }

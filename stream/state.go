@@ -12,40 +12,50 @@ import (
 // A state is the totals and their types: the latest value of each of their keys in the follower's topic.
 // Batches read it while they run, and change it in between. docs/kafka.md gives the layout.
 type state struct {
-	topic  string
-	values map[string]string
-	// position is the one that the values go with.
+	*store
+	topic string
+	// position is the one that the values go with, or nil while that is not known.
 	position []byte
 }
 
-// load reads them, unless they go with a position already. If another copy has gone on from that, they may be later
-// ones. But the batch then fails before it commits anything.
-func (s *state) load(ctx context.Context, journal *topics.Journal, position []byte) error {
-	if s.values != nil && bytes.Equal(s.position, position) {
+// loadState reads the values, unless they go with a position already. If another copy has gone on from that, they may
+// be later ones. But the batch then fails before it commits anything.
+func (f *follower) loadState(ctx context.Context, journal *topics.Journal, position []byte) error {
+	if f.state != nil && f.state.position != nil && bytes.Equal(f.state.position, position) {
 		return nil
 	}
-	*s = state{}
-	values := map[string]string{}
+	f.closeState()
+	s := &state{store: newStore(f.session.Budget(), f.tempDir), topic: journal.Topic}
+	f.state = s
 	err := journal.Each(ctx, func(records []*kgo.Record) error {
 		for _, r := range records {
 			if !bytes.HasPrefix(r.Key, []byte(topics.ChunkPrefix)) {
-				values[string(r.Key)] = string(r.Value)
+				s.set(r.Key, r.Value)
 			}
 		}
-		return nil
+		return s.settle(ctx)
 	})
 	if err == nil {
-		*s = state{journal.Topic, values, position}
+		s.position = position
 	}
 	return err
+}
+
+func (f *follower) closeState() {
+	if f.state != nil {
+		f.state.close()
+	}
 }
 
 func (s *state) record(key, value []byte) kgo.Record {
 	return kgo.Record{Topic: s.topic, Key: key, Value: value}
 }
 
-func (s *state) apply(changes []kgo.Record) {
+// apply takes the changes that have been committed with a position.
+func (s *state) apply(ctx context.Context, changes []kgo.Record, position []byte) error {
 	for i := range changes {
-		s.values[string(changes[i].Key)] = string(changes[i].Value)
+		s.set(changes[i].Key, changes[i].Value)
 	}
+	s.position = position
+	return s.settle(ctx)
 }

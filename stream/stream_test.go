@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -195,4 +197,79 @@ func TestOverwriteKeepsAllTotals(t *testing.T) {
 	_, stop = c.follow(c.counting)
 	defer stop()
 	c.await("a a b b2 c")
+}
+
+func TestTotalsPastTheBudgetSpill(t *testing.T) {
+	const words, rounds = 30_000, 3
+	c, temp := newCluster(t), t.TempDir()
+	c.Harness = Configured(t, "dalang.memory", "16MiB", "dalang.tmp", temp)
+	long := func(i int) string { return fmt.Sprintf("%0100d-", i*7919%words) }
+	Must(t, c.FromSlice(Range(words*rounds)).Map(long).Write(t.Context(), kafka.Topic(c.brokers, c.in), dalang.Append))
+	isWanted := func(c count) bool { return c.N >= rounds }
+	finishing := func(b *stream.Batch, all dalang.Data[string]) []dalang.Output {
+		totals := b.Totals("counts", all.Map(one), wordOf, add).Filter(isWanted)
+		return []dalang.Output{totals.Map(show).To(kafka.Topic(c.brokers, c.out), dalang.Append)}
+	}
+	var want []string
+	for i := range words {
+		want = append(want, show(count{long(i), rounds}))
+	}
+	slices.Sort(want)
+	_, stop := c.follow(finishing, stream.BatchMessages(7000))
+	c.await(strings.Join(want, " "))
+	spilled, err := filepath.Glob(temp + "/*totals*/*")
+	Must(t, err)
+	Is(t, len(spilled) > 0, true)
+	stop()
+
+	c.produce(0, long(0))
+	file := t.TempDir() + "/sum"
+	_, stop = c.follow(func(b *stream.Batch, all dalang.Data[string]) []dalang.Output {
+		sum := b.AllTotals("counts", all.Map(one), wordOf, add).Reduce(func(a, b count) count { return count{"", a.N + b.N} })
+		return []dalang.Output{sum.Map(show).To(dalang.TextFile(file), dalang.Overwrite), all.To(kafka.Topic(c.brokers, c.out), dalang.Append)}
+	})
+	c.await(long(0) + " " + strings.Join(want, " "))
+	stop()
+	Want(t, c.ReadText(file), fmt.Sprint(words*rounds+1))
+	left, err := filepath.Glob(temp + "/*totals*")
+	Must(t, err)
+	Is(t, len(left), 0)
+}
+
+func TestRejectsLagAndOtherSources(t *testing.T) {
+	c := newCluster(t)
+	bad, lookup := "bad"+c.name, "lookup"+c.name
+	Must(t, c.FromSlice([]string{"x"}).Write(t.Context(), kafka.Topic(c.brokers, lookup), dalang.Create))
+	c.produce(0, `{"word":"a"} ? {"word":"b"}`)
+	lags := make(chan int64, 100)
+	s := dalang.New(dalang.WithConfig(dalang.Config{"dalang.state": "off"}), dalang.OnReport(func(r *dalang.Report) {
+		if r.Position != nil && len(r.Position.Sources) > 0 {
+			lags <- r.Position.Sources[0].Lag
+		}
+	}))
+	defer s.Close()
+	type row struct{ Word string }
+	source := kafka.Topic(c.brokers, c.in, kafka.Rejects("kafka://"+strings.Join(c.brokers, ",")+"/"+bad))
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() {
+		ended <- stream.Follow(ctx, s, c.name, source, func(_ *stream.Batch, rows dalang.Data[row]) []dalang.Output {
+			words := rows.Map(func(r row) string { return r.Word }).Union(s.Read[string](kafka.Topic(c.brokers, lookup)))
+			return []dalang.Output{words.To(kafka.Topic(c.brokers, c.out), dalang.Append)}
+		}, stream.BatchMessages(1))
+	}()
+	c.await("a b x x x")
+	Equal(t, []int64{<-lags, <-lags, <-lags}, []int64{2, 1, 0})
+	cancel()
+	Must(t, <-ended)
+	WantText(t, c.Read[dalang.Record](kafka.Topic(c.brokers, bad)).Select("line", "text"), `{"line":1,"text":"?"}`)
+}
+
+func TestClosingTheSessionEndsAFollower(t *testing.T) {
+	c := newCluster(t)
+	c.produce(0, "a")
+	ended, _ := c.follow(c.counting)
+	c.await("a1")
+	Must(t, c.Close())
+	Is(t, errors.Is(<-ended, executor.ErrClosed), true)
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -33,7 +32,8 @@ func newBatch(s *state) *Batch { return &Batch{state: s, partial: map[*plan.Iden
 
 // Totals is ReduceByKey over this batch and all earlier ones. It gives the new total of each key that this batch has.
 // The totals are stored under the name, so a later run must use the same types, which are plain data as for
-// dalang.ObjectFile. They are held in the driver's memory, and its local platform adds the batch to them.
+// dalang.ObjectFile. They count against the driver's memory and spill to its disk, and never expire. Its local
+// platform adds the batch to them.
 //
 // Since it lacks the other keys, its result cannot be written with Overwrite. Use AllTotals for that.
 func (b *Batch) Totals[T any, K comparable](
@@ -43,7 +43,10 @@ func (b *Batch) Totals[T any, K comparable](
 	prefix := []byte(totalsPrefix(name))
 	totals := d.ReduceByKey(key, f).TryMap(func(added T) (T, error) {
 		stored, err := codec.AppendKey(slices.Clip(prefix), key(added))
-		text, known := b.state.values[string(stored)]
+		if err != nil {
+			return added, err
+		}
+		text, known, err := b.state.get(stored)
 		if !known {
 			return added, err
 		}
@@ -70,16 +73,17 @@ func (b *Batch) Totals[T any, K comparable](
 }
 
 // AllTotals is Totals, but gives the total of every key that any batch has had. It is for an output that each batch
-// overwrites, and takes time in proportion to all the keys.
+// overwrites, and takes time and memory in proportion to all the keys.
 func (b *Batch) AllTotals[T any, K comparable](
 	name string, d dalang.Data[T], key func(T) K, f func(a, b T) T,
 ) dalang.Data[T] {
 	added := d.ReduceByKey(key, f)
 	b.Totals(name, added, key, f)
 	var earlier []T
-	prefix := totalsPrefix(name)
-	for stored, text := range b.state.values {
-		if b.err == nil && strings.HasPrefix(stored, prefix) {
+	stored, err := b.state.withPrefix(totalsPrefix(name))
+	b.err = cmp.Or(b.err, err)
+	for _, text := range stored {
+		if b.err == nil {
 			var total T
 			total, b.err = decodeValue[T](text)
 			earlier = append(earlier, total)
@@ -136,13 +140,16 @@ func (b *Batch) checkTypes(name string, t reflect.Type) ([]kgo.Record, error) {
 		return nil, fmt.Errorf("the totals %q: %w", name, err)
 	}
 	b.names = append(b.names, name)
-	text, stored := b.state.values["types/"+name]
+	text, stored, err := b.state.get([]byte("types/" + name))
+	if err != nil {
+		return nil, err
+	}
 	if !stored {
 		value, err := json.Marshal(codec.SchemaOf(t))
 		return []kgo.Record{b.state.record([]byte("types/"+name), value)}, err
 	}
 	var schema codec.Schema
-	err := json.Unmarshal([]byte(text), &schema)
+	err = json.Unmarshal([]byte(text), &schema)
 	if err == nil {
 		err = schema.Match(t)
 	}

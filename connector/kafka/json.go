@@ -159,10 +159,12 @@ func (t *topicTable) surveyColumns(
 	if firstProblem != nil && survey.Empty() && fields == nil && t.reader.json.Rejects == "" {
 		return nil, firstProblem
 	}
-	columns, err := survey.Columns(t.reader.json, fields, isWhole)
+	// A named job's later batches keep these types. So a column that has shown no value gets none yet, and not text.
+	isNamed := t.reader.batch != nil
+	columns, err := survey.Columns(t.reader.json, fields, isWhole || isNamed)
 	t.isGuessed = !isWhole
 	for i := range columns {
-		columns[i].Guessed = t.isGuessed
+		columns[i].Guessed, columns[i].RefusesValues = t.isGuessed, t.isGuessed
 	}
 	return columns, err
 }

@@ -9,10 +9,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/dalang/dalang"
 	_ "github.com/dalang/dalang/connector/jsonl"
@@ -168,11 +171,18 @@ func TestAValuePastTheSampleWidensItsColumn(t *testing.T) {
 	c.Harness = Configured(t, "dalang.testing.sample-bytes", "65536")
 	in := c.create(1, nil)
 	for range 40 {
-		c.produce(c.client, in, 0, fmt.Sprintf(`{"n":1,"filler":"%s"}`, randomText(20_000)))
+		c.produce(c.client, in, 0, fmt.Sprintf(`{"n":1,"none":null,"filler":"%s"}`, randomText(20_000)))
 	}
 	c.produce(c.client, in, 0, `{"n":0.5,"late":1}`)
 	WantText(t, c.SQL("SELECT sum(n) FROM $1", c.url(in)), `{"sum":40.5}`)
 	WantText(t, c.SQL("SELECT sum(late) FROM $1", c.url(in)), `{"sum":1}`)
+
+	// A named job must not settle on text for a column of which its sample has no value.
+	out, rows := c.create(1, nil), c.SQL("SELECT none FROM $1 WHERE none IS NOT NULL", c.url(in))
+	Must(t, c.increment(rows, out))
+	c.produce(c.client, in, 0, `{"none":7}`)
+	Must(t, c.increment(rows, out))
+	Want(t, c.strings(out), `{"none":7}`)
 }
 
 func randomText(length int) string {
@@ -205,6 +215,11 @@ func testRejects(t *testing.T, c cluster) {
 	}
 	Want(t, c.strings(out), `{"m":2}`, `{"m":2.5}`)
 	WantText(t, c.SQL("SELECT line FROM $1 ORDER BY 1", bad), `{"line":1}`, `{"line":2}`)
+
+	bad = t.TempDir() + "/bad/"
+	c.produce(c.client, in, 0, "\xff")
+	Must(t, c.increment(c.SQL("SELECT n + 1 AS m FROM kafka($1, rejects => $2)", c.url(in), bad), out))
+	WantText(t, c.SQL("SELECT line, length(text::bytea) AS bytes FROM $1", bad), `{"line":4,"bytes":1}`)
 }
 
 func testUpserts(t *testing.T, c cluster) {
@@ -307,9 +322,61 @@ func testAFollowerOutlastsARestart(t *testing.T, broker *testkafka.Broker) {
 	c.await(out, `{"n":1}`, `{"n":2}`, `{"n":3}`)
 }
 
+func TestAnIdlePollAsksOnlyForTheEnds(t *testing.T) {
+	server := fake(t, kfake.NumBrokers(1), kfake.SeedTopics(3, "in"))
+	feed, err := topics.OpenFeed(t.Context(), topics.Cluster{Brokers: server.ListenAddrs()}, "in", topics.Origin{})
+	Must(t, err)
+	defer feed.Close()
+	var news format.News
+	poll := func(times int) {
+		for range times {
+			news, err = feed.Next(t.Context(), nil, news.Until, 0)
+			Must(t, err)
+			Is(t, news.IsEmpty, true)
+		}
+	}
+	poll(2)
+	var requests atomic.Int64
+	server.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
+		server.KeepControl()
+		// The client renews a topic's description by the clock.
+		if request.Key() != kmsg.Metadata.Int16() {
+			requests.Add(1)
+		}
+		return nil, nil, false
+	})
+	poll(20)
+	Is(t, requests.Load(), 20)
+}
+
 func TestBrokersThatAreAwayAreUnavailable(t *testing.T) {
 	server := fake(t)
 	c := clusterAt(t, server.ListenAddrs())
 	server.Close()
 	Is(t, errors.Is(c.increment(c.Read[dalang.Record](c.topic("in")), "out"), format.ErrUnavailable), true)
+}
+
+// The fixture has the records of a position's topic, and must never change. Neither must that topic's name.
+func TestPositionOfVersion2(t *testing.T) {
+	const journal = "dalang-position-orders-nightly-83642a329dd4"
+	c := clusterAt(t, fake(t, kfake.SeedTopics(1, "orders", journal)).ListenAddrs())
+	text, err := os.ReadFile("testdata/position-v2.json")
+	Must(t, err)
+	var records []struct{ Key, Value string }
+	Must(t, json.Unmarshal(text, &records))
+	target, err := topics.Describe(t.Context(), c.client, "orders")
+	Must(t, err)
+	for _, r := range records {
+		value := strings.Replace(r.Value, "TOPIC-ID", target.ID.String(), 1)
+		Must(t, c.client.ProduceSync(t.Context(), &kgo.Record{Topic: journal, Key: []byte(r.Key), Value: []byte(value)}).FirstErr())
+	}
+	ledger, err := c.topic("orders").(format.PositionKeeper).OpenLedger(t.Context(), nil)
+	Must(t, err)
+	defer ledger.Close()
+	position, err := ledger.Position(t.Context(), "nightly")
+	Must(t, err)
+	Is(t, string(position), `{"batch":1}`)
+	var state strings.Builder
+	Must(t, ledger.CopyState(t.Context(), "nightly", "000000000001-abc", &state))
+	Is(t, state.String(), "first chunk, second chunk")
 }

@@ -7,11 +7,16 @@ import dalang
 
 
 @pytest.fixture(scope="module")
-def kafka():
+def servers():
     command = ["go", "run", "./internal/testing/testkafka/fake"]
     root = Path(__file__).parents[2]
     with subprocess.Popen(command, cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
-        yield f"kafka://{server.stdout.readline().strip()}/"
+        yield server.stdout.readline().split()
+
+
+@pytest.fixture
+def kafka(servers):
+    return f"kafka://{servers[0]}/"
 
 
 def test_strings(s, kafka):
@@ -105,3 +110,21 @@ def test_a_cache_that_a_look_has_filled_moves_the_group_when_it_is_written(s, ka
     cached.write(tmp_path / "all.csv")
     assert (tmp_path / "all.csv").read_text() == "n\n1\n2\n3\n"
     assert rows.collect() == []
+
+
+def test_a_named_job_reads_what_is_new_and_sets_bad_messages_aside(s, kafka):
+    s.from_iterable(['{"n": 1}', "?"]).write(kafka + "events", "text")
+    events = s.read(kafka + "events", rejects=kafka + "bad-events")
+    events.write(kafka + "new-events", mode="append", incremental="copy")
+    s.from_iterable(['{"n": 2}']).write(kafka + "events", "text", "append")
+    for _ in range(2):
+        events.write(kafka + "new-events", mode="append", incremental="copy")
+    assert s.read(kafka + "new-events").collect() == [(1,), (2,)]
+    assert [(row.file, row.line, row.text) for row in s.read(kafka + "bad-events").collect()] == [("events/0", 1, "?")]
+
+
+def test_avro_with_a_registry(s, servers, kafka):
+    registry = servers[1]
+    s.from_iterable([{"id": 1}]).write(kafka + "avro", registry=registry)
+    s.from_iterable([{"id": 2, "tags": ["a"]}]).write(kafka + "avro", mode="append", registry=registry)
+    assert s.read(kafka + "avro", registry=registry).collect() == [(1, None), (2, ["a"])]

@@ -171,13 +171,18 @@ func ParseClock(days int64, text string) (m Moment, ok bool) {
 		second, text, ok = Digits(rest, 2)
 	}
 	if rest, found := strings.CutPrefix(text, "."); found {
-		text = strings.TrimLeft(rest, "0123456789")
+		text = rest
+		for text != "" && text[0]-'0' <= 9 {
+			text = text[1:]
+		}
 		fraction := rest[:len(rest)-len(text)]
 		nanos := nanosOfFraction(fraction)
 		micros, m.Nanos = int(nanos/NanosPerMicro), nanos%NanosPerMicro
-		m.Finer = len(strings.TrimRight(fraction, "0")) > 6
+		m.Finer = len(fraction) > 6 && len(strings.TrimRight(fraction, "0")) > 6
 	}
-	text = strings.TrimLeft(text, " \u202f")
+	if text != "Z" { // trimming by a set of runes is slow
+		text = strings.TrimLeft(text, " \u202f")
+	}
 	if len(text) >= 2 && text[1]|0x20 == 'm' && 1 <= hour && hour <= 12 {
 		if half := text[0] | 0x20; half == 'a' || half == 'p' {
 			hour, text = hour%12+12*int(IntOf(half == 'p')), strings.TrimLeft(text[2:], " ")
