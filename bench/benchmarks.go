@@ -120,6 +120,8 @@ var benchmarks = []struct {
 	{"live-keys", liveKeys},
 	{"kafka-bounded", kafkaBounded},
 	{"kafka-follow", kafkaFollow},
+	{"kafka-windows", kafkaWindows},
+	{"kafka-postgres", kafkaToPostgres},
 	{"regret", regret},
 	{"cluster-regret", clusterRegret},
 	{"planning", planning},

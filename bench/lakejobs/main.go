@@ -26,6 +26,7 @@ var jobs = map[string]func(arguments []string){
 	"serve-objects": serveObjects, "serve-wide": serveWide, "serve-table": serveTable, "scan": scanObjects, "columns": twoColumns, "iceberg": scanTable,
 	"serve-kafka": serveLines, "serve-broker": serveBroker, "kafka-read": readTopic, "kafka-read-peer": readByHand, "kafka-write": writeTopic, "kafka-write-peer": writeByHand,
 	"kafka-wordcount": countWords, "kafka-follow": follow,
+	"serve-views": serveViews, "kafka-windows": countViews, "kafka-postgres": followIntoPostgres,
 	"delta-merge": mergeIntoDelta, "delta-scan": scanDelta, "iceberg-merge": mergeIntoIceberg,
 	"write-keys": writeKeys, "follow-keys": followKeys,
 }
