@@ -78,14 +78,7 @@ func (l location) OpenLedger(_ context.Context, job *step.Job) (format.Ledger, e
 }
 
 // ledgerOf returns that of a batch's target, or nil for a job that has no name.
-func ledgerOf(job *step.Job) *ledger {
-	batch, isBatch := job.Host.(format.Advancer)
-	if !isBatch {
-		return nil
-	}
-	own, _ := batch.Ledger().(*ledger)
-	return own
-}
+func ledgerOf(job *step.Job) *ledger { return lake.LedgerOf[*ledger](job) }
 
 func (*ledger) Close() {}
 

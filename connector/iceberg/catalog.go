@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
+	"sync/atomic"
 
 	ice "github.com/apache/iceberg-go"
 
@@ -134,7 +135,7 @@ func (c Catalog) connect(ctx context.Context, stores storage.Settings, id identi
 	default:
 		err = fmt.Errorf("the type of the catalog is %q, but must be rest, sql, glue or hive", kind)
 	}
-	return registered{r, stores}, err
+	return registered{r, stores, new(atomic.Pointer[metadata])}, err
 }
 
 // withVended returns settings that reach stores with what a catalog has handed out. The session's own keys win.

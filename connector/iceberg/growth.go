@@ -53,8 +53,8 @@ func (m *metadata) pace() time.Duration {
 	if len(m.Snapshots) < manySnapshots {
 		return usualPace
 	}
-	now := time.Now()
-	oldest := m.newRetention(now, time.Time{}).oldestOf(m.Refs[mainBranch])
-	period := min(now.Sub(time.UnixMilli(oldest)), format.DefaultRetention)
+	r := m.newRetention(time.Now(), time.Time{})
+	millis := min(r.now-r.oldestOf(m.Refs[mainBranch]), format.DefaultRetention.Milliseconds())
+	period := time.Duration(millis) * time.Millisecond
 	return max(period/mostSnapshots, usualPace)
 }

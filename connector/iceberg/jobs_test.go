@@ -1,17 +1,22 @@
 package iceberg_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/dalang/dalang"
 	"github.com/dalang/dalang/connector/iceberg"
 	"github.com/dalang/dalang/internal/exec/format"
 	. "github.com/dalang/dalang/internal/testing/harness"
+	"github.com/dalang/dalang/internal/testing/teststore"
 )
 
 // load runs the job "load" once, from one table of a catalog to another.
@@ -208,6 +213,87 @@ func TestNamedJobsBesideSpark(t *testing.T) {
 
 	l.Harness = NewHarness(t, dalang.Config{"dalang.iceberg.c.uri": "http://" + running.Address})
 	testNamedJob(l, rest)
+}
+
+func TestAJobBoundsItsTargetsMetadata(t *testing.T) {
+	l := pythonLake(t)
+	l.exec("CREATE TABLE lake.db.out AS SELECT 0 AS n")
+	// It gets 1,200 ancestors, an hour apart.
+	l.python(jobsInPython + `
+import json
+with table("out").transaction() as change:
+    change.set_properties({"commit.manifest.min-count-to-merge": "4", "write.metadata.previous-versions-max": "2", "write.metadata.delete-after-commit.enabled": "true"})
+path = table("out").metadata_location[7:]
+m = json.load(open(path))
+last = m["snapshots"][0]
+m["snapshots"] += [last | {"snapshot-id": n, "parent-snapshot-id": n + 1, "timestamp-ms": last["timestamp-ms"] - n * 3600_000} for n in range(1, 1201)]
+last["parent-snapshot-id"] = 1
+json.dump(m, open(path, "w"))`)
+	for n := range 7 {
+		Must(t, l.write("in", dalang.Append, fmt.Sprint("SELECT ", n+1, " AS n")))
+		Must(t, l.load(l.catalog, "in", "out"))
+	}
+	Is(t, l.versions("out"), 3)
+	Equal(t, l.python(jobsInPython+`
+out = table("out")
+print(len(out.snapshots()), len(out.current_snapshot().manifests(out.io)), sorted(out.scan().to_arrow()["n"].to_pylist()))`),
+		[]string{fmt.Sprint(7*24+1+7, " 2 [0, 1, 2, 3, 4, 5, 6, 7]")})
+	// Merged manifests show no row twice to a job that follows the target.
+	l.wantLoaded("out", "further", "0; 1; 2; 3; 4; 5; 6; 7")
+	for n := range 3 {
+		Must(t, errors.Join(l.write("in", dalang.Append, fmt.Sprint("SELECT ", n+8, " AS n")), l.load(l.catalog, "in", "out")))
+	}
+	l.wantLoaded("out", "further", "0; 1; 2; 3; 4; 5; 6; 7; 8; 9; 10")
+}
+
+// The answer to a commit is lost, and the catalog is then away for more tries than any other failure gets.
+func TestAFollowerOutlastsItsCatalog(t *testing.T) {
+	l := sparkLake(t)
+	l.exec("CREATE TABLE lake.db.steady AS SELECT 1 AS n")
+	var refusals, briefs, others atomic.Int64
+	var losesCommit atomic.Bool
+	proxy := teststore.NewProxy(running.Address, func(r *http.Request) teststore.Fault {
+		switch {
+		case refusals.Load() > 0:
+			refusals.Add(-1)
+			return teststore.Unavailable
+		case r.Method == http.MethodPost && losesCommit.Swap(false):
+			refusals.Store(5)
+			return teststore.Lose
+		case r.URL.Query().Get("snapshots") == "refs":
+			briefs.Add(1)
+		default:
+			others.Add(1)
+		}
+		return teststore.Pass
+	})
+	defer proxy.Close()
+	h, catalog := NewHarness(t, dalang.Config{"dalang.store.attempts": "1", "dalang.store.patience": "1ns"}), iceberg.REST("http://"+proxy.Address)
+	ctx, stop := context.WithCancel(t.Context())
+	ended := make(chan error, 1)
+	go func() {
+		rows := h.Read[dalang.Record](iceberg.Table(catalog, "db.steady"))
+		ended <- rows.Write(ctx, iceberg.Table(catalog, "db.outlasting"), dalang.Append, dalang.Follow("load"), dalang.Every(time.Millisecond))
+	}()
+	// An idle follower asks for nothing but the brief form of its source.
+	untilIdle := func() {
+		for seen, since := others.Load(), briefs.Load(); briefs.Load() < since+4; time.Sleep(time.Millisecond) {
+			if now := others.Load(); now != seen {
+				seen, since = now, briefs.Load()
+			}
+			if len(ended) > 0 {
+				t.Fatal(<-ended)
+			}
+		}
+	}
+	untilIdle()
+	losesCommit.Store(true)
+	l.exec("INSERT INTO lake.db.steady VALUES (2)")
+	untilIdle()
+	stop()
+	Must(t, <-ended)
+	Is(t, losesCommit.Load(), false)
+	l.wantList("SELECT n FROM lake.db.outlasting ORDER BY n", "1; 2")
 }
 
 func TestTheFirstFormOfAPosition(t *testing.T) {

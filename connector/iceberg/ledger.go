@@ -160,8 +160,8 @@ func (l location) OpenLedger(ctx context.Context, job *step.Job) (format.Ledger,
 	return &ledger{location: l, handle: h}, nil
 }
 
-// ledgerOf returns that of a batch's target.
-func ledgerOf(job *step.Job) *ledger { return job.Host.(format.Advancer).Ledger().(*ledger) }
+// ledgerOf returns that of a batch's target, or nil for a job that has no name.
+func ledgerOf(job *step.Job) *ledger { return lake.LedgerOf[*ledger](job) }
 
 func (*ledger) Close() {}
 

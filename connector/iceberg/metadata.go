@@ -130,13 +130,17 @@ func parseMetadata(text []byte, file string) (*metadata, error) {
 		return nil, unsupported("format version %s", m.raw["format-version"])
 	}
 	// The first writers kept one schema and one spec.
+	fields := len(m.raw)
 	if m.raw["schemas"] == nil && m.raw["schema"] != nil {
 		m.raw["schemas"] = fmt.Appendf(nil, "[%s]", m.raw["schema"])
 	}
 	if m.raw["partition-specs"] == nil && m.raw["partition-spec"] != nil {
 		m.raw["partition-specs"] = fmt.Appendf(nil, `[{"spec-id": 0, "fields": %s}]`, m.raw["partition-spec"])
 	}
-	text, err := json.Marshal(m.raw)
+	var err error
+	if len(m.raw) > fields {
+		text, err = json.Marshal(m.raw)
+	}
 	if err == nil {
 		err = json.Unmarshal(text, m)
 	}

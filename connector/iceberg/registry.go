@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	ice "github.com/apache/iceberg-go"
 
@@ -42,6 +43,8 @@ type registration struct {
 type registered struct {
 	registry
 	stores storage.Settings
+	// recent has the version that was last read or written, so that a long file is not parsed again.
+	recent *atomic.Pointer[metadata]
 }
 
 func (r registered) load(ctx context.Context) (*metadata, error) {
@@ -49,7 +52,24 @@ func (r registered) load(ctx context.Context) (*metadata, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readMetadata(ctx, r.stores, file)
+	if m := r.recent.Load(); m != nil && m.file == file {
+		return m, nil
+	}
+	m, err := readMetadata(ctx, r.stores, file)
+	if err == nil {
+		r.recent.Store(m)
+	}
+	return m, err
+}
+
+// rememberingWith returns the handle with the recent version of another, which outlives it.
+func (h handle) rememberingWith(other handle) handle {
+	own, isRegistered := h.catalog.(registered)
+	if lasting, isSameKind := other.catalog.(registered); isRegistered && isSameKind {
+		own.recent = lasting.recent
+		h.catalog = own
+	}
+	return h
 }
 
 func (r registered) list(ctx context.Context) (names []string, _ error) {
@@ -90,7 +110,25 @@ func (r registered) commit(ctx context.Context, a *attempt) error {
 	if err := writeFile(ctx, r.stores, file, text); err != nil {
 		return err
 	}
-	return r.swap(ctx, base, next)
+	if err := r.swap(ctx, base, next); err != nil {
+		return err
+	}
+	r.recent.Store(next)
+	r.removeDropped(ctx, base)
+	return nil
+}
+
+// removeDropped removes the metadata files that a commit on a version has taken out of the log, if the table asks for that.
+func (r registered) removeDropped(ctx context.Context, base *metadata) {
+	if !strings.EqualFold(base.Properties["write.metadata.delete-after-commit.enabled"], "true") || !base.mayRemoveFiles() {
+		return
+	}
+	dropped, _ := base.nextLog()
+	for _, f := range dropped {
+		if base.owns(f.File) {
+			_ = removeFiles(ctx, r.stores, f.File) // or else it is an orphan
+		}
+	}
 }
 
 // folderIn returns the URL of a folder at some depth in a warehouse.

@@ -52,6 +52,9 @@ func (l location) openTarget(ctx context.Context, job *step.Job) (t *target, err
 	if err != nil {
 		return nil, err
 	}
+	if own := ledgerOf(job); own != nil {
+		t.handle = t.handle.rememberingWith(own.handle)
+	}
 	t.base, err = t.handle.load(ctx)
 	if errors.Is(err, errNoTable) {
 		return t, nil

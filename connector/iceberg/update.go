@@ -84,7 +84,6 @@ func (m *metadata) with(d definition) (*metadata, error) {
 
 // after returns the text of the next version. What it does not change stays as it was written, known here or not.
 func (m *metadata) after(u update) ([]byte, error) {
-	const usualVersionsKept = 100
 	next := nextVersion{m, object{}}
 	for name, value := range m.raw {
 		next.fields[name] = value
@@ -103,11 +102,18 @@ func (m *metadata) after(u update) ([]byte, error) {
 		next.expire(u.expired, u.expiredRefs)
 	}
 	if !m.isDraft() {
-		log := append(slices.Clip(m.MetadataLog), earlierFile{m.LastUpdated, m.file})
-		kept := max(m.Properties.GetInt("write.metadata.previous-versions-max", usualVersionsKept), 1)
-		next.fields["metadata-log"] = log[max(len(log)-kept, 0):]
+		_, next.fields["metadata-log"] = m.nextLog()
 	}
 	return json.Marshal(next.fields)
+}
+
+// nextLog returns the metadata files that the next version's log no longer has, and those that it has.
+func (m *metadata) nextLog() (dropped, kept []earlierFile) {
+	const usualCount = 100
+	log := append(slices.Clip(m.MetadataLog), earlierFile{m.LastUpdated, m.file})
+	count := max(m.Properties.GetInt("write.metadata.previous-versions-max", usualCount), 1)
+	first := max(len(log)-count, 0)
+	return log[:first], log[first:]
 }
 
 type nextVersion struct {

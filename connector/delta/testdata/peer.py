@@ -60,6 +60,7 @@ def session():
         "sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
         "sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
         "sql.shuffle.partitions": "1",
+        "sql.sources.parallelPartitionDiscovery.parallelism": "1",
         "sql.session.timeZone": "UTC",
         "sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
         "sql.parquet.int96RebaseModeInWrite": "LEGACY",
@@ -105,6 +106,9 @@ def z85(data):
     return base64.b85encode(data, pad=True).decode().translate(str.maketrans(ours, theirs))
 
 
+# The JVM prints to the standard output too.
+answers = os.fdopen(os.dup(1), "w")
+os.dup2(2, 1)
 names = globals() | {"dt": dt, "D": decimal.Decimal}
 for line in sys.stdin:
     request, printed, failure = json.loads(line), io.StringIO(), ""
@@ -115,4 +119,4 @@ for line in sys.stdin:
     except Exception:  # noqa: BLE001
         failure = traceback.format_exc()
     os.chdir(request["Folder"] + "/../..")
-    print(json.dumps({"Printed": printed.getvalue().strip(), "Failure": failure}), flush=True)
+    print(json.dumps({"Printed": printed.getvalue().strip(), "Failure": failure}), file=answers, flush=True)

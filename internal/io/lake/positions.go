@@ -10,12 +10,21 @@ import (
 	"io/fs"
 
 	"github.com/dalang/dalang/internal/exec/format"
+	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
 // JobsFolder is within a table's own, and has a folder for the state of each named job that writes the table.
 // The clean-up of other programs passes over a name that starts with an underscore.
 const JobsFolder = "_dalang/jobs/"
+
+// LedgerOf returns the one that a batch's target has opened. It is zero for a job that has no name.
+func LedgerOf[L format.Ledger](job *step.Job) (own L) {
+	if batch, isBatch := job.Host.(format.Advancer); isBatch {
+		own, _ = batch.Ledger().(L)
+	}
+	return own
+}
 
 // CheckFence takes what looking up a job's position has given, and fails unless an advance may be committed on that.
 // A position that is lost can only be removed.
