@@ -35,7 +35,11 @@ func TestConcurrentAppendsInEveryCatalog(t *testing.T) {
 		server, err := start()
 		Must(t, err)
 		t.Cleanup(server.Stop)
-		raceToAppend(t, l.Harness, iceberg.SQL("lake", scheme+"://admin@"+server.Address+"/test", iceberg.Warehouse(t.TempDir())), "db.it's")
+		uri, warehouse := scheme+"://admin@"+server.Address+"/test", t.TempDir()
+		catalog := iceberg.SQL("c", uri, iceberg.Warehouse(warehouse))
+		raceToAppend(t, l.Harness, catalog, "db.it's")
+		l.Harness = NewHarness(t, dalang.Config{"dalang.iceberg.c.uri": uri, "dalang.iceberg.c.warehouse": warehouse})
+		testNamedJob(l, catalog)
 	}
 }
 
@@ -266,6 +270,9 @@ func TestLoginAndVendedCredentials(t *testing.T) {
 	}
 	more = `, "read-restrictions": {"required-row-filter": false}`
 	WantError(t, ErrorOf(t, count("token", "granted")), "read restrictions")
+
+	l.Harness = NewHarness(t, l.knownAsC(store.Config(store.Address)))
+	testNamedJob(l, l.catalog)
 
 	t.Run("RemoteSigning", func(t *testing.T) { testRemoteSigning(t, store, metadata) })
 }

@@ -79,7 +79,7 @@ func (m *metadata) positionOf(ctx context.Context, stores storage.Settings, job 
 		var r jobRecord
 		err := lake.DecodeRecord(job, []byte(oldest.Summary[jobKey+job]), &r)
 		return r.position(), err
-	case latest.First.isAfter(oldest.moment()):
+	case latest.First.Sequence > oldest.SequenceNumber:
 		return nil, nil // all of the job's commits have been rolled back
 	case latest.Last.isAfter(oldest.moment()):
 		return nil, lake.PositionLost(job, "the table was rolled back, and its history before snapshot %d is gone", oldest.ID)

@@ -66,6 +66,13 @@ func sparkLake(t *testing.T) lake {
 	return lakeAt(t, running.Database, running.Warehouse, dalang.Config{"dalang.iceberg.rest.uri": "http://" + running.Address})
 }
 
+// knownAsC adds the keys that give the lake's catalog the name c.
+func (l lake) knownAsC(config dalang.Config) dalang.Config {
+	config["dalang.iceberg.c.uri"], config["dalang.iceberg.c.warehouse"] = "sqlite:"+l.database, l.warehouse
+	config["dalang.iceberg.c.name"] = "lake"
+	return config
+}
+
 func (l lake) table(name string, options ...iceberg.Option) dalang.Location {
 	return iceberg.Table(l.catalog, "db."+name, options...)
 }

@@ -300,7 +300,7 @@ func TestCopiesThatAreIdleOrOld(t *testing.T) {
 	wantOneFile()
 
 	l = pythonLake(t)
-	l.Harness = NewHarness(t, dalang.Config{"dalang.iceberg.c.uri": "sqlite:" + l.database, "dalang.iceberg.c.name": "lake", "dalang.iceberg.c.warehouse": l.warehouse})
+	l.Harness = NewHarness(t, l.knownAsC(dalang.Config{}))
 	wantCopiesSpared(l, l.catalog, l.python)
 	wantOneFile()
 }
