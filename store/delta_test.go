@@ -1,6 +1,7 @@
 package store_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/dalang/dalang"
 	"github.com/dalang/dalang/connector/delta"
@@ -44,7 +46,29 @@ func testDelta(t *testing.T, p place) {
 	Must(t, err)
 	WantText(t, p.SQL("SELECT sum(id) FROM $1", p.url("t")), `{"sum":15}`)
 	WantText(t, p.SQL("SELECT sum(id) FROM delta($1, version => 11)", p.url("t")), `{"sum":66}`)
-	_, err = p.Exec(t.Context(), fmt.Sprintf("DROP TABLE '%s'", p.url("t")))
+
+	// A follower takes the table as it is, and then each commit.
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	var failure error
+	rows, copied := p.SQL("SELECT id FROM $1", p.url("t")), delta.Table(p.url("copy"))
+	Must(t, rows.Write(ctx, copied, dalang.Append, dalang.Incremental("copy")))
+	group.Go(func() {
+		defer stop()
+		failure = rows.Write(ctx, copied, dalang.Append, dalang.Follow("copy"), dalang.Every(20*time.Millisecond))
+	})
+	for id := range 2 {
+		Must(t, p.appendToDelta(100+id))
+		for ctx.Err() == nil && len(Collect(t, p.Read[dalang.Record](copied))) < 7+id {
+			time.Sleep(20 * time.Millisecond)
+		}
+	}
+	stop()
+	group.Wait()
+	Must(t, failure)
+	WantText(t, p.Read[dalang.Record](copied).Select("sum(id)"), `{"sum":216}`)
+
+	_, err = p.Exec(t.Context(), fmt.Sprintf("DROP TABLE '%s'; DROP TABLE '%s'", p.url("t"), p.url("copy")))
 	Must(t, err)
 	Equal(t, p.keys(""), nil)
 }
