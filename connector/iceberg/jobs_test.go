@@ -201,7 +201,7 @@ func TestNamedJobsBesideSpark(t *testing.T) {
 			"INSERT INTO {in} SELECT /*+ COALESCE(1) */ * FROM VALUES (1), (8), (9); DELETE FROM {in} WHERE n = 9")
 		Must(t, l.load(rest, in, out))
 		spark("INSERT INTO {in} VALUES (2); MERGE INTO {in} t USING (SELECT 3 AS n) s ON t.n = s.n WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT *;" +
-			"CALL lake.system.rewrite_data_files('{in}', options => map('rewrite-all', 'true')); INSERT INTO {in} VALUES (4);" +
+			"CALL lake.system.rewrite_data_files(table => '{in}', options => map('rewrite-all', 'true')); INSERT INTO {in} VALUES (4);" +
 			"INSERT INTO {out} VALUES (0); CALL lake.system.expire_snapshots('{out}', TIMESTAMP '2999-01-01')")
 		Must(t, l.load(rest, in, out))
 		spark("INSERT INTO {in} VALUES (5); CALL lake.system.remove_orphan_files('{out}')")
