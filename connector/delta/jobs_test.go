@@ -2,6 +2,7 @@ package delta_test
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"testing"
@@ -158,7 +159,12 @@ func TestRestoringATarget(t *testing.T) {
 	l.wantLoaded("in", "out", "1; 2; 3; 4")
 }
 
+var withSpark = flag.Bool("spark-jobs", false, "also run named jobs beside Spark's writes and upkeep")
+
 func TestNamedJobsBesideSpark(t *testing.T) {
+	if !*withSpark {
+		t.Skip("make soak runs it")
+	}
 	l := newLake(t)
 	l.spark("in", "CREATE TABLE @ (n bigint) USING delta TBLPROPERTIES ('delta.enableDeletionVectors' = 'true', 'delta.columnMapping.mode' = 'name')",
 		"INSERT INTO @ VALUES (1), (8), (9)", "DELETE FROM @ WHERE n = 9")

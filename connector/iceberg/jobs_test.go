@@ -3,6 +3,7 @@ package iceberg_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"net/http"
 	"os"
@@ -186,7 +187,12 @@ table("out").delete("n >= 10")`)
 	l.wantLoaded("in", "older", "0; 1; 2; 3; 4")
 }
 
+var withSpark = flag.Bool("spark-jobs", false, "also run named jobs beside Spark's writes and upkeep")
+
 func TestNamedJobsBesideSpark(t *testing.T) {
+	if !*withSpark {
+		t.Skip("make soak runs it")
+	}
 	l := sparkLake(t)
 	rest := iceberg.REST("http://" + running.Address)
 	for _, version := range []string{"1", "3"} {
@@ -204,15 +210,23 @@ func TestNamedJobsBesideSpark(t *testing.T) {
 			"CALL lake.system.rewrite_data_files(table => '{in}', options => map('rewrite-all', 'true')); INSERT INTO {in} VALUES (4);" +
 			"INSERT INTO {out} VALUES (0); CALL lake.system.expire_snapshots('{out}', TIMESTAMP '2999-01-01')")
 		Must(t, l.load(rest, in, out))
+		WriteFile(t, strings.TrimPrefix(l.warehouse, "file://")+"/db/"+out+"/stray", "")
+		for _, path := range l.files(out, "*") {
+			Must(t, os.Chtimes(path, time.Time{}, time.Now().AddDate(0, -1, 0)))
+		}
 		spark("INSERT INTO {in} VALUES (5); CALL lake.system.remove_orphan_files('{out}')")
+		Equal(t, l.files(out, "stray"), nil)
 		l.wantLoaded(in, out, "0; 1; 2; 3; 4; 5; 8")
 		l.agree("SELECT n FROM %s." + out + " ORDER BY n")
 		spark("DELETE FROM {in} WHERE n = 8")
 		l.wantStuck(in, out, "has deleted")
 	}
+}
 
+func TestANamedJobThroughREST(t *testing.T) {
+	l := sparkLake(t)
 	l.Harness = NewHarness(t, dalang.Config{"dalang.iceberg.c.uri": "http://" + running.Address})
-	testNamedJob(l, rest)
+	testNamedJob(l, iceberg.REST("http://"+running.Address))
 }
 
 func TestAJobBoundsItsTargetsMetadata(t *testing.T) {
