@@ -226,7 +226,10 @@ func TestTotalsPastTheBudgetSpill(t *testing.T) {
 	file := t.TempDir() + "/sum"
 	_, stop = c.follow(func(b *stream.Batch, all dalang.Data[string]) []dalang.Output {
 		sum := b.AllTotals("counts", all.Map(one), wordOf, add).Reduce(func(a, b count) count { return count{"", a.N + b.N} })
-		return []dalang.Output{sum.Map(show).To(dalang.TextFile(file), dalang.Overwrite), all.To(kafka.Topic(c.brokers, c.out), dalang.Append)}
+		return []dalang.Output{
+			sum.Map(show).To(dalang.TextFile(file), dalang.Overwrite),
+			all.To(kafka.Topic(c.brokers, c.out), dalang.Append),
+		}
 	})
 	c.await(long(0) + " " + strings.Join(want, " "))
 	stop()

@@ -154,7 +154,8 @@ func testBadAvro(t *testing.T, r registered) {
 	WantError(t, ErrorOf(t, r.query("SELECT * FROM @", topic)), "no subject", topic+"-value")
 	good := r.encoded(firstSchema, r.register(topic+"-value", firstSchema), "first")
 	notText := strings.Replace(good, "é", "\xff\xff", 1)
-	r.produce(r.client, topic, 0, good, "{}", good[:9], good+"x", "\x00\x00\x0f\x00\x00", "\x00\xff\xff\xff\xff", notText, good)
+	r.produce(r.client, topic, 0, good, "{}", good[:9], good+"x",
+		"\x00\x00\x0f\x00\x00", "\x00\xff\xff\xff\xff", notText, good)
 	WantError(t, ErrorOf(t, r.query("SELECT * FROM @", topic)), "offset 1", "does not start with a zero", "Rejects")
 	WantText(t, r.Read[dalang.Record](r.avro(topic, kafka.Rejects(bad))).Select("id"), `{"id":1}`, `{"id":1}`)
 	type reject struct{ Error, Text string }
@@ -168,7 +169,8 @@ func testBadAvro(t *testing.T, r registered) {
 
 func testReferences(t *testing.T, r registered) {
 	const place = `{"type":"record","name":"Place","namespace":"geo","fields":[{"name":"city","type":"string"}]}`
-	const person = `{"type":"record","name":"Person","fields":[{"name":"home","type":%s},{"name":"work","type":"geo.Place"}]}`
+	const person = `{"type":"record","name":"Person",
+		"fields":[{"name":"home","type":%s},{"name":"work","type":"geo.Place"}]}`
 	topic, places := r.create(1, nil), rand.Text()
 	r.register(places, place)
 	reference := sr.SchemaReference{Name: "geo.Place", Subject: places, Version: 1}
@@ -200,7 +202,8 @@ func testWritingOwnSchema(t *testing.T, r registered) {
 }
 
 func testWritingGivenSchema(t *testing.T, r registered) {
-	const schema = `{"type":"record","name":"Event","fields":[{"name":"at","type":{"type":"long","logicalType":"timestamp-millis"}},
+	const schema = `{"type":"record","name":"Event","fields":[
+		{"name":"at","type":{"type":"long","logicalType":"timestamp-millis"}},
 		{"name":"key","type":{"type":"string","logicalType":"uuid"}},{"name":"small","type":"int","default":7},
 		{"name":"price","default":null,
 			"type":["null",{"type":"fixed","name":"Price","size":20,"logicalType":"decimal","precision":9,"scale":2}]},

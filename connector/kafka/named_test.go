@@ -282,13 +282,14 @@ func testStateFiles(t *testing.T, c cluster) {
 		return ledger
 	}
 	one, other := open(), open()
-	first := &format.Advance{Job: "j", To: []byte("1"), Added: []format.StateFile{{Name: "f", Path: path}}, Kept: []string{"f"}}
+	files := []format.StateFile{{Name: "f", Path: path}}
+	first := &format.Advance{Job: "j", To: []byte("1"), Added: files, Kept: []string{"f"}}
 	Must(t, one.Commit(t.Context(), first))
 	Is(t, errors.Is(other.Commit(t.Context(), first), format.ErrFenced), true)
 	Must(t, one.Commit(t.Context(), &format.Advance{Job: "j", From: []byte("1"), To: []byte("2"), Kept: []string{"f"}}))
 
 	// A copy is killed within a transaction, which the next one ends.
-	killed := &format.Advance{Job: "j", From: []byte("2"), To: []byte("lost"), Added: first.Added}
+	killed := &format.Advance{Job: "j", From: []byte("2"), To: []byte("lost"), Added: files}
 	Must(t, one.(*topics.Ledger).Journal("j").Record(t.Context(), killed))
 	position, err := other.Position(t.Context(), "j")
 	Must(t, err)
@@ -368,7 +369,8 @@ func TestPositionOfVersion2(t *testing.T) {
 	Must(t, err)
 	for _, r := range records {
 		value := strings.Replace(r.Value, "TOPIC-ID", target.ID.String(), 1)
-		Must(t, c.client.ProduceSync(t.Context(), &kgo.Record{Topic: journal, Key: []byte(r.Key), Value: []byte(value)}).FirstErr())
+		record := &kgo.Record{Topic: journal, Key: []byte(r.Key), Value: []byte(value)}
+		Must(t, c.client.ProduceSync(t.Context(), record).FirstErr())
 	}
 	ledger, err := c.topic("orders").(format.PositionKeeper).OpenLedger(t.Context(), nil)
 	Must(t, err)

@@ -31,7 +31,8 @@ func (id UnknownID) Error() string {
 	return fmt.Sprintf("the registry has no schema of Avro with the ID %d", int(id))
 }
 
-var errNoWireFormat = errors.New("the value does not start with a zero and the ID of a schema, as Avro with a registry does")
+var errNoWireFormat = errors.New("the value does not start with a zero and the ID of a schema, " +
+	"as Avro with a registry does")
 
 // Messages is how those of a topic are read. It can be shipped.
 type Messages struct {

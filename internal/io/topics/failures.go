@@ -14,7 +14,8 @@ import (
 	"github.com/dalang/dalang/internal/exec/format"
 )
 
-// A marked error is also of a kind that a named job looks for. Its text is the cause's alone, since other jobs get it too.
+// A marked error is also of a kind that a named job looks for. Its text is the cause's alone,
+// since other jobs get it too.
 type marked struct{ cause, kind error }
 
 func (m *marked) Error() string   { return m.cause.Error() }
