@@ -14,6 +14,7 @@ var jobs = map[string]jobFunc{
 	"wordcount": wordCount, "reduce": reduce, "sort": sortRows, "join": join, "kmeans": kmeans, "kmeans-by-hand": kmeansByHand,
 	"prose": countProse, "spill-sort": spillSort, "spill-reduce": spillReduce, "spill-join": spillJoin, "tiny": tiny,
 	"kmeans-cached": kmeansCached, "join-cached": joinCached, "shuffle": shuffle, "start": start, "flink-jobs": flinkJobs, "pagerank": pageRank,
+	"load-new-files": loadNewFiles, "list-files": listFiles,
 }
 
 func collect[T any](d dalang.Data[T]) []T {

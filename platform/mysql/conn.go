@@ -65,7 +65,8 @@ func connect(parent context.Context, config *mysql.Config, writes bool) (_ datab
 	}
 	c.Driver, err = dial(ctx, c.connector)
 	if errors.Is(err, context.DeadlineExceeded) && parent.Err() == nil {
-		return nil, database.Unavailable(fmt.Errorf("no MySQL server answered at %s within %v", config.Addr, config.Timeout))
+		err = fmt.Errorf("no MySQL server answered at %s within %v", config.Addr, config.Timeout)
+		return nil, database.Unavailable(err)
 	}
 	if err != nil {
 		return nil, explain(err)
@@ -95,7 +96,8 @@ func (c *conn) Resume(ctx context.Context, writes bool) error {
 
 // Rest implements database.Reusable.
 func (c *conn) Rest(ctx context.Context) bool {
-	for _, statement := range []string{"ROLLBACK", "SET lock_wait_timeout = DEFAULT, @dalang_rows = release_all_locks()"} {
+	const reset = "SET lock_wait_timeout = DEFAULT, @dalang_locks = release_all_locks()"
+	for _, statement := range []string{"ROLLBACK", reset} {
 		if c.hasFailed || c.Exec(ctx, statement) != nil {
 			return false
 		}

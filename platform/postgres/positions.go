@@ -11,7 +11,7 @@ var ledgers = database.Ledgers{
 	Name: "text", Mark: "regclass", Bytes: "bytea", ForUpdate: " FOR UPDATE",
 	MarkAsText: "%s::oid::text", TextAsMark: "%s::oid::regclass",
 	Identify: func(t *database.Table) string {
-		return fmt.Sprintf("SELECT id::oid::text, '' FROM to_regclass(%s) id WHERE id IS NOT NULL", dialect.Quote(t.Quoted))
+		return "SELECT id::oid::text, '' FROM to_regclass(" + dialect.Quote(t.Quoted) + ") id WHERE id IS NOT NULL"
 	},
 }
 

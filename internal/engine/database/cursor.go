@@ -120,7 +120,8 @@ func newCursor(whole scan, names []string) (c cursor, _ error) {
 	case kind.HasNanos():
 		c.value = expr.Must(expr.Cast(c.value, column.Type.InMicros()))
 	case kind != table.Int && !kind.IsMoment():
-		return c, fmt.Errorf("the column %q is %v, but a cursor is an integer, a date or a timestamp", column.Name, column.Type)
+		const text = "the column %q is %v, but a cursor is an integer, a date or a timestamp"
+		return c, fmt.Errorf(text, column.Name, column.Type)
 	}
 	return c, nil
 }
@@ -171,7 +172,8 @@ func (c cursor) within(alias string, s span) ([]string, error) {
 		}
 	}
 	if s.most != highest {
-		condition = expr.And(condition, expr.Must(expr.Compare("<=", c.value, expr.Typed(c.constant(s.most), c.kind()))))
+		most := expr.Typed(c.constant(s.most), c.kind())
+		condition = expr.And(condition, expr.Must(expr.Compare("<=", c.value, most)))
 	}
 	filtered, err := db.Dialect.Filtered(c.keys.relation(c.keys.positions[:1], alias, where...), condition)
 	return []string{sqlgen.ConditionOf(filtered)}, err
@@ -229,12 +231,13 @@ func (c cursor) count(ctx context.Context, conn Conn, s span, limit int64) (int6
 	if err != nil {
 		return 0, err
 	}
-	count, err := SelectOne[Value[int64]](ctx, conn, fmt.Sprintf("SELECT count(*) FROM (%s LIMIT %d) AS q", rows, limit))
+	query := fmt.Sprintf("SELECT count(*) FROM (%s LIMIT %d) AS q", rows, limit)
+	count, err := SelectOne[Value[int64]](ctx, conn, query)
 	return count.V, err
 }
 
 // each calls a function with the value and the fingerprint of each row in a span.
-func (c cursor) each(ctx context.Context, conn Conn, s span, use func(value int64, print uint64)) error {
+func (c cursor) each(ctx context.Context, conn Conn, s span, use func(int64, uint64)) error {
 	if s.isEmpty() {
 		return nil
 	}

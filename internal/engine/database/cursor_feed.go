@@ -59,6 +59,9 @@ func (s cursorSource) OpenFeed(ctx context.Context, job *step.Job) (format.Feed,
 	var obstacles []string
 	err = s.db.pool(ctx, apart).inspect(ctx, func(c Conn) (err error) {
 		f.primaryKey, err = selectTexts(ctx, c, s.db.PrimaryKey(t))
+		if err == nil && s.db.FindSequences != nil {
+			err = s.db.FindSequences(ctx, c, t)
+		}
 		if err == nil && s.db.Cursors.Obstacle != nil {
 			obstacles, err = selectTexts(ctx, c, s.db.Cursors.Obstacle(t, column))
 		}
@@ -164,7 +167,8 @@ func above(value int64) span {
 // observe chooses how far to read, and starts a checkpoint. That is nil if there is no row from the floor on.
 func (l *look) observe(ctx context.Context, c Conn, mostRows int64) (*checkpoint, error) {
 	if !l.column().NotNull {
-		_, hasNull, err := selectFirst(ctx, c, []string{"''"}, l.keys.table.Quoted+" AS t WHERE "+l.bare("t")+" IS NULL")
+		nulls := l.keys.table.Quoted + " AS t WHERE " + l.bare("t") + " IS NULL"
+		_, hasNull, err := selectFirst(ctx, c, []string{"''"}, nulls)
 		if err != nil {
 			return nil, err
 		}
@@ -215,7 +219,7 @@ func (l *look) raiseFloor(ctx context.Context, fresh *checkpoint) (err error) {
 		return err
 	}
 	allowed := max(ofPending, ofFresh)
-	floor := max(l.old.least, min(allowed, l.after(l.next.most), l.highestFloor()))
+	floor := max(l.old.least, min(allowed, l.after(l.next.most)))
 	l.next.least, err = l.belowUncommitted(ctx, l.old.least, floor)
 
 	fresh.Open = fresh.waitsFor(open)
@@ -241,12 +245,12 @@ func (l *look) compare(ctx context.Context, c Conn) (news format.News, err error
 	}
 	var window []uint64
 	seen := bagOf(l.seen)
-	note := func(value int64, print uint64) {
+	note := func(value int64, fingerprint uint64) {
 		if l.next.has(value) {
-			window = append(window, print)
+			window = append(window, fingerprint)
 		}
-		if !seen.take(print) {
-			e.listed = append(e.listed, print)
+		if !seen.take(fingerprint) {
+			e.listed = append(e.listed, fingerprint)
 			e.around = span{min(e.around.least, value), max(e.around.most, value)}
 		}
 	}

@@ -2,6 +2,7 @@ package database
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 // transactions that are open. That is a checkpoint. Any smaller value has been drawn by then, so it is committed or
 // given up once those have ended.
 //
-// That is all for a key that the database numbers. But a program may take the time before it begins its transaction.
+// That is all for a key that the database numbers. But a program may take the time, or a number, before it begins.
 // And MySQL shows no transactions, only their rows, which a statement that waits for a lock has yet to insert.
 // For those cases the floor also stays a grace behind: until a minute has passed, or so many rows have come after.
 
@@ -39,7 +40,8 @@ func (c *checkpoint) waitsFor(open []string) []string {
 }
 
 func (f *cursorFeed) needsGrace() bool {
-	return !f.isUnique(f.primaryKey) || f.db.Cursors.ReadUncommitted != nil
+	isOfProgram := f.db.FindSequences != nil && f.column().Sequence == nil
+	return !f.isUnique(f.primaryKey) || isOfProgram || f.db.Cursors.ReadUncommitted != nil
 }
 
 func (f *cursorFeed) openTransactions(ctx context.Context) (open []string, err error) {
@@ -74,12 +76,22 @@ func (f *cursorFeed) floorOf(c *checkpoint, open []string) (floor int64, isSpent
 		return lowest, true, nil
 	case len(c.waitsFor(open)) > 0:
 		return lowest, false, nil
-	case f.needsGrace() && time.Since(c.At) < grace:
-		floor, err = f.parse(c.Earlier)
-		return floor, false, err
 	}
-	floor, err = f.parse(c.Latest)
-	return f.after(floor), true, err
+	earlier, errEarlier := f.parse(c.Earlier)
+	latest, errLatest := f.parse(c.Latest)
+	err = errors.Join(errEarlier, errLatest)
+	if !f.needsGrace() {
+		return f.after(latest), true, err
+	}
+	// A row with a time in the future must not hide all that come before then.
+	clocks := f.clocksAt(c.At)
+	if earlier > clocks.most {
+		earlier = lowest
+	}
+	if time.Since(c.At) < grace {
+		return earlier, false, err
+	}
+	return max(earlier, min(f.after(latest), clocks.least)), true, err
 }
 
 // after returns the least value that a later row may have, once one with some value has been read.
@@ -90,20 +102,19 @@ func (f *cursorFeed) after(value int64) int64 {
 	return value
 }
 
-// highestFloor keeps one row with a time in the future from hiding all that come before then.
-func (f *cursorFeed) highestFloor() int64 {
-	const farthestEast = 14 * time.Hour
-	if !f.isTime() {
-		return highest
+// clocksAt returns the values that a cursor may have been given at some moment. A local time may be of any zone.
+func (f *cursorFeed) clocksAt(moment time.Time) span {
+	const farthestWest, farthestEast = -12 * time.Hour, 14 * time.Hour
+	west, east := moment.Add(farthestWest).UnixMicro(), moment.Add(farthestEast).UnixMicro()
+	switch kind := f.kind().Kind; {
+	case kind == table.Int:
+		return span{highest, highest}
+	case kind == table.Date:
+		return span{west / table.MicrosPerDay, east / table.MicrosPerDay}
+	case kind.IsZoned():
+		return span{moment.UnixMicro(), moment.UnixMicro()}
 	}
-	now := time.Now()
-	if !f.kind().Kind.IsZoned() {
-		now = now.Add(farthestEast)
-	}
-	if f.kind().Kind == table.Date {
-		return now.UnixMicro() / table.MicrosPerDay
-	}
-	return now.UnixMicro()
+	return span{west, east}
 }
 
 // belowUncommitted lowers a new floor to where no open transaction has a row between it and the old one.
@@ -124,7 +135,7 @@ func (f *cursorFeed) belowUncommitted(ctx context.Context, old, floor int64) (in
 			}
 			return err
 		})
-		var first int64 = lowest
+		first := int64(lowest)
 		for try := 0; try < tries && first != highest && err == nil; try++ {
 			first, err = f.firstUncommitted(ctx, step)
 		}
@@ -143,13 +154,19 @@ func (f *cursorFeed) firstUncommitted(ctx context.Context, s span) (first int64,
 		if err := execAll(ctx, c, f.db.Cursors.ReadUncommitted); err != nil {
 			return err
 		}
-		return f.each(ctx, c, s, func(value int64, print uint64) { dirty[print] = append(dirty[print], value) })
+		return f.each(ctx, c, s, func(value int64, fingerprint uint64) {
+			dirty[fingerprint] = append(dirty[fingerprint], value)
+		})
 	})
 	if err != nil {
 		return 0, err
 	}
 	err = f.db.with(ctx, false, func(c Conn) error {
-		return f.each(ctx, c, s, func(_ int64, print uint64) { dirty[print] = dirty[print][min(len(dirty[print]), 1):] })
+		return f.each(ctx, c, s, func(_ int64, fingerprint uint64) {
+			if values := dirty[fingerprint]; len(values) > 0 {
+				dirty[fingerprint] = values[1:]
+			}
+		})
 	})
 	first = highest
 	for _, values := range dirty {

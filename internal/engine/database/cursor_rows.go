@@ -65,19 +65,19 @@ type bag struct {
 func bagOf(sorted []uint64) bag { return bag{sorted, make([]bool, len(sorted))} }
 
 // take reports whether one was left.
-func (b bag) take(print uint64) bool {
-	first, _ := slices.BinarySearch(b.sorted, print)
+func (b bag) take(fingerprint uint64) bool {
+	first, _ := slices.BinarySearch(b.sorted, fingerprint)
 	// Equal ones are taken in order, so the search can tell those that are gone.
 	left, end := first, len(b.sorted)
 	for left < end {
 		middle := (left + end) / 2
-		if b.sorted[middle] == print && b.isTaken[middle] {
+		if b.sorted[middle] == fingerprint && b.isTaken[middle] {
 			left = middle + 1
 		} else {
 			end = middle
 		}
 	}
-	if left == len(b.sorted) || b.sorted[left] != print {
+	if left == len(b.sorted) || b.sorted[left] != fingerprint {
 		return false
 	}
 	b.isTaken[left] = true
@@ -91,8 +91,8 @@ func encodePrints(sorted []uint64) []byte {
 	}
 	var differences []byte
 	var last uint64
-	for _, print := range sorted {
-		differences, last = binary.AppendUvarint(differences, print-last), print
+	for _, fingerprint := range sorted {
+		differences, last = binary.AppendUvarint(differences, fingerprint-last), fingerprint
 	}
 	var packed bytes.Buffer
 	w, _ := flate.NewWriter(&packed, flate.BestSpeed) // which fails only for another level
@@ -192,8 +192,8 @@ func (s sifter) Run(_ *step.Task, in []step.Input, emit step.Emit) error {
 		width := len(b.Columns) - len(s.Keys)
 		values, prints, err := fingerprints(&table.Batch{Rows: b.Rows, Columns: b.Columns[width:]}, s.Keys)
 		var kept []int32
-		for row, print := range prints {
-			if bulk.has(values[row]) || listed.take(print) {
+		for row, fingerprint := range prints {
+			if bulk.has(values[row]) || listed.take(fingerprint) {
 				kept = append(kept, int32(row))
 			}
 		}

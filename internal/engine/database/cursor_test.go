@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -50,9 +51,13 @@ func (c copier) mark() string {
 
 // age makes the stored checkpoint older than the grace.
 func (c copier) age() {
-	position := c.by("convert_to(replace(convert_from(position, 'UTF8'), %s), 'UTF8')", "CAST(replace(position, %s) AS BLOB)", "replace(position, %s)")
-	position = fmt.Sprintf(position, `'"at":"20', '"at":"19'`)
-	c.exec(c.t, fmt.Sprintf("UPDATE dalang_positions SET position = %s WHERE target = '%s_copy'", position, c.table))
+	var position []byte
+	where := fmt.Sprintf(" WHERE target = '%s_copy'", c.table)
+	Must(c.t, c.admin.QueryRow("SELECT position FROM dalang_positions"+where).Scan(&position))
+	earlier := `"at":"` + time.Now().Add(-61*time.Second).Format(time.RFC3339Nano)
+	position = regexp.MustCompile(`"at":"[^"]*`).ReplaceAll(position, []byte(earlier))
+	_, err := c.admin.Exec("UPDATE dalang_positions SET position = "+c.by("$1", "?", "?")+where, position)
+	Must(c.t, err)
 }
 
 func (s system) serial() string {
@@ -63,28 +68,28 @@ func (s system) moment() string { return s.by("timestamptz", "TIMESTAMP", "datet
 
 func TestACursorMissesNoTieAndRepeatsNoRow(t *testing.T) {
 	each(t, func(t *testing.T, s system) {
-		for table, key := range map[string]string{"keyed": "varchar(9) PRIMARY KEY", "keyless": "varchar(9)"} {
+		for table, key := range map[string]string{"ties_keyed": "varchar(9) PRIMARY KEY", "ties_keyless": "varchar(9)"} {
 			c := s.copier(t, table, "k "+key+", at "+s.moment()+", n int", "at")
 			insert := func(rows string) { s.exec(t, "INSERT INTO "+table+" VALUES "+rows) }
 			Must(t, c.run())
-			insert("('m', '2026-01-01 10:00:00', 1), ('n', '2026-01-02 10:00:00', 2)")
+			insert("('m', '2020-01-01 10:00:00', 1), ('n', '2020-01-02 10:00:00', 2)")
 			c.want("[[1] [2]]")
 			c.age()
-			insert("('a', '2026-01-02 10:00:00', 3)")
+			insert("('a', '2020-01-02 10:00:00', 3)")
 			c.want("[[1] [2] [3]]")
-			WantParts(t, c.mark(), `"floor":"2026-01-02 10:00:00`)
+			WantParts(t, c.mark(), `"floor":"2020-01-02 10:00:00`)
 			c.want("[[1] [2] [3]]")
 
-			s.exec(t, "UPDATE "+table+" SET at = '2026-01-03 10:00:00', n = 4 WHERE k = 'n'")
+			s.exec(t, "UPDATE "+table+" SET at = '2020-01-03 10:00:00', n = 4 WHERE k = 'n'")
 			insert("('z', '2999-01-01 00:00:00', 5)")
 			c.want("[[1] [2] [3] [4] [5]]")
 			c.age()
 			insert("('y', '2999-01-01 00:00:00', 6)")
 			c.want("[[1] [2] [3] [4] [5] [6]]")
-			soon := time.Now().UTC().Add(20 * time.Hour).Format(time.DateTime)
+			soon := time.Now().UTC().Format(time.DateTime)
 			insert("('b', '" + soon + "', 7)")
 			c.want("[[1] [2] [3] [4] [5] [6] [7]]")
-			if table == "keyless" {
+			if table == "ties_keyless" {
 				insert("('b', '" + soon + "', 7)")
 				c.want("[[1] [2] [3] [4] [5] [6] [7] [7]]")
 			}
@@ -123,6 +128,9 @@ func TestACursorWaitsForATransactionThatCommitsLate(t *testing.T) {
 			c.age()
 			s.exec(t, insert(3))
 			c.want("[[2] [3]]")
+			if s.kind == "postgres" {
+				Is(t, strings.Contains(c.mark(), `"floor"`), false)
+			}
 			if writesLast {
 				insertLate()
 			}
@@ -140,11 +148,11 @@ func TestALargeTableIsSettledAtOnceAndItsTiesTakeNoRoom(t *testing.T) {
 	each(t, func(t *testing.T, s system) {
 		c := s.copier(t, "bulk", "id "+s.serial()+", day date, n int", "day")
 		const digits = "(SELECT 0 AS d UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 UNION SELECT 5 UNION SELECT 6)"
-		s.exec(t, strings.ReplaceAll("INSERT INTO bulk (day, n) VALUES ('2026-01-01', 0); "+
-			"INSERT INTO bulk (day, n) SELECT '2026-01-02', 1 FROM $ a, $ b, $ c, $ d, $ e, $ f", "$", digits))
+		s.exec(t, strings.ReplaceAll("INSERT INTO bulk (day, n) VALUES ('2020-01-01', 0); "+
+			"INSERT INTO bulk (day, n) SELECT '2020-01-02', 1 FROM $ a, $ b, $ c, $ d, $ e, $ f", "$", digits))
 		Must(t, c.run())
-		WantParts(t, c.mark(), `"floor":"2026-01-02"`)
-		s.exec(t, "INSERT INTO bulk (day, n) VALUES ('2026-01-02', 2)")
+		WantParts(t, c.mark(), `"floor":"2020-01-02"`)
+		s.exec(t, "INSERT INTO bulk (day, n) VALUES ('2020-01-02', 2)")
 		Must(t, c.run())
 		Is(t, s.rows(t, "SELECT n, count(*) FROM bulk_copy GROUP BY n ORDER BY n"), "[[0 1] [1 117649] [2 1]]")
 		Is(t, s.rows(t, "SELECT count(*) FROM dalang_state WHERE target = 'bulk_copy' AND length(data) > 2000"), "[[0]]")

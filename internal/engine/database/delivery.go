@@ -77,7 +77,7 @@ func (d *delivery) write(ctx context.Context, p *step.Process, meter *step.Meter
 	default:
 		err = load(into)
 	}
-	return d.explain(err)
+	return d.explain(d.blameRival(ctx, err))
 }
 
 func (d *delivery) load(ctx context.Context, p *step.Process, meter *step.Meter, rows *step.Step, into *Table) error {

@@ -137,8 +137,8 @@ func (d *delivery) setSelectionAside(ctx context.Context) error {
 	if err := execAll(ctx, d.conn, protection.ProtectAside); err != nil {
 		return err
 	}
-	err := run(ctx, d.conn, fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM (%[3]s) AS q", name, columns, d.selection))
-	if err != nil {
+	insert := fmt.Sprintf("INSERT INTO %s (%s) SELECT %[2]s FROM (%[3]s) AS q", name, columns, d.selection)
+	if err := run(ctx, d.conn, insert); err != nil {
 		return err
 	}
 	d.selection, d.setAside = fmt.Sprintf("SELECT %s FROM %s", columns, name), name
@@ -237,7 +237,8 @@ func (d *delivery) storeSelection(ctx context.Context, into *Table) error {
 		return fill(into, d.inOrderOf("q."+d.place))
 	}
 	if d.place != "" {
-		names, values, more = append(names, placeColumn), append(values, "q."+d.place), append(more, placeColumn+" bigint")
+		names, more = append(names, placeColumn), append(more, placeColumn+" bigint")
+		values = append(values, "q."+d.place)
 	}
 	return d.throughStage(ctx, into, more, func(stage *Table) error {
 		if err := fill(stage, ""); err != nil {

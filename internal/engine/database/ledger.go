@@ -129,7 +129,7 @@ func (r ledgerRows) standings(ctx context.Context, c Conn, entries []entry) (sta
 		return slices.Repeat([]standing{outdated}, len(entries)), err
 	}
 	for _, e := range entries {
-		if e.Mark == "" || e.Identity == found[0] {
+		if e.Mark == "" || e.Identity == found[0] || e.Identity == (Identity{Mark: found[0].Mark}) {
 			standings = append(standings, current)
 			continue
 		}

@@ -65,6 +65,19 @@ func (d *delivery) readyLedger(ctx context.Context) error {
 	return nil
 }
 
+// blameRival tells a batch so if its rows have run into those that another copy of the job has just committed.
+func (d *delivery) blameRival(ctx context.Context, failure error) error {
+	advance := format.AdvanceOf(d.job)
+	if advance == nil || !isViolation(failure) {
+		return failure
+	}
+	position, err := ledger{d.location}.Position(ctx, advance.Job)
+	if err == nil && !bytes.Equal(position, advance.From) {
+		return errMoved
+	}
+	return failure
+}
+
 // advancePosition is the writer's last change.
 func (d *delivery) advancePosition(ctx context.Context) error {
 	advance, rows := format.AdvanceOf(d.job), d.ledgerRows()
@@ -128,8 +141,8 @@ func (r ledgerRows) create(ctx context.Context, c Conn) error {
 		return err
 	}
 	const (
-		positions = "CREATE TABLE IF NOT EXISTS %[1]s (target %[2]s, job %[2]s, version integer NOT NULL, mark %[3]s, " +
-			"created %[2]s, position %[4]s NOT NULL, PRIMARY KEY (target, job))%[5]s"
+		positions = "CREATE TABLE IF NOT EXISTS %[1]s (target %[2]s, job %[2]s, version integer NOT NULL, " +
+			"mark %[3]s, created %[2]s, position %[4]s NOT NULL, PRIMARY KEY (target, job))%[5]s"
 		state = "CREATE TABLE IF NOT EXISTS %[1]s (target %[2]s, job %[2]s, file %[2]s, chunk integer, " +
 			"data %[4]s NOT NULL, PRIMARY KEY (target, job, file, chunk))%[5]s"
 	)
@@ -139,8 +152,8 @@ func (r ledgerRows) create(ctx context.Context, c Conn) error {
 		fmt.Sprintf(state, r.state, l.Name, l.Mark, l.Bytes, l.Ending),
 	}
 	if err := execAll(ctx, c, statements); err != nil {
-		const text = "a named job keeps its position in two tables beside its target, which could not be created: %w. " +
-			"Someone who may should run these, and let this user read and change both:\n%s;"
+		const text = "a named job keeps its position in two tables beside its target, which could not be " +
+			"created: %w. Someone who may should run these, and let this user read and change both:\n%s;"
 		return fmt.Errorf(text, err, strings.Join(statements, ";\n"))
 	}
 	return nil
@@ -185,8 +198,11 @@ func (r ledgerRows) advance(ctx context.Context, c Conn, a *format.Advance, mark
 	if found == nil || !isFirst && !isNext {
 		return errMoved
 	}
+	if marked != r.target {
+		found[0].Created = "" // which a draft's rename may change
+	}
 	err = run(ctx, c, r.move(a, found[0]))
-	if refusal, isRefusal := errors.AsType[*Refusal](err); isRefusal && strings.HasPrefix(refusal.Code, violatedClass) {
+	if isViolation(err) {
 		return errMoved
 	}
 	if err != nil {
@@ -195,8 +211,12 @@ func (r ledgerRows) advance(ctx context.Context, c Conn, a *format.Advance, mark
 	return r.storeState(ctx, c, a)
 }
 
-// violatedClass starts the SQLSTATE of a violated constraint.
-const violatedClass = "23"
+// isViolation reports whether a server has refused a row for a constraint.
+func isViolation(err error) bool {
+	const class = "23"
+	refusal, isRefusal := errors.AsType[*Refusal](err)
+	return isRefusal && strings.HasPrefix(refusal.Code, class)
+}
 
 func (r ledgerRows) move(a *format.Advance, of Identity) string {
 	if a.To == nil {

@@ -49,10 +49,10 @@ func batchesOf(t *testing.T, h *Harness, target dalang.Sink) (batches []string) 
 func TestATableKeepsThePositionsOfItsJobs(t *testing.T) {
 	each(t, func(t *testing.T, s system) {
 		db, in := s.owner(), newInbox(t)
-		h, loaded := beside(t, db), db.Table("loaded")
-		want := func(rows string) { t.Helper(); Is(t, s.rows(t, "SELECT * FROM loaded ORDER BY 1, 2"), rows) }
+		h, harvest := beside(t, db), db.Table("harvest")
+		want := func(rows string) { t.Helper(); Is(t, s.rows(t, "SELECT * FROM harvest ORDER BY 1, 2"), rows) }
 		upsert := func() error {
-			return in.rows(h).Where("n > 0").Write(t.Context(), loaded, dalang.Upsert, dalang.Key("id"), dalang.Incremental("a"))
+			return in.rows(h).Where("n > 0").Write(t.Context(), harvest, dalang.Upsert, dalang.Key("id"), dalang.Incremental("a"))
 		}
 		in.add("1,0")
 		Must(t, upsert()) // which has no rows, and creates the table
@@ -66,20 +66,20 @@ func TestATableKeepsThePositionsOfItsJobs(t *testing.T) {
 
 		other := newInbox(t)
 		other.add("7,7")
-		s.exec(t, "ALTER TABLE loaded ADD COLUMN more int")
-		Must(t, errors.Join(other.load(h, loaded, "A"), other.load(h, loaded, "A")))
-		s.exec(t, "ALTER TABLE loaded DROP COLUMN more")
+		s.exec(t, "ALTER TABLE harvest ADD COLUMN more int")
+		Must(t, errors.Join(other.load(h, harvest, "A"), other.load(h, harvest, "A")))
+		s.exec(t, "ALTER TABLE harvest DROP COLUMN more")
 		want("[[1 1] [2 3] [7 7]]")
-		Equal(t, batchesOf(t, h, loaded), []string{"A 1", "a 4"})
+		Equal(t, batchesOf(t, h, harvest), []string{"A 1", "a 4"})
 		shown, err := h.Exec(t.Context(), "SHOW TABLES")
 		Must(t, err)
 		Is(t, strings.Contains(fmt.Sprint(shown), "dalang_"), false)
 
 		// The state has one list of files, and one of columns.
-		Is(t, s.rows(t, "SELECT count(*) FROM dalang_state WHERE target = 'loaded' AND job = 'a'"), "[[2]]")
-		Must(t, h.ResetPosition(t.Context(), loaded, "a"))
-		Is(t, s.rows(t, "SELECT count(*) FROM dalang_state WHERE target = 'loaded' AND job = 'a'"), "[[0]]")
-		Equal(t, batchesOf(t, h, loaded), []string{"A 1"})
+		Is(t, s.rows(t, "SELECT count(*) FROM dalang_state WHERE target = 'harvest' AND job = 'a'"), "[[2]]")
+		Must(t, h.ResetPosition(t.Context(), harvest, "a"))
+		Is(t, s.rows(t, "SELECT count(*) FROM dalang_state WHERE target = 'harvest' AND job = 'a'"), "[[0]]")
+		Equal(t, batchesOf(t, h, harvest), []string{"A 1"})
 	})
 }
 
@@ -121,20 +121,19 @@ func TestAPositionEndsWithItsTable(t *testing.T) {
 func TestOfTwoCopiesOfAJobOneCommits(t *testing.T) {
 	each(t, func(t *testing.T, s system) {
 		in := newInbox(t)
-		s.exec(t, "CREATE TABLE contested2 (id int, n int)")
+		s.exec(t, "CREATE TABLE disputed2 (id int"+s.by(" PRIMARY KEY", "", " PRIMARY KEY")+", n int)")
 		// The first round creates its table, the second finds one without a position, and the third moves a position.
-		for round, table := range []string{"contested", "contested2", "contested2"} {
+		for round, table := range []string{"disputed", "disputed2", "disputed2"} {
 			in.add(fmt.Sprint(round, ",0"))
 			var ready sync.WaitGroup
 			ready.Add(2)
 			var fenced atomic.Int32
 			Must(t, together(2, func(int) error {
 				meet := sync.OnceFunc(func() { ready.Done(); ready.Wait() })
-				// A sort has no row for the table before it has all. But the first to create one holds up the other.
 				type row struct{ ID, N int }
 				rows := beside(t).Read[row](csv.File(in.dir)).Map(func(r row) row { meet(); return r })
 				if s.kind == "postgres" && round == 0 {
-					meet()
+					meet() // the first to create it holds up the other, which then has no row
 				}
 				err := rows.Write(t.Context(), s.owner().Table(table), dalang.Append, dalang.Incremental("a"))
 				if errors.Is(err, dalang.ErrFenced) {

@@ -118,7 +118,8 @@ func (d *Dialect) checkedQuotient(e *expr.Expr, quotient string, a, b value) val
 	}
 	result := d.decimal(value{text: quotient, typ: table.Of(table.Float), bound: bound}, e.Type)
 	failure := d.failure(expr.ErrDivisionByZero, e.Type)
-	return computed(e.Type, "CASE WHEN %v = 0 AND %v IS NOT NULL THEN %s ELSE %v END", b, a, failure, result).within(bound)
+	const checked = "CASE WHEN %v = 0 AND %v IS NOT NULL THEN %s ELSE %v END"
+	return computed(e.Type, checked, b, a, failure, result).within(bound)
 }
 
 // roundedProduct multiplies decimals whose product has more places than its type. Only an engine whose decimals

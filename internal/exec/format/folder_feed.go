@@ -148,8 +148,8 @@ func (c *comparison) findUnseen(ctx context.Context) (unseen []storage.File, _ e
 			old.modified, old.gone = f.Modified.UnixNano(), 0
 			c.seen[c.pathOf(f)], c.hasMoved = old, true
 		case old.gone == 0:
-			const text = "%w: %s has changed since it was read. Put it back as it was, or remove it, or reset the job. " +
-				"Under another name it is read as a new file"
+			const text = "%w: %s has changed since it was read. Put it back as it was, or remove it, " +
+				"or reset the job. Under another name it is read as a new file"
 			return nil, fmt.Errorf(text, ErrCannotFollow, storage.Redact(f.URL))
 		case f.Size > 0:
 			unseen = append(unseen, f)

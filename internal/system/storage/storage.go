@@ -146,7 +146,8 @@ type Staging interface {
 	// Canonical is equal for two stagings of one target.
 	Canonical() string
 	// Commit makes these parts, in this order, the target's content, in one
-	// step. A single file has exactly one part, and a Move may have none. Other parts are dropped.
+	// step. A single file has exactly one part, and a Move may have none.
+	// Other parts are dropped.
 	Commit(ctx context.Context, parts []string) error
 	// Close removes what is left, whether or not Commit was called.
 	Close()

@@ -78,8 +78,8 @@ var ChangeCases = []ChangeCase{
 	{Script: "UPDATE {t} t SET name = s.name FROM {s} s WHERE s.day = t.day", IsOwn: true,
 		Fails: "would change one row of the table: day = 2026-01-02"},
 	{Script: "UPDATE {t} SET price = (SELECT max(price) FROM {t}) WHERE id NOT IN (SELECT id FROM {s})",
-		NeedsDriver: true, Want: listed(bolt, nut, "3 pin 1.50 2026-01-02")},
-	{Script: "UPDATE {t} SET id = 1 / (id - 2)", Fails: "division by zero", NeedsDriver: true},
+		Want: listed(bolt, nut, "3 pin 1.50 2026-01-02")},
+	{Script: "UPDATE {t} SET id = 1 / (id - 2)", Fails: "division by zero"},
 	{Script: "UPDATE {t} SET name = 'none' WHERE id > 9", Want: listed(bolt, nut, pin)},
 
 	{Script: "DELETE FROM {t} WHERE price < 1", Want: listed(bolt, pin)},
@@ -97,9 +97,9 @@ var ChangeCases = []ChangeCase{
 		"WHEN NOT MATCHED BY SOURCE THEN DELETE", NeedsDriver: true, Want: listed(nut, cog)},
 	{Script: merge + "AND t.day = '2026-01-02' WHEN MATCHED THEN DELETE " +
 		"WHEN NOT MATCHED AND EXISTS (SELECT 1 FROM {t} o WHERE o.id = s.id) THEN INSERT (id) VALUES (-s.id)",
-		NeedsDriver: true, Want: listed("-2 - - -", bolt, nut, pin)},
+		Want: listed("-2 - - -", bolt, nut, pin)},
 	{Script: merge + "WHEN MATCHED THEN UPDATE SET price = 8 / (s.id - 4) WHEN NOT MATCHED THEN DO NOTHING",
-		NeedsDriver: true, Want: listed(bolt, "2 nut -4.00 2026-01-01", pin)},
+		Want: listed(bolt, "2 nut -4.00 2026-01-01", pin)},
 	{Script: "MERGE INTO {t} t USING {s} s ON t.day = s.day WHEN MATCHED THEN DELETE", Fails: "day = 2026-01-02"},
 	{Script: "MERGE INTO {t} t USING {s} s ON t.day = s.day WHEN MATCHED AND s.id = 4 THEN DELETE", Want: listed(bolt, nut)},
 
