@@ -73,7 +73,7 @@ PEERS_JAR := $(TOOLS)/peers.jar '$(OLD_SPARK)/pyspark/jars/*:$(OLD_FLINK)/pyflin
 # processes, do arithmetic, parse or only plan. The conformance suite and the stores' tests read and write the formats
 # under it, Kafka's tests have Spark and Flink under it, and make soak has it watch the rest of what is concurrent.
 UNRACED := ./bench/... ./cmd/... ./examples/... ./graph ./ml ./platform/... $(addprefix ./connector/,arrow avro csv delta iceberg json jsonl parquet xlsx) \
-	$(addprefix ./internal/,data/expr engine/sqlgen exec/format frontend/calibrate frontend/jsonplan io/bitpack io/jsonrows io/parquetrows testing/kills \
+	$(addprefix ./internal/,data/expr engine/sqlgen exec/format frontend/calibrate frontend/jsonplan io/bitpack io/jsonrows io/parquetrows \
 		io/unsnappy job/optimizer job/report plan relational/... system/config system/plugin testing/...)
 # The databases and the stores run under it, but for these tests, which have a cluster, much data or many queries.
 SERVICES := ./internal/engine/database ./store

@@ -325,7 +325,7 @@ def change(options: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def source(url: str | os.PathLike[str], format: str | None, options: dict[str, Any]) -> dict[str, Any]:
+def reading(url: str | os.PathLike[str], format: str | None, options: dict[str, Any]) -> dict[str, Any]:
     """Return the fields of a read."""
     others = dict(options)
     following = {"whole": bool(others.pop("whole", False)) or None, "cursor": others.pop("cursor", None)}

@@ -121,11 +121,11 @@ class Session:
 
         The options are credentials for a store, or those of a topic.
         """
-        return Data(self, Node("read", **_plan.source(url, "text", options)))
+        return Data(self, Node("read", **_plan.reading(url, "text", options)))
 
     def read_objects(self, url: str | os.PathLike[str], *, credentials: str | None = None) -> Data[Any]:
         """Return what write stored in the format "object". It holds pickles, so read only files that you trust."""
-        return Data(self, Node("read", **_plan.source(url, "object", {"credentials": credentials})))
+        return Data(self, Node("read", **_plan.reading(url, "object", {"credentials": credentials})))
 
     def read(self, url: str | os.PathLike[str], format: str | None = None, **options: Any) -> Table:
         """Return the rows of a format such as csv, parquet, xlsx or iceberg, with the options of its function in SQL.
@@ -134,7 +134,7 @@ class Session:
         """
         if format in ("text", "object"):
             raise ValueError("read gives tables; use read_text or read_objects")
-        return Table(self, Node("read", **_plan.source(url, format, options)))
+        return Table(self, Node("read", **_plan.reading(url, format, options)))
 
     def table(
         self, name: str, columns: Sequence[str] | None = None, *, cursor: str | None = None, whole: bool = False

@@ -50,7 +50,7 @@ def test_following_a_cursor_into_windows(tmp_path):
     class Enough(Exception):
         pass
 
-    with closing(sqlite3.connect(tmp_path / "shop.db", autocommit=True)) as connection:
+    with closing(sqlite3.connect(tmp_path / "shop.db", isolation_level=None)) as connection:
         connection.execute("CREATE TABLE clicks (id integer PRIMARY KEY, t timestamp)")
         times = iter(["00:00:10", "00:00:20", "00:01:30", "00:00:30", "00:02:00"])
         seen = []
