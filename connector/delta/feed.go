@@ -240,7 +240,8 @@ func (f folder) addedBy(ctx context.Context, version int64) (files []*dataFile, 
 
 // checkNotVacuumed looks for those of some files that have been compacted.
 func (s *snapshot) checkNotVacuumed(ctx context.Context, files []*dataFile) error {
-	compacted := slices.DeleteFunc(slices.Clone(files), func(f *dataFile) bool { return s.live[unescape(f.Path)] != nil })
+	isLive := func(f *dataFile) bool { return s.live[unescape(f.Path)] != nil }
+	compacted := slices.DeleteFunc(slices.Clone(files), isLive)
 	_, err := storage.Map(ctx, compacted, func(ctx context.Context, f *dataFile) (any, error) {
 		file, err := s.resolve(ctx, f.Path)
 		if err == nil {

@@ -38,7 +38,7 @@ const (
 	jobApplication = "dalang.job."
 	recordKey      = "dalangJob"
 	drawnNumbers   = 1_000_000
-	// neverOutdated is the year 9999. It keeps delta.setTransactionRetentionDuration from dropping an idle job's action.
+	// neverOutdated is the year 9999. So delta.setTransactionRetentionDuration never drops a job's action.
 	neverOutdated = 253402214400000
 )
 
@@ -252,7 +252,8 @@ func (f folder) readPositionFile(ctx context.Context, p *progress, job string) (
 	if err != nil {
 		return "", err
 	}
-	i := slices.IndexFunc(files, func(file storage.File) bool { return strings.HasSuffix(file.URL, "-"+p.fileEnding()) })
+	ending := "-" + p.fileEnding()
+	i := slices.IndexFunc(files, func(file storage.File) bool { return strings.HasSuffix(file.URL, ending) })
 	if i < 0 {
 		return "", lake.PositionLost(job, "%s lacks the position of version %d", lake.JobsFolder+job, p.commitVersion())
 	}

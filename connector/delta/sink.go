@@ -61,7 +61,8 @@ func (s sink) Stage(ctx context.Context, job *step.Job) (plan.Op, step.Delivery,
 	if err != nil {
 		return nil, nil, s.explain(err)
 	}
-	w := &write{sink: s, ctx: ctx, job: job, id: uuid.NewString(), ledger: ledgerOf(job), advance: format.AdvanceOf(job)}
+	w := &write{sink: s, ctx: ctx, job: job, id: uuid.NewString()}
+	w.ledger, w.advance = ledgerOf(job), format.AdvanceOf(job)
 	return format.WriteParts(job, t.base.URL, rows, rows.Packing, w)
 }
 

@@ -126,7 +126,8 @@ func (f folder) latestSince(ctx context.Context, known *snapshot) (*snapshot, er
 		}
 	}
 	// A store may tell the time of a file in whole seconds, and list it with more digits.
-	isSameTime := stamp.Modified.Equal(s.stamp.Modified) || f.Remote() && stamp.Modified.Unix() == s.stamp.Modified.Unix()
+	told, listed := stamp.Modified, s.stamp.Modified
+	isSameTime := told.Equal(listed) || f.Remote() && told.Unix() == listed.Unix()
 	if stampErr != nil || stamp.Size != s.stamp.Size || !isSameTime {
 		return f.latest(ctx, withoutTombstones)
 	}

@@ -33,7 +33,7 @@ type catalog interface {
 	drop(ctx context.Context) error
 	// list returns the full names of all the catalog's tables.
 	list(ctx context.Context) ([]string, error)
-	// sharers returns the current versions of the catalog's other tables that have the UUID or the location of this one.
+	// sharers returns the current versions of the other tables that have the UUID or the location of this one.
 	sharers(ctx context.Context, own *metadata) ([]*metadata, error)
 }
 

@@ -20,7 +20,7 @@ import (
 )
 
 // A named job follows a branch from snapshot to snapshot, and reads the data files that each has added, under the
-// table's present columns. It passes over a snapshot that only rewrites files. The files that such a one has removed stay
+// table's present columns. It passes over a snapshot that only rewrites files. The files that it has removed stay
 // until the snapshots before it expire, so their rows are read from there, and come once.
 
 // A source is the read op of a table.
@@ -117,7 +117,8 @@ func (*feed) Close() {}
 func (f *feed) Next(ctx context.Context, job *step.Job, after format.Place, mostRows int64) (format.News, error) {
 	var at mark
 	if after.Mark != nil && json.Unmarshal(after.Mark, &at) != nil {
-		return format.News{}, f.location.explain(lake.CannotFollow("the job's place %s is of no Iceberg table", after.Mark))
+		err := lake.CannotFollow("the job's place %s is of no Iceberg table", after.Mark)
+		return format.News{}, f.location.explain(err)
 	}
 	if err := f.catchUp(ctx, job.Stores.WithCredentials(f.location.credentials), at); err != nil {
 		return format.News{}, f.location.explain(err)
@@ -233,7 +234,8 @@ func (h history) between(after int64, head *snapshot) ([]*snapshot, error) {
 		const text = "snapshot %d does not descend from the job's snapshot %d, so the table was rolled back or replaced"
 		return nil, lake.CannotFollow(text, head.ID, after)
 	case !found:
-		return nil, lake.CannotFollow("the history from the job's snapshot %d to snapshot %d has expired", after, head.ID)
+		const text = "the history from the job's snapshot %d to snapshot %d has expired"
+		return nil, lake.CannotFollow(text, after, head.ID)
 	}
 	slices.Reverse(line)
 	exists := map[int64]bool{}

@@ -10,8 +10,8 @@ import (
 )
 
 // A commit writes the list of all manifests anew, and the metadata with all snapshots. A follower commits for ever, so
-// it bounds both. It merges manifests as Iceberg's own library does. Once the table has many snapshots, it forgets those
-// that the table's retention has done with, and commits no more often than fills that period with mostSnapshots.
+// it bounds both. It merges manifests as Iceberg's own library does. Once the table has many snapshots, it forgets
+// those that the table's retention has done with, and slows down so that this period holds about mostSnapshots.
 //
 // It keeps all that are within the period. Readers of appends need them, and a gap among them would have the expiry of
 // Iceberg's library take the earlier ones for rolled back, and remove their live files.

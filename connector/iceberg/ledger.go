@@ -82,7 +82,8 @@ func (m *metadata) positionOf(ctx context.Context, stores storage.Settings, job 
 	case latest.First.Sequence > oldest.SequenceNumber:
 		return nil, nil // all of the job's commits have been rolled back
 	case latest.Last.isAfter(oldest.moment()):
-		return nil, lake.PositionLost(job, "the table was rolled back, and its history before snapshot %d is gone", oldest.ID)
+		const text = "the table was rolled back, and its history before snapshot %d is gone"
+		return nil, lake.PositionLost(job, text, oldest.ID)
 	}
 	return latest.position(), nil
 }

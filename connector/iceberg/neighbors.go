@@ -18,7 +18,7 @@ import (
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
-// Other tables may need files in a table's folders. A copy, which was registered from one of its metadata files, has its
+// Other tables may need files in a table's folders. A copy that was registered from one of its metadata files has its
 // UUID and reads the snapshots that it had then. And a table that is renamed or dropped stays in its folder, which the
 // next one of that name shares. Maintenance looks for such neighbors in two ways:
 //

@@ -118,9 +118,10 @@ func (r registered) commit(ctx context.Context, a *attempt) error {
 	return nil
 }
 
-// removeDropped removes the metadata files that a commit on a version has taken out of the log, if the table asks for that.
+// removeDropped removes the metadata files that a commit has taken out of the log, if the table asks for that.
 func (r registered) removeDropped(ctx context.Context, base *metadata) {
-	if !strings.EqualFold(base.Properties["write.metadata.delete-after-commit.enabled"], "true") || !base.mayRemoveFiles() {
+	isAsked := strings.EqualFold(base.Properties["write.metadata.delete-after-commit.enabled"], "true")
+	if !isAsked || !base.mayRemoveFiles() {
 		return
 	}
 	dropped, _ := base.nextLog()

@@ -51,7 +51,7 @@ func PositionLost(job, text string, args ...any) error {
 func CopyState(ctx context.Context, settings storage.Settings, folder storage.File, name string, to io.Writer) error {
 	f, err := Stat(ctx, settings, storage.File{URL: folder.URL + name, Access: folder.Access})
 	if errors.Is(err, fs.ErrNotExist) {
-		const text = "%w; the table may have been rolled back to a position whose state is gone, so empty it and reset the job"
+		const text = "%w; if the table was rolled back to a position whose state is gone, empty it and reset the job"
 		return fmt.Errorf(text, err)
 	}
 	if err != nil {
