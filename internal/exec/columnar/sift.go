@@ -30,7 +30,7 @@ func (h hashJoin) siftedKeys(probed joinInput) (keys []int) {
 		return nil
 	}
 	for i, key := range h.Keys[h.probed()] {
-		if _, isColumn := columnOf(key); isColumn && !h.NullsMatch[i] && !h.Keys[h.built][i].IsVolatile() {
+		if _, isColumn := columnOf(key); isColumn && !h.Keys[h.built][i].IsVolatile() {
 			keys = append(keys, i)
 		}
 	}
@@ -63,7 +63,7 @@ func (p sievePlacer) place(s *step.Step, column int) *step.Step {
 		return p.below(s, func(input *step.Step) *step.Step { return p.place(input, column) })
 	case isSifter:
 		return p.below(s, func(input *step.Step) *step.Step { return p.narrow(input, column) }).With(func(s *step.Step) {
-			s.Kernel = sifter{gates: append(slices.Clip(earlier.gates), gate{column, p.key})}
+			s.Kernel = sifter{gates: append(slices.Clip(earlier.gates), p.gate(column))}
 			s.Sides = append(slices.Clip(s.Sides), p.side)
 		})
 	case isPasser:
@@ -71,8 +71,10 @@ func (p sievePlacer) place(s *step.Step, column int) *step.Step {
 			return p.below(s, func(input *step.Step) *step.Step { return p.place(input, origin) })
 		}
 	}
-	return p.Pipe(p.narrow(s, column), sifter{gates: []gate{{column, p.key}}}, s.Type, p.side)
+	return p.Pipe(p.narrow(s, column), sifter{gates: []gate{p.gate(column)}}, s.Type, p.side)
 }
+
+func (p sievePlacer) gate(column int) gate { return gate{column, p.key, p.join.NullsMatch[p.key]} }
 
 // below returns a step whose inputs have lost some rows.
 func (p sievePlacer) below(s *step.Step, change func(*step.Step) *step.Step) *step.Step {
@@ -93,7 +95,7 @@ func noteSifted(s *step.Step) {
 
 // narrow tells a source of the keys, if it can use them and the driver has them.
 func (p sievePlacer) narrow(s *step.Step, column int) *step.Step {
-	if s.Where == nil || !p.SharesMemory || p.Err() != nil {
+	if s.Where == nil || !p.SharesMemory || p.Err() != nil || p.join.NullsMatch[p.key] {
 		return s
 	}
 	own := expr.Columns(p.join.Keys[p.join.probed()][p.key])[0]
@@ -112,14 +114,17 @@ type sifter struct {
 	gates []gate
 }
 
-// A gate says which column is tested, in the sieve of which key.
-type gate struct{ column, key int }
+// A gate says which column is tested, in the sieve of which key. If NULL equals NULL there, it lets those through.
+type gate struct {
+	column, key int
+	passesNulls bool
+}
 
 // An openGate is a gate at work. The one that has lately let the fewest rows through goes first. One that lets
 // nearly all through is not worth its cost, and rests for some batches.
 type openGate struct {
 	*sieve
-	column  int
+	gate
 	passes  float64
 	resting int
 
@@ -132,6 +137,9 @@ type openGate struct {
 // keep is that of the sieve. Where enough rows come with one dictionary, it tests each entry only once.
 func (g *openGate) keep(a *table.Arena, hasher *rowHasher, rows []int32, key table.Vector) []int32 {
 	const entriesPerRow = 4
+	if g.passesNulls {
+		return g.keepWithNulls(a, hasher, rows, key.Flat(a))
+	}
 	dictionary, codes := key.Coded()
 	if dictionary != g.dictionary {
 		g.dictionary, g.rowsSeen, g.verdicts = dictionary, 0, g.verdicts[:0]
@@ -150,6 +158,25 @@ func (g *openGate) keep(a *table.Arena, hasher *rowHasher, rows []int32, key tab
 	return table.KeepCoded(a, rows, codes, g.verdicts)
 }
 
+func (g *openGate) keepWithNulls(a *table.Arena, hasher *rowHasher, rows []int32, key table.Vector) []int32 {
+	kept := g.sieve.keep(a, hasher, rows, key)
+	if key.Nulls == nil {
+		return kept
+	}
+	// Both lists are in order.
+	all := a.Make[int32](len(rows))[:0]
+	for i, row := range rows {
+		passes := len(kept) > 0 && kept[0] == row
+		if passes {
+			kept = kept[1:]
+		}
+		if passes || key.Nulls[i] {
+			all = append(all, row)
+		}
+	}
+	return all
+}
+
 type sifting struct {
 	workspace
 	gates  []*openGate
@@ -160,7 +187,7 @@ func (s sifter) Run(t *step.Task, in []step.Input, emit step.Emit) error {
 	state := step.Scratch(t, func() *sifting {
 		state := &sifting{workspace: newWorkspace(t)}
 		for i, g := range s.gates {
-			state.gates = append(state.gates, &openGate{sieve: t.Sides[i].(sieves).sieve(g.key), column: g.column})
+			state.gates = append(state.gates, &openGate{sieve: t.Sides[i].(sieves).sieve(g.key), gate: g})
 		}
 		return state
 	})
@@ -176,7 +203,7 @@ func (s sifter) Run(t *step.Task, in []step.Input, emit step.Emit) error {
 func (s *sifting) sift(b *table.Batch) []int32 {
 	const nearlyAll, rest, weightOfLatest = 0.8, 16, 0.25
 	for _, g := range s.gates {
-		if g.excludes(b.Columns[g.column].Bounds()) {
+		if !g.passesNulls && g.excludes(b.Columns[g.column].Bounds()) {
 			return nil
 		}
 	}
