@@ -172,7 +172,7 @@ emulated: $(EMULATOR)/installed
 	GOARCH=arm64 $(GO_TEST) -exec $(EMULATOR)/usr/bin/qemu-aarch64-static $(INSPECTION)
 
 # What make test only samples.
-soak: need-go need-gcc need-g++ need-java $(PYTHON_READY) $(ENGINES) $(OLD_ENGINES) $(DATABASES) $(STORES) $(KAFKA) $(APICURIO)
+soak: need-go need-gcc need-g++ need-java $(PYTHON_READY) $(ENGINES) $(OLD_ENGINES) $(DATABASES) $(STORES) $(KAFKA) $(APICURIO) $(DELTA)
 	$(MAKE) --jobs 2 --keep-going --output-sync=line soak-race soak-engines soak-random soak-builds
 
 soak-race:
@@ -185,6 +185,7 @@ soak-engines:
 	$(GO_TEST) -run '^Test(Spark|Flink)$$/LongLoop' $(CLUSTERS) -turns=2000
 	$(GO_TEST) -run 'Random|OldSpark' ./internal/engine/database -draws=500
 	$(GO_TEST) -run TestAvro ./connector/kafka -apicurio
+	$(GO_TEST) -run NamedJobsBesideSpark ./connector/iceberg ./connector/delta -spark-jobs
 
 soak-random:
 	$(GO_TEST) -run RandomPlans . ./internal/job/executor -rapid.checks=500

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -284,4 +285,23 @@ func TestExplainingCommitsNothing(t *testing.T) {
 	Must(t, err)
 	WantParts(t, plan.String(), "ReadState", "KeepState", "j is at batch 0")
 	s.WantError("FROM db.t", "t")
+}
+
+// The fixture has run its query once, so two rows wait in a window, in a session, and as keys of duplicates.
+func TestAPositionOfVersion1(t *testing.T) {
+	s := newSite(t)
+	Must(t, os.CopyFS(s.Dir, os.DirFS("testdata/v1")))
+	query, err := os.ReadFile(s.Dir + "/query.sql")
+	Must(t, err)
+	s.arrive("k,t,v;a,2026-01-01 00:20:00,2;a,2026-01-01 00:30:00,4;b,2026-01-02 00:00:00,0")
+	s.append(string(query))
+	s.Want("FROM '@out/' ORDER BY kind",
+		`{"kind":"session","start":"2026-01-01 00:10:00","k":"a","n":4,"total":9}`,
+		`{"kind":"window","start":"2026-01-01 00:00:00","k":"a","n":3,"total":7}`)
+
+	marker, err := os.ReadFile(s.Dir + "/out/_SUCCESS")
+	Must(t, err)
+	later := regexp.MustCompile(`(version\\?":)1`).ReplaceAllString(string(marker), "${1}2")
+	WriteFile(t, s.Dir+"/out/_SUCCESS", later)
+	WantError(t, s.tryAppend(string(query)), "format version 2")
 }
