@@ -154,6 +154,24 @@ func TestColumnsKeepTheirTypesBetweenBatches(t *testing.T) {
 	}
 }
 
+func TestAFieldThatWasTextStaysText(t *testing.T) {
+	l := newLoader(t, "FROM 'in/'")
+	l.put("1.jsonl", `{"a":{"x":1,"y":"s"}}`)
+	l.want(`{"a":{"x":1,"y":"s"}}`)
+	l.put("2.jsonl", `{"b":2,"a":{"x":1.5,"y":7}}`)
+	l.want(`{"a":{"x":1,"y":"s"}}`, `{"a":{"x":1.5,"y":"7"},"b":2}`)
+}
+
+func TestDatesDoNotBecomeTextWhereTheirOrderDoesNotShow(t *testing.T) {
+	l := newLoader(t, "FROM 'in/'")
+	l.put("1.csv", "day\n13/02/2026\n")
+	l.want(`{"day":"2026-02-13"}`)
+	l.put("2.csv", "day\n01/03/2026\n")
+	WantError(t, l.run(), "2.csv", "date_order")
+	l.query = "FROM csv('in/', date_order => 'dmy')"
+	l.want(`{"day":"2026-02-13"}`, `{"day":"2026-03-01"}`)
+}
+
 func TestLinesAndObjectsAreFollowed(t *testing.T) {
 	for name, at := range map[string]func(string) dalang.Location{"lines": dalang.TextFile, "objects": dalang.ObjectFile} {
 		t.Run(name, func(t *testing.T) {

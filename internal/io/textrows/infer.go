@@ -165,7 +165,8 @@ var unorderedDates = &table.Foreign{Name: "date of unknown order", Ambiguous: tr
 
 // WithAmbiguousDatesAsText is for a table in which nothing shows the order of day, month and year.
 func (c Column) WithAmbiguousDatesAsText() Column {
-	if c.lacksOrder && c.Inferred && c.Type.Kind.IsMoment() {
+	// A column that earlier batches have given dates keeps them, so a value of two readings is an error there.
+	if c.lacksOrder && c.Inferred && !c.isKnown && c.Type.Kind.IsMoment() {
 		const text = "column %q is text because nothing shows the order of day, month and year; for dates, give %s"
 		c.Type, c.Doubt = table.Type{Kind: table.Text, Foreign: unorderedDates}, fmt.Sprintf(text, c.Name, orderOption)
 	}
@@ -182,6 +183,10 @@ func (c Column) Merge(other Column) Column {
 		other.Name, other.frequencies = c.Name, c.frequencies
 		return other
 	}
+	if kept := keepingTexts(c.Type, other.Type); other.isKnown && !kept.Equal(c.Type) {
+		c.Type, c.Inferred, c.BlankLeaves = kept, false, nil // so that those fields take values of any kind
+	}
+	c.isKnown = c.isKnown || other.isKnown
 	c.finer, c.lacksOrder = c.finer || other.finer, c.lacksOrder || other.lacksOrder
 	common, ok := table.Common(c.Type, other.Type)
 	// Where one file has more digits than a float keeps, the fractions of the others are decimals too.

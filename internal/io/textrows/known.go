@@ -25,6 +25,26 @@ func (c Column) takesAny() bool {
 	return c.isKnown && c.Type.Kind == table.Text && c.Type.Foreign == nil
 }
 
+// keepingTexts returns a nested type with text in each field that has had text.
+func keepingTexts(found, known table.Type) table.Type {
+	if !found.Kind.IsNested() || found.Kind != known.Kind {
+		return found
+	}
+	found.Fields = slices.Clone(found.Fields)
+	for i, field := range found.Fields {
+		position := slices.Index(known.Fields.Names(), field.Name)
+		if position < 0 || field.Type.Kind == table.Null {
+			continue
+		}
+		old := known.Fields[position].Type
+		if old.Kind != table.Text {
+			old = keepingTexts(field.Type, old)
+		}
+		found.Fields[i].Type = old
+	}
+	return found
+}
+
 // KnownFirst moves the known columns to the places that they had.
 func KnownFirst(columns, known []Column) {
 	places := map[string]int{}
