@@ -44,8 +44,9 @@ func testNamedJobs(t *testing.T, p place) {
 
 	// This is how the first release with named jobs has written it.
 	const position = `"{\"version\":1,\"id\":\"A\",\"copy\":\"A\",\"batch\":7,\"time\":\"2026-01-01T00:00:00Z\"}"`
-	p.put("stored/part-00000.txt", "a\n", "stored/_SUCCESS",
-		`{"dalang":3,"folder":"A","parts":["part-00000.txt"],"jobs":{"version":1,"positions":{"a":`+position+`}}}`)
+	Must(t, p.write("stored/", dalang.Create, "a"))
+	const start = `{"dalang":3,"jobs":{"version":1,"positions":{"a":` + position + `}},`
+	p.put("stored/_SUCCESS", strings.Replace(p.content("stored/_SUCCESS"), `{"dalang":2,`, start, 1))
 	Must(t, p.write("stored/", dalang.Append, "b"))
 	p.want("stored/", "a", "b")
 	positions, err := p.Positions(t.Context(), dalang.TextFile(p.url("stored/")))
