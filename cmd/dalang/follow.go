@@ -81,7 +81,7 @@ func (l *batchLog) tell(r *report.Report) {
 	}
 	switch {
 	case isDue && r.Operators == nil:
-		fmt.Fprintf(os.Stderr, "%v; nothing is new\n", r.Position)
+		fmt.Fprintf(os.Stderr, "%v; nothing was read\n", r.Position)
 	case isDue:
 		fmt.Fprintln(os.Stderr, r.Position)
 	}

@@ -17,7 +17,7 @@ func TestSQLReadsOnlyWhatIsNew(t *testing.T) {
 	position := append([]string{"position"}, db...)
 	harness.WriteFile(t, dir+"/in/a.csv", "id,n\n1,1\n2\n")
 	check(t, 0, load, "warning: 1 row was rejected", "load is at batch 1, no lag, 1 rejected")
-	check(t, 0, load, "at batch 1", "nothing is new", "!warning")
+	check(t, 0, load, "at batch 1", "nothing was read", "!warning")
 	harness.WriteFile(t, dir+"/in/b.csv", "id,n\n3,1\n")
 	check(t, 0, append(load, "--explain"), "at batch 1", "KeepState")
 	check(t, 0, load, "at batch 2")
@@ -31,6 +31,7 @@ func TestSQLReadsOnlyWhatIsNew(t *testing.T) {
 
 	check(t, 2, []string{"sql", "--incremental", "x", "SELECT 1"}, "need --table or --out")
 	check(t, 2, append([]string{"sql", "--incremental", "", "SELECT 1"}, db...), "name of the job")
+	check(t, 1, append([]string{"sql", "--incremental", "x", "DELETE FROM shop.events; SELECT 1"}, db...), "other writes")
 	check(t, 2, append(load, "--every", "1s"), "for --follow")
 	check(t, 2, []string{"sql", "--incremental", "x", "--out", dir + "/one.csv", "FROM '" + dir + "/in/'"}, "folder")
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/data/table"
@@ -32,6 +33,10 @@ func (r *scriptRunner) runAll(ctx context.Context, statements []sql.Statement, s
 	last := statements[len(statements)-1]
 	if r.out+r.table != "" && (last.Kind != sql.Reading || last.Explains) {
 		return errors.New("--out and --table take the rows of the last statement, which must be a query")
+	}
+	writes := func(s sql.Statement) bool { return s.Kind == sql.Writing }
+	if r.naming.isNamed && slices.ContainsFunc(statements, writes) {
+		return errors.New("only the last query is incremental, so each run would repeat the script's other writes; run those apart")
 	}
 	for i, s := range statements {
 		into := sink

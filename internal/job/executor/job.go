@@ -11,6 +11,7 @@ import (
 
 	"github.com/dalang/dalang/internal/engine/platform"
 	"github.com/dalang/dalang/internal/engine/worker"
+	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/job/history"
 	"github.com/dalang/dalang/internal/job/incremental"
@@ -314,6 +315,9 @@ func (j *job) plan(ctx context.Context, request Request) error {
 	j.cacheSources = optimized.CacheSources
 	j.joins = optimized.Joins
 	j.root = &frame{scope: step.NewScope(j.shared)}
+	if advance := format.AdvanceOf(j.shared); advance != nil {
+		j.root.turn = uint64(advance.Batch) << 32 // so that each batch has random draws of its own
+	}
 	log := j.NewLog(j.name)
 	for _, o := range g.Operators {
 		// A cache keeps its meter, which must not keep the plan alive in turn.

@@ -84,9 +84,9 @@ func (b *batch) Begin(job *step.Job, p *streaming.Planner) streaming.Setting {
 
 // Follow implements streaming.Batch.
 func (b *batch) Follow(ctx context.Context, job *step.Job, op format.Followable) (*streaming.Input, error) {
-	s := b.sourceOf(op)
+	s, err := b.sourceOf(op)
 	if s == nil {
-		return nil, nil
+		return nil, err
 	}
 	if err := b.poll(ctx, job, s); err != nil {
 		return nil, err
@@ -210,9 +210,14 @@ func (r *runner) complete(advance *format.Advance, next position) (err error) {
 func (b *batch) places(ctx context.Context) (_ map[string]place, err error) {
 	places := map[string]place{}
 	maps.Copy(places, b.at.Sources)
-	for name, uses := range b.inputs {
+	for _, s := range b.sources {
+		name, uses := s.name, b.inputs[s.name]
+		if uses == nil {
+			continue
+		}
 		old, news := places[name], uses[0].News
 		next := place{Mark: news.Until.Mark, Behind: news.Behind, Unit: news.Unit, Columns: make([]string, len(uses))}
+		next.Address = s.checksum()
 		next.Seen, err = b.fileWith(ctx, news.Until.Seen, old.Seen)
 		if err != nil {
 			return nil, err

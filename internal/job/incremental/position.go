@@ -38,6 +38,8 @@ type position struct {
 // A place is a format.Place, and what the job has learned of the source.
 type place struct {
 	Mark json.RawMessage `json:"mark,omitempty"`
+	// Address is a checksum, which tells the source from others of its name.
+	Address uint16 `json:"address"`
 	// Seen names a state file. Columns names one for each use of the source, or is empty for one that has no columns.
 	Seen    string   `json:"seen,omitempty"`
 	Columns []string `json:"columns,omitempty"`

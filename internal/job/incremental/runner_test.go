@@ -3,6 +3,7 @@ package incremental_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"regexp"
 	"strings"
@@ -99,7 +100,8 @@ func TestWhatCannotRunIncrementally(t *testing.T) {
 	WriteFile(t, s.Dir+"/one.csv", "id\n1\n")
 	const windows = "tumble('@in/', t, '1 hour', lateness => '0 s')"
 	for query, reason := range map[string]string{
-		"FROM '@one.csv'":                                       "nothing to follow",
+		"FROM '@one.csv'": "nothing to follow",
+		"FROM '@one.csv' d, LATERAL (FROM tumble((FROM '@in/' i WHERE i.id = d.id), t, '1 hour', lateness => '0 s'))": "outer query",
 		"FROM whole('@in/')":                                    "nothing to follow",
 		"FROM '@in/' LIMIT 5":                                   "LIMIT",
 		"SELECT DISTINCT ON (k) * FROM '@in/'":                  "DISTINCT ON",
@@ -126,6 +128,10 @@ func TestWhatCannotRunIncrementally(t *testing.T) {
 	const counts = "SELECT k, count(*) AS n FROM '@in/' GROUP BY k"
 	WantError(t, s.tryUpsert(counts+" HAVING count(*) < 3", dalang.Key("k")), "HAVING")
 	WantError(t, s.tryUpsert("SELECT 1 AS k, sum(n) FROM ("+counts+")", dalang.Key("k")), "aggregate of groups")
+	WantError(t, s.tryUpsert("SELECT k, id > 2 AS big, count(*) FROM '@in/' GROUP BY ALL", dalang.Key("k")), "key lacks id > 2")
+	mapped := s.Query(counts).Filter(func(dalang.Record) bool { return true })
+	err := mapped.Write(t.Context(), s.db.Table("t"), dalang.Upsert, dalang.Key("k"), dalang.Incremental("j"))
+	WantError(t, err, "function on upserted groups")
 	WantError(t, s.tryUpsert(counts, dalang.Key("k", "n")), `the key has the aggregate "n"`)
 
 	rows := s.Query("FROM '@in/'")
@@ -147,6 +153,7 @@ func TestAChangedQuery(t *testing.T) {
 	s.arrive("k,c,v;a,x,2")
 	for _, query := range []string{
 		"SELECT k, max(v) AS n FROM '@in/' GROUP BY k",
+		"SELECT k, sum(v * 100) AS n FROM '@in/' GROUP BY k",
 		"SELECT c AS k, sum(v) AS n FROM '@in/' GROUP BY c",
 		"SELECT k, v AS n FROM '@in/'",
 	} {
@@ -156,6 +163,77 @@ func TestAChangedQuery(t *testing.T) {
 	WantError(t, s.tryUpsert("SELECT k, sum(v) AS n FROM '@other/' GROUP BY k", key), "has followed", "instead")
 	Must(t, s.tryUpsert("SELECT k, 10 * sum(v) AS n FROM '@in/' WHERE v > 0 GROUP BY k", key))
 	s.Want("FROM db.t", `{"k":"a","n":30}`)
+}
+
+func TestStateThatWouldMeanSomethingElse(t *testing.T) {
+	const sessions = "SELECT window_end k, count(*) FROM session((SELECT t, v %s FROM '@in/'), t, '1 s', lateness => '0 s') GROUP BY 1"
+	for before, after := range map[string]string{
+		"SELECT 1 k, sum(v) FILTER (WHERE v > 2) a, sum(v) FILTER (WHERE v < 2) b FROM '@in/'": "SELECT 1 k, sum(v) FILTER (WHERE v < 2) b, sum(v) FILTER (WHERE v > 2) a FROM '@in/'",
+		"SELECT v % 2 k, count(*) FROM '@in/' GROUP BY 1":                                      "SELECT v % 3 k, count(*) FROM '@in/' GROUP BY 1",
+		fmt.Sprintf(sessions, "amount"):                                                        fmt.Sprintf(sessions, "amt"),
+	} {
+		s := newSite(t)
+		s.arrive("v,t;1,2026-01-01")
+		Must(t, s.tryUpsert(before, dalang.Key("k")))
+		WantError(t, s.tryUpsert(after, dalang.Key("k")), "the query has changed")
+	}
+}
+
+func TestABatchWhoseRowsAreAllLeftOutChangesNoTotal(t *testing.T) {
+	s := newSite(t)
+	for _, lines := range []string{"v;1;3;3", "v;-1"} {
+		s.arrive(lines)
+		Must(t, s.tryUpsert("SELECT 1 AS id, count(DISTINCT v) AS n FROM '@in/' WHERE v > 0", dalang.Key("id")))
+	}
+	s.Want("SELECT n FROM db.t", `{"n":2}`)
+}
+
+func TestSourcesOfOneNameKeepTheirPlaces(t *testing.T) {
+	s := newSite(t)
+	for i, region := range []string{"eu", "us", "asia"} {
+		WriteFile(t, fmt.Sprintf("%s/%s/in/%[2]s.csv", s.Dir, region), fmt.Sprintf("n\n%d\n", 1<<i))
+	}
+	s.append("FROM '@eu/in/'")
+	WantError(t, s.tryAppend("FROM '@us/in/' UNION ALL FROM '@eu/in/'"), "put the new one last")
+	s.append("FROM '@eu/in/' UNION ALL FROM '@us/in/'")
+	s.append("FROM '@us/in/' UNION ALL FROM '@eu/in/'")
+	s.append("FROM '@us/in/'")
+	WantError(t, s.tryAppend("FROM '@asia/in/'"), "has followed")
+	s.append("FROM '@asia/in/' UNION ALL FROM '@us/in/' UNION ALL FROM '@eu/in/'")
+	s.Want("SELECT sum(n) AS n FROM '@out/'", `{"n":7}`)
+}
+
+func TestEachBatchDrawsAnew(t *testing.T) {
+	s := newSite(t)
+	for i := range 16 {
+		s.arrive(fmt.Sprint("id;", i))
+		s.append("FROM '@in/' TABLESAMPLE BERNOULLI (50) REPEATABLE (3)")
+	}
+	s.Want("SELECT count(*) BETWEEN 1 AND 15 AS some FROM '@out/'", `{"some":true}`)
+}
+
+func TestLookupsByASubqueryAndByTime(t *testing.T) {
+	s := newSite(t)
+	WriteFile(t, s.Dir+"/rates.csv", "k,since,rate\na,1,10\na,5,20\nb,1,30\n")
+	for _, lines := range []string{"a,4", "a,5;c,9"} {
+		s.arrive("k,t;" + lines)
+		s.append(`SELECT t, rate, (SELECT max(rate) FROM '@rates.csv' m WHERE m.k = o.k) AS most
+			FROM '@in/' o ASOF LEFT JOIN '@rates.csv' r ON r.k = o.k AND o.t >= r.since`)
+	}
+	s.Want("FROM '@out/' ORDER BY t",
+		`{"t":4,"rate":10,"most":20}`, `{"t":5,"rate":20,"most":20}`, `{"t":9,"rate":null,"most":null}`)
+}
+
+func TestColumnsThatChangeBetweenFiles(t *testing.T) {
+	s := newSite(t)
+	run := func(lines string) error {
+		s.arrive(lines)
+		return s.Query("SELECT DISTINCT * FROM '@in/'").Write(t.Context(), s.db.Table("t"), dalang.Append, dalang.NewColumns(), dalang.Incremental("j"))
+	}
+	Must(t, run("x;5"))
+	Must(t, run("x,y;5,;5,a"))
+	s.Want("SELECT count(*) AS n FROM db.t", `{"n":2}`)
+	WantError(t, run("x;007"), `column "x" of in/ was`, "now text")
 }
 
 func TestStateWidensWithItsSource(t *testing.T) {

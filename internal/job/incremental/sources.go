@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
@@ -30,27 +31,56 @@ func (s *source) close() {
 }
 
 // sourceOf returns nil for an op that has no new rows.
-func (r *runner) sourceOf(op format.Followable) *source {
+func (r *runner) sourceOf(op format.Followable) (*source, error) {
 	given, address := op.Followed()
 	if given == "" {
-		return nil
+		return nil, nil
 	}
-	namesakes := 0
 	for _, s := range r.sources {
 		if s.given == given && s.address == address {
-			return s
-		}
-		if s.given == given {
-			namesakes++
+			return s, nil
 		}
 	}
-	s := &source{name: given, given: given, address: address, op: op}
-	if namesakes > 0 {
-		s.name = fmt.Sprintf("%s (%d)", given, namesakes+1)
+	s := &source{given: given, address: address, op: op}
+	s.name = r.nameFor(s)
+	if r.isTaken(s.name) {
+		const text = "the query has two sources named %s, and the job has followed one of them; put the new one last"
+		return nil, fmt.Errorf(text, given)
 	}
 	r.sources = append(r.sources, s)
-	return s
+	return s, nil
 }
+
+// nameFor finds the place of a source. A name has no host or parent folder, so that the job can move. So where several
+// have one name, their addresses must be as before, and any other is a new source.
+func (r *runner) nameFor(s *source) string {
+	var namesakes []string
+	for _, name := range slices.Sorted(maps.Keys(r.at.Sources)) {
+		if name == s.given || strings.HasPrefix(name, s.given+" (") {
+			namesakes = append(namesakes, name)
+		}
+	}
+	for _, name := range namesakes {
+		if r.at.Sources[name].Address == s.checksum() {
+			return name
+		}
+	}
+	if len(namesakes) == 1 && !r.isTaken(namesakes[0]) {
+		return namesakes[0]
+	}
+	name := s.given
+	for n := 2; r.isTaken(name) || slices.Contains(namesakes, name); n++ {
+		name = fmt.Sprintf("%s (%d)", s.given, n)
+	}
+	return name
+}
+
+func (r *runner) isTaken(name string) bool {
+	return slices.ContainsFunc(r.sources, func(s *source) bool { return s.name == name })
+}
+
+// checksum is of its address. It is too short to give away a secret there.
+func (s *source) checksum() uint16 { return uint16(crc32.ChecksumIEEE([]byte(s.address))) }
 
 // usualBatchRows bounds what a follower's failure costs, and lets it show progress while it catches up.
 const usualBatchRows = 2_000_000

@@ -64,6 +64,11 @@ var windowed = []struct{ name, query, plain, key string }{
 		plain: "SELECT time_bucket(INTERVAL '1 minute', t) - i * INTERVAL '1 minute', coalesce(k, ''), count(*), count(DISTINCT v) FROM e, (VALUES (0), (1)) b(i) GROUP BY ALL",
 	},
 	{
+		name: "windows as text", key: "w",
+		query: "SELECT window_start::text w, count(*) n FROM tumble($in, t, '1 minute', $wait) WHERE id >= 0 GROUP BY 1",
+		plain: "SELECT time_bucket(INTERVAL '1 minute', t)::text, count(*) FROM e GROUP BY 1",
+	},
+	{
 		name: "running totals", key: "k",
 		query: "SELECT coalesce(k, '') k, count(v) n, sum(v) s, max(t) m FROM (FROM $in WHERE id >= 0) e GROUP BY e.k",
 		plain: "SELECT coalesce(k, ''), count(v), sum(v), max(t) FROM e GROUP BY k",

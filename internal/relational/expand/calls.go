@@ -25,7 +25,7 @@ func (x *expander) relate(o *plan.Operator) (rel.Table, error) {
 	}
 	op, isRelational := o.Op.(rel.Op)
 	if !isRelational {
-		return x.relateBuiltIn(o), nil
+		return x.relateBuiltIn(o)
 	}
 	inputs, err := x.inputTables(o)
 	if err != nil {
@@ -46,9 +46,9 @@ func (x *expander) inputTables(o *plan.Operator) (tables []*rel.Shared, _ error)
 }
 
 // relateBuiltIn gives the operators that call no Go function their relational form, if their inputs are tables.
-func (x *expander) relateBuiltIn(o *plan.Operator) (t rel.Table) {
+func (x *expander) relateBuiltIn(o *plan.Operator) (t rel.Table, _ error) {
 	if !x.readsLikeTables(o) {
-		return t
+		return t, nil
 	}
 	use := func(i int) rel.Table { return x.Use(x.results[o.Inputs[i]]) }
 	switch op := o.Op.(type) {
@@ -65,10 +65,10 @@ func (x *expander) relateBuiltIn(o *plan.Operator) (t rel.Table) {
 		t = x.Union(tables...)
 	case kernel.Deduplicator:
 		if len(o.Inputs) == 1 {
-			t = x.Distinct(use(0))
+			return streaming.Distinct(x.Builder, use(0))
 		}
 	}
-	return t
+	return t, nil
 }
 
 // readsLikeTables reports whether an operator has inputs, and all are relational results with the same columns.

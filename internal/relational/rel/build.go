@@ -42,6 +42,7 @@ type Builder struct {
 	// keepsGuards says that none may lose them any more.
 	keepsGuards bool
 	tags        map[expr.ID]any
+	lookups     map[Node]Lookup
 }
 
 // Rejects are the bad rows of a source, which become another output of the job.

@@ -79,6 +79,7 @@ func (b *Builder) AsOf(left, right Node, condition *expr.Expr, keepsUnmatched bo
 		kept = append(kept, fetch(isRight))
 	}
 	joined.Node = b.Filter(joined.Node, kept...)
+	b.noteLookup(joined.Node, Lookup{left, right})
 	return joined, nil
 }
 

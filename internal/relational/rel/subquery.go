@@ -36,7 +36,26 @@ func (b *Builder) JoinSubquery(kind columnar.JoinKind, outer, sub Node, conditio
 	d := decorrelator{Builder: b, correlated: correlated, domain: b.Share(b.Distinct(again))}
 	d.widened = map[*WorkingTable]int{}
 	result := d.decorrelate(sub)
-	return b.Join(kind, outer, result.Node, append(Same(correlated, result.Columns), conditions...)...)
+	joined := b.Join(kind, outer, result.Node, append(Same(correlated, result.Columns), conditions...)...)
+	b.noteLookup(joined, Lookup{outer, sub})
+	return joined
+}
+
+// A Lookup is what a tree stands for that finds something in a Table for each of some Rows, whatever the other rows
+// are. The tree itself does not show that, since it groups or sorts those rows on its way.
+type Lookup struct{ Rows, Table Node }
+
+func (b *Builder) noteLookup(tree Node, meaning Lookup) {
+	if b.lookups == nil {
+		b.lookups = map[Node]Lookup{}
+	}
+	b.lookups[tree] = meaning
+}
+
+// LookupOf returns what a decorrelated subquery or an ASOF join stands for.
+func (b *Builder) LookupOf(tree Node) (meaning Lookup, isOne bool) {
+	meaning, isOne = b.lookups[tree]
+	return meaning, isOne
 }
 
 // withSpellings adds the text of each correlated column whose equal values the subquery can tell apart, as it may 0

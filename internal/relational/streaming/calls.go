@@ -45,7 +45,6 @@ func (p *Planner) NoteOperator(o *plan.Operator) error {
 }
 
 func flowOfOperator(op plan.Profile, in []flow) (flow, error) {
-	isOneForOne := op.Elementwise && op.Rows == nil
 	switch {
 	case op.Unites:
 		return flowOfUnion(in)
@@ -54,8 +53,8 @@ func flowOfOperator(op plan.Profile, in []flow) (flow, error) {
 			"which keep state between those")
 	case !all(in[1:], flow.isFixed):
 		return flow{}, refuse("only its first input may be followed; to read a table whole in each batch, say that it is whole")
-	case in[0].kind == updated && !isOneForOne:
-		return flow{}, refuse(ofUpdates, "a function that may drop a group")
+	case in[0].kind == updated:
+		return flow{}, refuse(ofUpdates, "a function on upserted groups, unless SQL calls it,")
 	}
 	return flow{kind: in[0].kind, inputs: in[0].inputs}, nil
 }

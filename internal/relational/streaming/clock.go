@@ -142,6 +142,8 @@ func withTime(b *rel.Builder, t rel.Table, of string, timing Timing, ends grid) 
 		return timed{}, err
 	case f.kind == updated:
 		return timed{}, refuse(ofUpdates, "a window over groups")
+	case f.kind == added && rel.IsDependent(t.Node):
+		return timed{}, refuse("its followed rows depend on an outer query" + readWhole)
 	case f.kind == added && timing.Lateness == nil:
 		return timed{}, errNoLateness
 	}

@@ -21,8 +21,26 @@ type flow struct {
 	edges map[expr.ID]edge
 	// wholeBy has sets of columns. All the rows that agree in one of those come in one batch, as a closed window's do.
 	wholeBy [][]*expr.Expr
-	// changing has the columns whose values a later batch may replace.
-	changing rel.ColumnSet
+	// For updated rows, origins says what each column is computed from, and keys lists those of their groups.
+	origins map[expr.ID]origin
+	keys    []groupKey
+}
+
+// An origin has a bit for each key of a group, and one for its aggregates, which a later batch may replace.
+type origin uint64
+
+const ofAggregate origin = 1
+
+type groupKey struct {
+	name string
+	bit  origin
+}
+
+func (f flow) originOf(exprs ...*expr.Expr) (all origin) {
+	for _, c := range expr.Columns(exprs...) {
+		all |= f.origins[c.ID]
+	}
+	return all
 }
 
 type flowKind int
@@ -58,10 +76,10 @@ func all[T any](items []T, test func(T) bool) bool {
 
 // renamed returns the flow of a node that has new columns for some values, and no others.
 func (f flow) renamed(values, columns []*expr.Expr) flow {
-	next := flow{kind: f.kind, inputs: f.inputs, edges: map[expr.ID]edge{}, changing: rel.ColumnSet{}}
+	next := flow{kind: f.kind, inputs: f.inputs, edges: map[expr.ID]edge{}, origins: map[expr.ID]origin{}, keys: f.keys}
 	names := rel.Substitution{}
 	for i, value := range values {
-		next.changing[columns[i].ID] = f.changing.Touches(value)
+		next.origins[columns[i].ID] = f.originOf(value)
 		if !value.IsColumn() {
 			continue
 		}
@@ -95,6 +113,13 @@ func (p *Planner) flowOf(n rel.Node) (flow, error) {
 			return flow{kind: added, inputs: []int{tag.input}}, nil
 		}
 	}
+	if lookup, isLookup := p.LookupOf(n); isLookup && !p.IsFollowed(lookup.Table) {
+		f, err := p.flowOf(lookup.Rows)
+		if f.kind == updated {
+			return f, refuse(ofUpdates, "a subquery or an ASOF join after GROUP BY")
+		}
+		return f, err
+	}
 	var inputs []flow
 	for _, input := range n.Inputs() {
 		f, err := p.flowOf(input)
@@ -112,7 +137,7 @@ func (p *Planner) flowOf(n rel.Node) (flow, error) {
 func (f flow) isFixed() bool { return f.kind == fixed }
 
 const (
-	ofAllRows = "%s needs rows of other batches; it works within the rows of a closed window, so partition it by that"
+	ofAllRows = "%s needs rows of other batches; only GROUP BY and DISTINCT keep those, and others work within a closed window"
 	ofUpdates = "%s could take back a row that an earlier batch has written; " +
 		"with windows and the mode append, each group is written once, when it is final"
 )
@@ -142,7 +167,7 @@ func (p *Planner) flowOver(n rel.Node, in []flow) (flow, error) {
 	case *rel.Union:
 		return flowOfUnion(in)
 	case *rel.Aggregate:
-		const what = "a UNION without ALL, a set operation, a ROLLUP or an aggregate in a subquery"
+		const what = "an operator that groups rows, such as Count, ROLLUP or a UNION without ALL,"
 		return in[0].renamed(n.Keys.Values(), n.Keys.Columns()), in[0].checkWhole(what, n.Keys.Values())
 	case *rel.Window:
 		return in[0], in[0].checkWhole("a function with OVER", n.Partition)
@@ -166,18 +191,19 @@ func (p *Planner) flowOfUse(use *rel.Ref) (_ flow, err error) {
 }
 
 func (f flow) computed(definitions rel.Definitions) flow {
-	f.changing = maps.Clone(f.changing)
+	if f.kind != updated {
+		return f
+	}
+	f.origins = maps.Clone(f.origins)
 	for _, d := range definitions {
-		if f.changing.Touches(d.Value) {
-			f.changing[d.Column.ID] = true
-		}
+		f.origins[d.Column.ID] = f.originOf(d.Value)
 	}
 	return f
 }
 
 // checkLasting refuses expressions that decide which rows there are, if their values may change.
 func (f flow) checkLasting(what string, deciding []*expr.Expr) error {
-	if slices.ContainsFunc(deciding, f.changing.Touches) {
+	if f.originOf(deciding...)&ofAggregate != 0 {
 		return refuse(ofUpdates, what)
 	}
 	return nil
@@ -215,7 +241,7 @@ func flowOfUnion(branches []flow) (flow, error) {
 	for _, f := range branches {
 		switch f.kind {
 		case fixed:
-			return f, refuse("a part of a UNION is not followed, so each batch would add its rows again")
+			return f, refuse("a part of a UNION or another set operation is not followed, so each batch would add its rows again")
 		case updated:
 			return f, refuse(ofUpdates, "a UNION of groups")
 		case added:
@@ -229,14 +255,28 @@ var errNothingFollowed = errors.New("the job has nothing to follow: that takes a
 	"a table of Iceberg or Delta, or a table of a database with a cursor, and no Cache between it and the target, " +
 	"such as the one with which Python finds the types that to_table is not given")
 
-// CheckKey refuses an upsert that would not find the earlier row of a group.
+// CheckKey refuses an upsert whose key is not that of the groups.
 func (p *Planner) CheckKey(rows rel.Table, key []string) error {
 	f, err := p.flowOf(rows.Node)
+	if err != nil {
+		return err
+	}
+	var covered origin
 	for _, name := range key {
-		position, missing := table.FindField(name, rows.Schema().Names()) // which the upsert reports
-		if missing == nil && f.changing.Has(rows.Columns[position]) {
+		position, err := table.FindField(name, rows.Schema().Names())
+		if err != nil {
+			return nil // the upsert reports that
+		}
+		covered |= f.originOf(rows.Columns[position])
+		if covered&ofAggregate != 0 {
 			return refuse("the key has the aggregate %q, so a group's earlier rows would stay; use the keys of GROUP BY", name)
 		}
 	}
-	return err
+	for _, k := range f.keys {
+		if covered&k.bit == 0 {
+			return refuse("the key lacks %s of GROUP BY, so groups would overwrite each other; "+
+				"add it to the key, or if it follows from the others take its max", k.name)
+		}
+	}
+	return nil
 }

@@ -1,12 +1,17 @@
 package streaming
 
 import (
+	"cmp"
 	"fmt"
+	"hash/crc32"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dalang/dalang/internal/data/expr"
+	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/columnar"
+	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/relational/rel"
 )
 
@@ -39,6 +44,10 @@ func Group(b *rel.Builder, n rel.Node, keys []*expr.Expr, calls []rel.Call) (Gro
 	if err != nil || f.isFixed() {
 		return aggregate(b, n, keys, calls), err
 	}
+	if edge := f.spelledEdge(keys); edge != nil {
+		g, err := Group(b, n, append(slices.Clip(keys), edge), calls)
+		return Groups{g.Node, g.Keys[:min(len(g.Keys), len(keys))], g.Results}, err
+	}
 	if f.isWholeBy(keys) {
 		g := aggregate(b, n, keys, calls)
 		return groupsOf(p.seal(g.table(), f.renamed(keys, g.Keys)), len(keys)), nil
@@ -64,7 +73,7 @@ func Group(b *rel.Builder, n rel.Node, keys []*expr.Expr, calls []rel.Call) (Gro
 		g := s.finish(k.expiring())
 		closed := flow{kind: added, inputs: f.inputs}
 		for i, key := range keys {
-			if f.isEdge(key) {
+			if f.edgeOf(key) != nil {
 				closed.wholeBy = append(closed.wholeBy, g.Keys[i:i+1])
 			}
 		}
@@ -73,8 +82,47 @@ func Group(b *rel.Builder, n rel.Node, keys []*expr.Expr, calls []rel.Call) (Gro
 	old := k.stored(k.Segments)
 	old.Node = k.matching(old, len(keys))
 	g := s.finish(p.Union(k.own(), old))
-	changed := flow{kind: updated, inputs: f.inputs, changing: rel.SetOf(g.Results)}
-	return groupsOf(p.seal(g.table(), changed), len(keys)), nil
+	return groupsOf(p.seal(g.table(), f.updatedBy(keys, g)), len(keys)), nil
+}
+
+// updatedBy returns the flow of some groups of its rows. Both edges of a window tell the same, so they share a bit.
+func (f flow) updatedBy(keys []*expr.Expr, g Groups) flow {
+	const ofWindow, lastBit origin = ofAggregate << 1, 1 << 63
+	groups := flow{kind: updated, inputs: f.inputs, origins: map[expr.ID]origin{}}
+	for _, result := range g.Results {
+		groups.origins[result.ID] = ofAggregate
+	}
+	for i, key := range keys {
+		bit := cmp.Or(ofWindow<<(i+1), lastBit)
+		if f.edgeOf(key) != nil {
+			bit = ofWindow
+		}
+		if !key.IsConstant() {
+			groups.origins[g.Keys[i].ID] = bit
+			groups.keys = append(groups.keys, groupKey{key.String(), bit})
+		}
+	}
+	return groups
+}
+
+// edgeOf returns the edge of a window that a key is, or is the text of. Otherwise it returns nil.
+func (f flow) edgeOf(key *expr.Expr) *expr.Expr {
+	if key.Op == expr.OpCast && key.Type.Kind == table.Text {
+		key = key.Args[0]
+	}
+	if !f.isEdge(key) {
+		return nil
+	}
+	return key
+}
+
+// spelledEdge returns an edge that some keys have only as text. It makes the same groups, and lets them expire.
+func (f flow) spelledEdge(keys []*expr.Expr) *expr.Expr {
+	position := slices.IndexFunc(keys, func(key *expr.Expr) bool { return f.edgeOf(key) != nil })
+	if position < 0 || slices.ContainsFunc(keys, f.isEdge) {
+		return nil
+	}
+	return f.edgeOf(keys[position])
 }
 
 func (f flow) isEdge(key *expr.Expr) bool { return key.IsColumn() && f.edges[key.ID].clock != nil }
@@ -87,7 +135,7 @@ func (p *Planner) keepKeys(of string, rows rel.Table, f flow, keys []*expr.Expr,
 	}
 	e := f.edges[keys[window].ID]
 	values := append(slices.Clip(rows.Columns), plus(rows.Columns[window], e.beforeEnd))
-	rows = p.Compute(rows.Node, values, append(rows.Schema().Names(), "expiry"))
+	rows = p.Compute(rows.Node, values, append(rows.Schema().Names(), " expiry"))
 	return p.keep(of+" in "+e.clock.of, e.clock, emits, rows)
 }
 
@@ -100,8 +148,13 @@ func Distinct(b *rel.Builder, t rel.Table) (rel.Table, error) {
 		return distinct, err
 	}
 	width := len(t.Columns)
-	fresh := b.Compute(distinct.Node, distinct.Columns, numbered("key", width))
-	k, err := p.keepKeys("distinct "+namesIn(t.Columns...), fresh, f, t.Columns, false)
+	// The state goes by the rows' own names if it can, so that it may gain a column as they do.
+	names, of := t.Schema().Names(), "distinct rows"
+	if format.CheckNames(t.Schema()) != nil {
+		names, of = numbered("key", width), "distinct "+namesIn(t.Columns...)
+	}
+	fresh := b.Compute(distinct.Node, distinct.Columns, names)
+	k, err := p.keepKeys(of, fresh, f, t.Columns, false)
 	if err != nil {
 		return t, err
 	}
@@ -141,7 +194,7 @@ func summaryOf(b *rel.Builder, keys []*expr.Expr, calls []rel.Call) summary {
 	return s
 }
 
-// describe is stored, so it has only names and no text of expressions, which a later release might spell otherwise.
+// describe is stored, and must stay the same for the same query.
 func (s summary) describe() string {
 	var calls []string
 	for _, c := range s.calls {
@@ -154,8 +207,40 @@ func (s summary) describe() string {
 	return strings.TrimSpace(fmt.Sprintf("%s by (%s)", strings.Join(calls, ", "), namesIn(s.keys...)))
 }
 
+// namesIn lists the columns of some expressions. If those compute anything, a checksum of that follows.
 func namesIn(exprs ...*expr.Expr) string {
-	return strings.Join(rel.SchemaOf(expr.Columns(exprs...)).Names(), ", ")
+	names := strings.Join(rel.SchemaOf(expr.Columns(exprs...)).Names(), ", ")
+	var parts []string
+	computes := false
+	for _, e := range exprs {
+		e.Any(func(part *expr.Expr) bool {
+			// Casts come and go as the types of a source widen.
+			if part.Op != expr.OpCast && part.Op != expr.OpConvert {
+				parts = append(parts, spellingOf(part))
+				computes = computes || !part.IsColumn()
+			}
+			return false
+		})
+	}
+	if !computes {
+		return names
+	}
+	return fmt.Sprintf("%s #%08x", names, crc32.ChecksumIEEE([]byte(strings.Join(parts, "\x00"))))
+}
+
+// spellingOf is that of an expression without its operands. A number has one, whatever its type.
+func spellingOf(part *expr.Expr) string {
+	switch {
+	case part.IsColumn():
+		return part.Name
+	case !part.IsConstant():
+		return part.Op
+	}
+	text := fmt.Sprint(part.Value)
+	if number, err := strconv.ParseFloat(text, 64); err == nil && part.Type.Kind.IsNumber() {
+		return fmt.Sprint(number)
+	}
+	return text
 }
 
 func numbered(prefix string, count int) (names []string) {

@@ -1,6 +1,7 @@
 package streaming
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/dalang/dalang/internal/data/expr"
@@ -17,6 +18,8 @@ import (
 type State struct {
 	// Of describes the operator, and shows when a query has changed.
 	Of string `json:"of"`
+	// Columns has the names of those that it has had. It may gain others.
+	Columns []string `json:"columns"`
 	// Clock is the position of the one by which its rows expire, or -1.
 	Clock int `json:"clock"`
 	// Emits says that a row's expiry gives a result, as when a window closes. So that takes a batch.
@@ -40,6 +43,7 @@ type kept struct {
 // keep finds the state of the next operator. c may be nil.
 func (p *Planner) keep(of string, c *clock, emits bool, fresh rel.Table) (*kept, error) {
 	k := &kept{State: State{Of: of, Clock: -1, Emits: emits}, p: p, clock: c, fresh: rel.Keep(fresh)}
+	k.Columns = fresh.Schema().Names()
 	if c != nil {
 		k.Clock = slices.Index(p.clocks, c)
 	}
@@ -50,6 +54,11 @@ func (p *Planner) keep(of string, c *clock, emits bool, fresh rel.Table) (*kept,
 		}
 		if stored.Emits != k.Emits {
 			return nil, errChanged(stored.Of, "another mode of writing")
+		}
+		for _, name := range stored.Columns {
+			if !slices.Contains(k.Columns, name) {
+				return nil, errChanged(stored.Of, fmt.Sprintf("no column %q there", name))
+			}
 		}
 		k.Segments = stored.Segments
 	} else if p.HasRun {
@@ -192,6 +201,9 @@ func (m Memory) Segments() (segments []state.Segment) {
 // matching keeps those of some stored rows whose first columns are those of one of the batch's. So only the batch's keys
 // are held in a hash table, while the state streams past it.
 func (k *kept) matching(stored rel.Table, keys int) rel.Node {
+	if keys == 0 {
+		return stored.Node
+	}
 	own := k.own()
 	return k.p.Join(columnar.Semi, stored.Node, own.Node, rel.Same(stored.Columns[:keys], own.Columns[:keys])...)
 }

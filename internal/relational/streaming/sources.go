@@ -1,6 +1,7 @@
 package streaming
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/dalang/dalang/internal/data/expr"
@@ -74,15 +75,30 @@ func (p *Planner) scanNews(source format.Followable, in *Input, fields table.Fie
 	partitioned, hasPartitions := opened.(format.Partitioned)
 	if !hasPartitions || len(in.News.Partitions) == 0 {
 		t := p.Builder.Scan(opened)
-		in.Columns = t.Schema()
-		return p.withLane(t, first), nil
+		return p.withLane(t, first), in.take(t.Schema())
 	}
 	t := p.Builder.Scan(partitioned.WithPartition())
 	last := len(t.Columns) - 1
 	partition := t.Columns[last]
 	t.Columns = t.Columns[:last]
-	in.Columns = t.Schema()
-	return p.withLane(t, expr.Must(expr.Call("+", first, partition))), nil
+	return p.withLane(t, expr.Must(expr.Call("+", first, partition))), in.take(t.Schema())
+}
+
+// take sets the columns of a batch. One that has become text would change what the earlier ones meant: 007 is not 7.
+func (in *Input) take(columns table.Schema) error {
+	becomesText := func(was, is table.Type) bool {
+		return is.Kind == table.Text && was.Kind != table.Text && was.Kind != table.Null && !was.Kind.IsNested()
+	}
+	for _, known := range in.Columns {
+		position := slices.Index(columns.Names(), known.Name)
+		if position >= 0 && table.AnyLeavesPaired(known.Type, columns[position].Type, becomesText) {
+			const text = "the column %q of %s was %v in the earlier batches, and is now %v; " +
+				"give its type and rejects to set such values aside, or reset the job to read it all anew"
+			return fmt.Errorf(text, known.Name, in.Name, known.Type, columns[position].Type)
+		}
+	}
+	in.Columns = columns
+	return nil
 }
 
 func (p *Planner) withLane(t rel.Table, number *expr.Expr) rel.Table {
