@@ -3,6 +3,8 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/dalang/dalang/internal/engine/database"
@@ -50,4 +52,24 @@ var cursors = database.Cursors{
 		return "SELECT 'this server is read-only, as a replica is, which does not have the rows that its primary " +
 			"has yet to commit' FROM DUAL WHERE CAST(@@global.read_only AS CHAR) NOT IN ('0', 'OFF')"
 	},
+	NextNumber: nextNumber,
+}
+
+// counter finds that of a table in its definition, which has none until the first row.
+var counter = regexp.MustCompile(`\n\) ENGINE=\w+ AUTO_INCREMENT=(\d+)`)
+
+// nextNumber does not ask information_schema, which may be a day behind.
+func nextNumber(ctx context.Context, c database.Conn, t *database.Table, column string) (int64, error) {
+	const query = "SELECT count(*) FROM information_schema.columns " +
+		"WHERE table_schema = %s AND table_name = %s AND column_name = %s AND extra LIKE '%%auto_increment%%'"
+	text := fmt.Sprintf(query, dialect.Quote(t.Schema), dialect.Quote(t.Name.Name), dialect.Quote(column))
+	numbered, err := database.SelectOne[database.Value[int64]](ctx, c, text)
+	if err != nil || numbered.V == 0 {
+		return 0, err
+	}
+	shown, err := database.SelectOne[struct{ Name, Definition string }](ctx, c, "SHOW CREATE TABLE "+t.Quoted)
+	if match := counter.FindStringSubmatch(shown.Definition); match != nil {
+		return strconv.ParseInt(match[1], 10, 64)
+	}
+	return 1, err
 }

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/dalang/dalang/internal/engine/database"
@@ -31,5 +32,13 @@ var cursors = database.Cursors{
 			FROM (%s) AS found(name, sequence, lowest, highest) JOIN pg_sequence ON seqrelid = sequence::regclass
 			WHERE name = %s AND seqcache > 1`
 		return fmt.Sprintf(query, fmt.Sprintf(sequences, oidOf(t)), dialect.Quote(column))
+	},
+	NextNumber: func(ctx context.Context, c database.Conn, t *database.Table, column string) (int64, error) {
+		const query = `SELECT coalesce(max(coalesce(pg_sequence_last_value(sequence::regclass) + 1, seqstart)), 0)
+			FROM (%s) AS found(name, sequence, lowest, highest) JOIN pg_sequence ON seqrelid = sequence::regclass
+			WHERE name = %s AND has_sequence_privilege(sequence, 'SELECT, USAGE')`
+		found := fmt.Sprintf(sequences, oidOf(t))
+		next, err := database.SelectOne[database.Value[int64]](ctx, c, fmt.Sprintf(query, found, dialect.Quote(column)))
+		return next.V, err
 	},
 }

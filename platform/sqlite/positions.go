@@ -24,7 +24,27 @@ var ledgers = database.Ledgers{
 }
 
 // There is one writer at a time, so numbers are committed in the order in which they are drawn.
-var cursors = database.Cursors{TimesFrom: timesFrom}
+var cursors = database.Cursors{TimesFrom: timesFrom, NextNumber: nextNumber}
+
+// nextNumber is that of a rowid: one more than the greatest that there is, or with AUTOINCREMENT that there has been.
+func nextNumber(ctx context.Context, c database.Conn, t *database.Table, column string) (int64, error) {
+	const query = `SELECT
+		EXISTS (SELECT 1 FROM pragma_table_info(%[1]s, 'main') WHERE pk = 1 AND name = %[2]s)
+			AND NOT EXISTS (SELECT 1 FROM pragma_index_list(%[1]s, 'main') WHERE origin = 'pk'),
+		EXISTS (SELECT 1 FROM sqlite_schema WHERE name = 'sqlite_sequence')`
+	name := dialect.Quote(t.Name.Name)
+	found, err := database.SelectOne[struct{ IsRowID, HasCounters bool }](ctx, c,
+		fmt.Sprintf(query, name, dialect.Quote(column)))
+	if err != nil || !found.IsRowID {
+		return 0, err
+	}
+	numbers := "SELECT max(_rowid_) AS n FROM " + t.Quoted
+	if found.HasCounters {
+		numbers += " UNION ALL SELECT seq FROM sqlite_sequence WHERE name = " + name
+	}
+	next, err := database.SelectOne[database.Value[int64]](ctx, c, "SELECT coalesce(max(n), 0) + 1 FROM ("+numbers+")")
+	return next.V, err
+}
 
 // timesFrom goes by the date with which a time's text starts, which its zone may put a day off. What sorts before all
 // digits is no such text, and is left for the exact condition to refuse.

@@ -1,3 +1,4 @@
+import random
 import sqlite3
 from contextlib import closing
 from datetime import datetime, timezone
@@ -44,6 +45,25 @@ def test_a_nightly_load_with_a_function_and_a_lookup(s, tmp_path):
         s.reset_position("load", out)
     with pytest.raises(TypeError, match="name of the job"):
         s.read(out).write(out, "parquet", "append", incremental=None)
+
+
+def test_each_batch_of_a_follower_draws_anew(tmp_path):
+    def draw(_: int) -> int:
+        return random.getrandbits(60)
+
+    def next_file(position):
+        if position.batch == 3:
+            raise KeyboardInterrupt
+        arrive(tmp_path / "in", f"{position.batch}.csv", "id\n1\n")
+
+    arrive(tmp_path / "in", "0.csv", "id\n1\n")
+    with dalang.Session() as s:
+        s.register_function("draw", draw)
+        rows = s.read(f"{tmp_path}/in/").map(lambda _: {"a": draw(0)}).to_table({"a": pyarrow.int64()})
+        with pytest.raises(KeyboardInterrupt):
+            drawn = rows.select("a", "draw(a) AS b")
+            drawn.write(f"{tmp_path}/out.csv/", mode="append", follow="draws", every=0.01, on_batch=next_file)
+        assert len({n for row in s.read(f"{tmp_path}/out.csv/").collect() for n in row}) == 6
 
 
 def test_following_a_cursor_into_windows(tmp_path):

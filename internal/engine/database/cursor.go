@@ -36,6 +36,8 @@ type Cursors struct {
 	ReadUncommitted []string
 	// Obstacle, if set, returns a query for the reasons why a column cannot serve.
 	Obstacle func(t *Table, column string) string
+	// NextNumber returns the one that the next row will get in a column, or 0 if the database does not number that.
+	NextNumber func(ctx context.Context, c Conn, t *Table, column string) (int64, error)
 	// TimesFrom is set where times are text. It returns a condition that an index serves, for about those from one on.
 	TimesFrom func(column string, least time.Time) string
 }

@@ -178,6 +178,9 @@ func (l *look) observe(ctx context.Context, c Conn, mostRows int64) (*checkpoint
 	}
 	unsettled := span{l.old.least, highest}
 	latest, exists, err := l.nth(ctx, c, unsettled, 0, true)
+	if err == nil && (!exists || latest < l.old.most) {
+		err = l.checkNumbering(ctx, c)
+	}
 	if err != nil || !exists {
 		return nil, err
 	}
@@ -197,6 +200,24 @@ func (l *look) observe(ctx context.Context, c Conn, mostRows int64) (*checkpoint
 		l.behind, err = l.count(ctx, c, above(last), countedBatches*mostRows)
 	}
 	return fresh, err
+}
+
+// checkNumbering refuses a table whose last rows are gone, if it will give their numbers again, as after a TRUNCATE.
+func (l *look) checkNumbering(ctx context.Context, c Conn) error {
+	if l.isTime() || l.mark.Latest == "" {
+		return nil
+	}
+	greatest, hasRows, err := l.nth(ctx, c, span{lowest, highest}, 0, true)
+	if err != nil || hasRows && greatest >= l.old.most {
+		return err
+	}
+	next, err := l.db.Cursors.NextNumber(ctx, c, l.whole.table, l.column().Name)
+	// A number that is behind the rows is not where their values come from.
+	if err != nil || next == 0 || next > l.old.most || hasRows && next <= greatest {
+		return err
+	}
+	const text = "the job has read up to %d, but the table's next row will get %d; reset the job"
+	return l.cannotFollow(fmt.Sprintf(text, l.old.most, next))
 }
 
 // raiseFloor takes the higher of what the pending checkpoint and a fresh one allow.

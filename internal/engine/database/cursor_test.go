@@ -204,3 +204,21 @@ func TestAFollowerGetsEachRowOfConcurrentWritersOnce(t *testing.T) {
 		Must(t, <-ended)
 	}, "postgres", "mysql", "mariadb")
 }
+
+func TestACursorWhoseNumbersStartAgainIsRefused(t *testing.T) {
+	each(t, func(t *testing.T, s system) {
+		c := s.copier(t, "restarted", "id "+s.serial()+", n int", "id")
+		s.exec(t, "INSERT INTO restarted (n) VALUES (1), (2), (3)")
+		c.want("[[1] [2] [3]]")
+		s.exec(t, "DELETE FROM restarted WHERE n > 1")
+		c.want("[[1] [2] [3]]")
+		s.exec(t, s.by("TRUNCATE restarted RESTART IDENTITY",
+			"DELETE FROM restarted; DELETE FROM sqlite_sequence WHERE name = 'restarted'", "TRUNCATE restarted"))
+		WantError(t, c.run(), "has read up to 3", "will get 1")
+		s.exec(t, "INSERT INTO restarted (n) VALUES (4)")
+		WantError(t, c.run(), "has read up to 3", "will get 2")
+
+		own := c.h.SQL("SELECT n FROM cursor(db.restarted, id)")
+		WantError(t, own.Write(t.Context(), c.db.Table("restarted"), dalang.Append, dalang.Incremental("a")), "read again")
+	})
+}

@@ -86,7 +86,7 @@ func (f folderFeed) Next(ctx context.Context, job *step.Job, after Place, mostRo
 		return News{}, err
 	}
 	news := News{Until: after, IsEmpty: len(taken) == 0, IsUrgent: c.hasMoved, Behind: int64(waiting), Unit: "files"}
-	news.Extent = &newFiles{all: c.listing, files: taken}
+	news.Extent = &newFiles{url: f.url, all: c.listing, files: taken}
 	if c.hasMoved {
 		news.Until.Seen = c.seen.encode()
 		news.Until.Mark, err = c.mark()
@@ -155,11 +155,54 @@ func (c *comparison) findUnseen(ctx context.Context) (unseen []storage.File, _ e
 			unseen = append(unseen, f)
 		}
 	}
+	unseen, err = c.withoutMoved(ctx, unseen, isListed)
+	if err != nil {
+		return nil, err
+	}
 	if err := c.refuseRewrite(unseen, isListed); err != nil {
 		return nil, err
 	}
 	c.noteGone(isListed)
 	return unseen, nil
+}
+
+// withoutMoved notes the files that have been read under another path. Such a file has the content of one that is
+// missing, and also its time or its last name.
+func (c *comparison) withoutMoved(
+	ctx context.Context, unseen []storage.File, isListed map[string]bool,
+) (others []storage.File, _ error) {
+	type likeness struct {
+		size, modified int64
+		name           string
+	}
+	missing := map[likeness][]string{}
+	for seen, f := range c.seen {
+		if len(unseen) > 0 && !isListed[seen] {
+			for _, like := range []likeness{{f.size, f.modified, ""}, {f.size, 0, path.Base(seen)}} {
+				missing[like] = append(missing[like], seen)
+			}
+		}
+	}
+	for _, f := range unseen {
+		name, modified := path.Base(c.pathOf(f)), f.Modified.UnixNano()
+		candidates := slices.Concat(missing[likeness{f.Size, modified, ""}], missing[likeness{f.Size, 0, name}])
+		if len(candidates) == 0 {
+			others = append(others, f)
+			continue
+		}
+		content, err := contentOf(ctx, f)
+		if err != nil {
+			return nil, err
+		}
+		origin := slices.IndexFunc(candidates, func(seen string) bool { return c.seen[seen].content == content })
+		if origin < 0 {
+			others = append(others, f)
+			continue
+		}
+		delete(c.seen, candidates[origin])
+		c.seen[c.pathOf(f)], c.hasMoved = seenFile{size: f.Size, modified: modified, content: content}, true
+	}
+	return others, nil
 }
 
 // isAsSeen reports whether a file has only been touched, copied or put back.
@@ -184,11 +227,11 @@ func contentOf(ctx context.Context, f storage.File) (string, error) {
 	return string(sum.Sum(nil)), err
 }
 
-// refuseRewrite finds a folder or a partition in which dalang has replaced the parts by some of other names.
+// refuseRewrite finds a folder or a partition whose parts dalang or Spark has replaced by some of other names.
 func (c *comparison) refuseRewrite(unseen []storage.File, isListed map[string]bool) error {
 	gainers := map[string]bool{}
 	for _, f := range unseen {
-		if folder, name := path.Split(c.pathOf(f)); storage.IsOwnPart(name) {
+		if folder, name := path.Split(c.pathOf(f)); storage.IsPart(name) {
 			gainers[folder] = true
 		}
 	}
@@ -197,7 +240,7 @@ func (c *comparison) refuseRewrite(unseen []storage.File, isListed map[string]bo
 	}
 	hasLost, hasKept := map[string]bool{}, map[string]bool{}
 	for seen, f := range c.seen {
-		if folder, name := path.Split(seen); gainers[folder] && f.gone == 0 && storage.IsOwnPart(name) {
+		if folder, name := path.Split(seen); gainers[folder] && f.gone == 0 && storage.IsPart(name) {
 			hasLost[folder] = hasLost[folder] || !isListed[seen]
 			hasKept[folder] = hasKept[folder] || isListed[seen]
 		}

@@ -102,6 +102,38 @@ func TestEachNewFileIsReadOnce(t *testing.T) {
 	WantError(t, l.run(), "notes.txt is not named like")
 }
 
+func TestAMovedFileIsNotReadAgain(t *testing.T) {
+	l := newLoader(t, "FROM 'in/'")
+	l.put("a.csv", "n\n1\n")
+	l.put("done/b.csv", "n\n2\n")
+	l.want(one, two)
+	Must(t, os.Rename(l.in("a.csv"), l.in("done/first.csv")))
+	Must(t, os.Remove(l.in("done/b.csv")))
+	l.put("b.csv", "n\n2\n")
+	l.put("a2.csv", "n\n1\n")
+	l.want(one, two, one)
+}
+
+func TestPartsThatSparkHasReplacedAreRefused(t *testing.T) {
+	l := newLoader(t, "FROM 'in/'")
+	l.put("part-00000-aaaa-c000.csv", "n\n1\n")
+	l.want(one)
+	Must(t, os.Remove(l.in("part-00000-aaaa-c000.csv")))
+	l.put("part-00000-bbbb-c000.csv", "n\n1\n2\n")
+	l.wantRefused("have been replaced")
+}
+
+func TestAJobDoesNotFollowItsOwnOutput(t *testing.T) {
+	l := newLoader(t, "")
+	l.put("a.csv", "n\n1\n")
+	run := func(from, to string) error {
+		return l.SQL("FROM $1", l.in(from)).Write(t.Context(), jsonl.File(l.in(to)), dalang.Append, dalang.Incremental("a"))
+	}
+	WantError(t, run("", "out/"), "read again what it writes")
+	Must(t, run("", "_out/"))
+	Must(t, run("*.csv", "out/"))
+}
+
 func TestAFileThatIsBeingWrittenWaits(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux tells that a file is open")

@@ -103,6 +103,8 @@ type Pacer interface {
 type NamedWrite struct {
 	plan.Op
 	Target PositionKeeper
+	// TargetName is as a plan shows it.
+	TargetName string
 	Naming
 	Upserts bool
 }

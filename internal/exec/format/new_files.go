@@ -27,9 +27,30 @@ type followedFiles struct {
 
 // newFiles is the Extent of a folder's news.
 type newFiles struct {
+	url string
 	// all is the listing in which the files were found.
 	all   storage.Listing
 	files []storage.File
+}
+
+// WouldList reports whether the files at a URL, such as a job's own output, would be news of the same source.
+func (news News) WouldList(url string) bool {
+	files, areFiles := news.Extent.(*newFiles)
+	if !areFiles || files.all.Base == "" {
+		return false
+	}
+	canonical := func(url string) string {
+		if absolute, err := filepath.Abs(url); err == nil && !storage.IsRemote(url) {
+			return filepath.ToSlash(absolute) + "/"
+		}
+		return strings.TrimSuffix(url, "/") + "/"
+	}
+	within, isBelow := strings.CutPrefix(canonical(url), canonical(files.all.Base))
+	isHidden := strings.Contains("/"+within, "/_") || strings.Contains("/"+within, "/.")
+	// Of a pattern, only a folder's wildcard can lead into another folder.
+	first := strings.IndexAny(files.url, storage.Wildcards)
+	descends := first < 0 || strings.Contains(files.url[first:], "/") || strings.Contains(files.url, "**")
+	return isBelow && !isHidden && (descends || within == "")
 }
 
 // LeftBehind implements ship.LeftBehind.

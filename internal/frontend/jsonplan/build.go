@@ -52,6 +52,8 @@ type building struct {
 	readers             []int
 	openLoops, collects int
 	nodes               plan.Builder
+	// batch is the number of the last that a named job has run.
+	batch *int64
 	// closed has the states of the loops that are whole.
 	closed map[*plan.Node]bool
 }
@@ -99,9 +101,6 @@ func (b *Builder) Build(ctx context.Context, p *Plan, client Client) (executor.R
 			return request, fmt.Errorf(text, table.Quote(name), strings.Join(b.session.Platforms(), ", "))
 		}
 	}
-	if p.Frames {
-		tellBatches(ctx, &request, client)
-	}
 	environment := python.NewEnvironment(b.session.Python(), p.Python)
 	comparer, canCompare := client.(Comparer)
 	if b.session.TrustsFunctions() {
@@ -110,9 +109,10 @@ func (b *Builder) Build(ctx context.Context, p *Plan, client Client) (executor.R
 		environment = environment.Comparing(ctx, func(sample []byte) []byte { return comparer.Compare(ctx, sample) })
 	}
 	x := &building{
-		Builder: b, Plan: p, ctx: ctx, environment: environment, client: client,
+		Builder: b, Plan: p, ctx: ctx, environment: environment, client: client, batch: new(int64),
 		broadcasts: map[int]*plan.Node{}, closed: map[*plan.Node]bool{}, readers: make([]int, len(p.Operators)),
 	}
+	x.followBatches(&request)
 	alone := make([]bool, len(p.Operators))
 	for i, o := range slices.Backward(p.Operators) {
 		for _, input := range o.uses() {

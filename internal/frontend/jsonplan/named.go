@@ -35,14 +35,18 @@ type batchNews struct {
 	Outage string `json:"outage,omitempty"`
 }
 
-// tellBatches has a reader of frames get one for each batch of a named job.
-func tellBatches(ctx context.Context, request *executor.Request, client Client) {
+// followBatches counts those of a named job, and has a reader of frames get one for each.
+func (b *building) followBatches(request *executor.Request) {
 	tell := func(news batchNews) {
+		if !b.Frames {
+			return
+		}
 		text, _ := json.Marshal(news) // it is plain data
 		// If the client has gone, the job is cancelled.
-		_ = client.Deliver(ctx, python.AppendFrame(nil, python.BatchFrame, text))
+		_ = b.client.Deliver(b.ctx, python.AppendFrame(nil, python.BatchFrame, text))
 	}
 	request.OnBatch = func(r *report.Report) {
+		*b.batch = r.Position.Batch
 		if r.Error == "" {
 			tell(batchNews{Position: r.Position, Warnings: r.Warnings})
 		}

@@ -47,7 +47,7 @@ func (c *call) calling(op plan.Op, err error) plan.Op {
 		if d.Batches {
 			step.Kind = "call_by_batch"
 		}
-		functions = must(functions.Register(must(python.NewFunction(c.ctx, c.environment, d.Name, step))))
+		functions = must(functions.Register(must(python.NewFunction(c.ctx, c.environment, d.Name, step, c.batch))))
 	}
 	return sql.Seeing(c.StoredViews, sql.Calling(functions, op))
 }

@@ -13,6 +13,8 @@ import (
 // A function is one of Python's that SQL calls. It is an expr.External. Each batch of arguments is a task of its own,
 // which goes to a worker as Arrow, and whose results come back in the same way.
 type function struct {
+	// batch is the number of a named job's, each of which has random draws of its own.
+	batch   *int64
 	name    string
 	program Program
 	result  table.Type
@@ -31,8 +33,9 @@ type driverOnly struct {
 func (driverOnly) LeftBehind() {}
 
 // NewFunction returns the function that runs a step of the kind call_by_row or call_by_batch, whose Schema has the
-// type of the result. ctx is for the calls that are made while a query is bound.
-func NewFunction(ctx context.Context, e Environment, name string, call Step) (expr.Function, error) {
+// type of the result. ctx is for the calls that are made while a query is bound. The caller counts batch up
+// between the jobs that share the function.
+func NewFunction(ctx context.Context, e Environment, name string, call Step, batch *int64) (expr.Function, error) {
 	columns, _, err := arrowrows.Decode(call.Schema)
 	if err != nil {
 		return expr.Function{}, fmt.Errorf("the type of its result cannot be read: %w", err)
@@ -41,6 +44,7 @@ func NewFunction(ctx context.Context, e Environment, name string, call Step) (ex
 		return expr.Function{}, fmt.Errorf("the schema of its result has %d columns", len(columns))
 	}
 	f := function{name: name, result: columns[0].Type, onNodes: e.forNodes(), inDriver: &driverOnly{ctx, e}}
+	f.batch = batch
 	f.program = NewProgram([]Step{call}, nil, Rows)
 	f.program.Schema = call.Schema
 	return expr.NewExternal(name, f), nil
@@ -79,6 +83,9 @@ func (f function) Kernel(call *expr.Expr, host any) expr.Kernel {
 			}
 			batches++
 			run.ctx, run.meter, run.place = t.Context, t.Meter, fmt.Sprint(call, partition, batches)
+			if *f.batch > 0 {
+				run.place += fmt.Sprint(" of batch ", *f.batch)
+			}
 		}
 		return f.callAll(&run, schema, &table.Batch{Rows: args[0].Len(), Columns: args})
 	}

@@ -130,7 +130,7 @@ var errNothingNew = errors.New("nothing is new")
 
 // prepare ends a batch that has nothing to do, and brings the state that any other reads.
 func (b *batch) prepare(ctx context.Context) error {
-	if err := cmp.Or(b.checkSources(), b.courier.open(ctx, b)); err != nil {
+	if err := cmp.Or(b.checkSources(), b.checkOutputs(), b.courier.open(ctx, b)); err != nil {
 		return err
 	}
 	if !b.hasWork() {

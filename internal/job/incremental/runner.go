@@ -25,8 +25,10 @@ import (
 // A Job is a named one, and the session that runs it.
 type Job struct {
 	format.Naming
-	Target  format.PositionKeeper
-	Upserts bool
+	Target format.PositionKeeper
+	// TargetName may be empty.
+	TargetName string
+	Upserts    bool
 	// PerBatch is that of a streaming.Setting.
 	PerBatch bool
 

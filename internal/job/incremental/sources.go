@@ -128,3 +128,20 @@ func (b *batch) checkSources() error {
 		"or to read it from its start, reset the job or give it another name"
 	return fmt.Errorf(text, b.Name, strings.Join(lost, " and "), strings.Join(gained, " and "))
 }
+
+// checkOutputs refuses a job that would find its own output to be new, and so copy it without end.
+func (b *batch) checkOutputs() error {
+	outputs := []string{b.TargetName}
+	for _, p := range b.planner.Parcels {
+		outputs = append(outputs, p.To)
+	}
+	for s, news := range b.news {
+		for _, output := range outputs {
+			isFile := strings.Contains(output, "/")
+			if isFile && news.WouldList(output) || !isFile && output == s.given && !b.Upserts {
+				return fmt.Errorf("the job follows %s, so it would read again what it writes to %s", s.name, output)
+			}
+		}
+	}
+	return nil
+}

@@ -96,7 +96,11 @@ func (b *binder) sampled(n rel.Node, s *sample) rel.Node {
 	if s.seed == nil {
 		return b.Sample(n, percent/100, rand.Uint64(), false)
 	}
-	return b.Sample(n, percent/100, math.Float64bits(number(s.seed)), true)
+	seed := math.Float64bits(number(s.seed))
+	if advance := format.AdvanceOf(b.Job); advance != nil && streaming.Of(b.Builder).IsFollowed(n) {
+		seed += uint64(advance.Batch) // or each batch would keep the rows at the same positions
+	}
+	return b.Sample(n, percent/100, seed, true)
 }
 
 func (b *binder) databaseNames() (names []string) {

@@ -64,6 +64,9 @@ func Write(sink format.Sink, t codec.Type, o WriteOptions) (plan.Op, error) {
 	}
 	named := format.NamedWrite{Op: op, Naming: o.Naming, Upserts: o.Mode == change.Upsert}
 	named.Name = *o.Job
+	if appending, err := sink.WriteOp(t, storage.Append); err == nil {
+		named.TargetName = appending.Profile().Detail
+	}
 	named.Target, err = format.KeeperOf(sink)
 	return named, err
 }

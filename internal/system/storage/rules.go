@@ -29,9 +29,6 @@ var (
 // IsPart reports whether a file is named as the parts of a folder are.
 func IsPart(name string) bool { return partPattern.MatchString(name) }
 
-// IsOwnPart reports whether it is named as those that dalang writes are.
-func IsOwnPart(name string) bool { return ownPartPattern.MatchString(name) }
-
 // IsOutput reports whether a file's name is one that an earlier output would have.
 func IsOutput(name string) bool {
 	return name == SuccessMarker || IsPart(name) || checksumPattern.MatchString(name)
