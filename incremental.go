@@ -14,7 +14,7 @@ import (
 //
 // It follows each topic, folder, and table of Iceberg or Delta that it reads, and each table of a database that has
 // a [Cursor]. Its position in them is stored in the target, in the commit that writes the rows. So each row arrives
-// exactly once, and any machine can go on. A plan whose runs would not add up to the result for all the input is refused.
+// exactly once, and any machine can go on. A plan whose runs would not add up to one query's result is refused.
 func Incremental(name string) WriteOption {
 	return func(o *sql.WriteOptions) { o.Job, o.Naming.Follows = &name, false }
 }

@@ -75,7 +75,8 @@ func followKeys(arguments []string) {
 		return arrived
 	}, func() map[string]float64 {
 		half := len(peaks) / 2
-		return map[string]float64{"first": slices.Max(peaks[:half]), "second": slices.Max(peaks[half:]), "live": float64(live)}
+		first, second := slices.Max(peaks[:half]), slices.Max(peaks[half:])
+		return map[string]float64{"first": first, "second": second, "live": float64(live)}
 	})
 }
 

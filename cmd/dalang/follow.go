@@ -26,7 +26,7 @@ func (f *namingFlags) addTo(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&f.incremental, "incremental", "", "read only what is new since the last run of this `NAME`")
 	flags.StringVar(&f.follow, "follow", "", "as --incremental `NAME`, but go on reading what comes, until interrupted")
-	flags.Int64Var(&f.batchRows, "batch-rows", 0, "with --follow, take about `N` rows at most in a batch (default 2000000)")
+	flags.Int64Var(&f.batchRows, "batch-rows", 0, "with --follow, bound a batch to about `N` rows (default 2000000)")
 	flags.DurationVar(&f.every, "every", 0, "with --follow, start a batch at most once in a `TIME` such as 30s")
 	command.MarkFlagsMutuallyExclusive("incremental", "follow")
 }

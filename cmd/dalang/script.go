@@ -36,7 +36,7 @@ func (r *scriptRunner) runAll(ctx context.Context, statements []sql.Statement, s
 	}
 	writes := func(s sql.Statement) bool { return s.Kind == sql.Writing }
 	if r.naming.isNamed && slices.ContainsFunc(statements, writes) {
-		return errors.New("only the last query is incremental, so each run would repeat the script's other writes; run those apart")
+		return errors.New("only the last query is incremental, so each run would repeat the script's other writes")
 	}
 	for i, s := range statements {
 		into := sink

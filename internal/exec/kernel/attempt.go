@@ -182,7 +182,9 @@ type Results[T, U any] struct{}
 
 // Profile implements plan.Op.
 func (Results[T, U]) Profile() plan.Profile {
-	return plan.Profile{Kind: "Results", ByElement: true, Rows: plan.Scaled(0.5, 1, 0.9), Work: functionWork, Follows: true}
+	return plan.Profile{
+		Kind: "Results", ByElement: true, Rows: plan.Scaled(0.5, 1, 0.9), Work: functionWork, Follows: true,
+	}
 }
 
 // Lower implements step.Operator.
@@ -214,7 +216,9 @@ type Failures[T, U any, R FailureShape[T]] struct{}
 
 // Profile implements plan.Op.
 func (Failures[T, U, R]) Profile() plan.Profile {
-	return plan.Profile{Kind: "Failures", ByElement: true, Rows: plan.Scaled(0, 0.5, 0.9), Work: functionWork, Follows: true}
+	return plan.Profile{
+		Kind: "Failures", ByElement: true, Rows: plan.Scaled(0, 0.5, 0.9), Work: functionWork, Follows: true,
+	}
 }
 
 // Lower implements step.Operator.

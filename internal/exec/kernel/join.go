@@ -34,14 +34,15 @@ type Join[T, U, K any, R Pair[T, U]] struct {
 }
 
 func joinProfile(kind string, fewestMatches float64) plan.Profile {
-	return plan.Profile{Kind: kind, Work: hashWork, Exchanged: 1, ByElement: true, Rows: func(in []plan.Estimate) plan.Estimate {
+	rows := func(in []plan.Estimate) plan.Estimate {
 		// Most joins look up a key that is unique in the smaller input.
 		left, right := in[0], in[1]
 		e := plan.Between(left.Low*fewestMatches, 2*max(left.High, right.High), left.Confidence*right.Confidence/2)
 		e.Low = max(e.Low, max(left.Low, right.Low)/10)
 		e.RowBytes = left.RowBytes + right.RowBytes
 		return e
-	}}
+	}
+	return plan.Profile{Kind: kind, Work: hashWork, Exchanged: 1, ByElement: true, Rows: rows}
 }
 
 // Profile implements plan.Op.

@@ -68,7 +68,9 @@ type Sample[T any] struct {
 func (s Sample[T]) Profile() plan.Profile {
 	if s.N < 0 {
 		rows := plan.Scaled(s.P, s.P, 0.9)
-		return plan.Profile{Kind: "SampleFraction", ByElement: true, Rows: rows, Work: hashWork, Selects: true, Draw: plan.DrawsFraction}
+		return plan.Profile{
+			Kind: "SampleFraction", ByElement: true, Rows: rows, Work: hashWork, Selects: true, Draw: plan.DrawsFraction,
+		}
 	}
 	return plan.Profile{Kind: "Sample", Rows: plan.Capped(s.N), Work: hashWork, Selects: true, Draw: plan.DrawsNumber}
 }

@@ -17,8 +17,9 @@ import (
 // follow runs batches until one fails for good. After any other failure it waits, reconnects, and reads its position
 // again, so that it goes on from whatever has been committed.
 //
-// A copy that starts takes the job over, by a commit that moves nothing. The copy before it then finds another position
-// than it expects, and ends. A server that cannot be reached at the start is an error, since that is likely a mistake.
+// A copy that starts takes the job over, by its first batch or else by a commit that moves nothing. The copy before it
+// then finds another position than it expects, and ends. Any failure before that is likely a mistake, in the query or
+// in an address. It ends the new copy, and leaves the old one alone.
 func (r *runner) follow(ctx context.Context) error {
 	if err := r.load(ctx); err != nil {
 		return err
@@ -59,10 +60,11 @@ func (f *follower) turn(ctx context.Context) error {
 	}
 	pause := f.pollPause(time.Since(started))
 	if b.hasWork() || !f.isPlanned || f.failures > 0 {
-		if err := f.runBatch(ctx, b); err != nil {
+		err := f.runBatch(ctx, b)
+		f.isPlanned = f.isPlanned || err == nil || errors.Is(err, format.ErrFenced)
+		if err != nil {
 			return err
 		}
-		f.isPlanned = true
 		pause = f.batchPause(b, time.Since(started))
 	}
 	f.failures, f.doubts = 0, 0
@@ -70,8 +72,10 @@ func (f *follower) turn(ctx context.Context) error {
 }
 
 func (f *follower) takeOver(ctx context.Context) error {
-	// A target may not exist before its first rows, but the ledger of a job that is planned per batch always does.
-	if f.hasCommitted || f.stored == nil && !f.PerBatch {
+	// A target may not exist before its first rows. The ledger of a job that is planned per batch always does, and such
+	// a job must have taken over before any of its outputs commits.
+	isReady := f.PerBatch || f.isPlanned && f.stored != nil
+	if f.hasCommitted || !isReady {
 		return nil
 	}
 	next := f.successor(time.Now())

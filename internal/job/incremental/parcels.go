@@ -16,9 +16,9 @@ import (
 	"github.com/dalang/dalang/internal/system/storage"
 )
 
-// A batch commits its rejects and its late rows as parcels in the job's state. Each is then appended to its second output
-// by a job of its own, with a receipt: a position there that names the last parcel which has arrived. So each arrives
-// exactly once, however often a crash makes the job look at it again. The next batch leaves it out of the state.
+// A batch commits its rejects and its late rows as parcels in the job's state. Each is then appended to its second
+// output by a job of its own, with a receipt: a position there that names the last parcel which has arrived. So each
+// arrives exactly once, however often a crash makes the job look at it again. The next batch drops it from the state.
 
 // A courier has the second outputs of a plan, by their names.
 type courier struct {

@@ -333,6 +333,11 @@ func TestAFollowerThatStartsTakesOver(t *testing.T) {
 	first, stopFirst := s.follow("FROM '@in/'")
 	defer stopFirst()
 	s.awaitRows(1)
+	mistaken, stopMistaken := s.follow("SELECT di FROM '@in/'")
+	defer stopMistaken()
+	WantError(t, <-mistaken, `no column "di"`)
+	Is(t, s.position(s.db.Table("t")).Batch, 1)
+
 	second, stopSecond := s.follow("FROM '@in/'")
 	s.await("the second copy", func() bool { return s.position(s.db.Table("t")).Batch == 2 })
 	s.arrive("id;2")

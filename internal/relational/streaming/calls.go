@@ -52,7 +52,7 @@ func flowOfOperator(op plan.Profile, in []flow) (flow, error) {
 		return flow{}, refuse("it needs the elements of other batches; SQL has groups, windows and deduplicate, " +
 			"which keep state between those")
 	case !all(in[1:], flow.isFixed):
-		return flow{}, refuse("only its first input may be followed; to read a table whole in each batch, say that it is whole")
+		return flow{}, refuse("only its first input may be followed; say of a table that it is to be read whole")
 	case in[0].kind == updated:
 		return flow{}, refuse(ofUpdates, "a function on upserted groups, unless SQL calls it,")
 	}

@@ -137,7 +137,7 @@ func (p *Planner) flowOf(n rel.Node) (flow, error) {
 func (f flow) isFixed() bool { return f.kind == fixed }
 
 const (
-	ofAllRows = "%s needs rows of other batches; only GROUP BY and DISTINCT keep those, and others work within a closed window"
+	ofAllRows = "%s needs rows of other batches; it works only among the rows of a closed window"
 	ofUpdates = "%s could take back a row that an earlier batch has written; " +
 		"with windows and the mode append, each group is written once, when it is final"
 )
@@ -241,7 +241,7 @@ func flowOfUnion(branches []flow) (flow, error) {
 	for _, f := range branches {
 		switch f.kind {
 		case fixed:
-			return f, refuse("a part of a UNION or another set operation is not followed, so each batch would add its rows again")
+			return f, refuse("a part of a set operation is not followed, so each batch would add its rows again")
 		case updated:
 			return f, refuse(ofUpdates, "a UNION of groups")
 		case added:

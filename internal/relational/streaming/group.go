@@ -159,7 +159,8 @@ func Distinct(b *rel.Builder, t rel.Table) (rel.Table, error) {
 		return t, err
 	}
 	own, old := k.own(), k.stored(k.Segments)
-	own.Node = p.Join(columnar.Anti, own.Node, k.matching(old, width), rel.Same(own.Columns[:width], old.Columns[:width])...)
+	isSeen := rel.Same(own.Columns[:width], old.Columns[:width])
+	own.Node = p.Join(columnar.Anti, own.Node, k.matching(old, width), isSeen...)
 	unseen := rel.Keep(own)
 	p.shared[unseen] = f.renamed(t.Columns, own.Columns[:width])
 	k.add(p.Use(unseen), nil)
