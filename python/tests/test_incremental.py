@@ -48,7 +48,7 @@ def test_a_nightly_load_with_a_function_and_a_lookup(s, tmp_path):
 
 
 def test_each_batch_of_a_follower_draws_anew(tmp_path):
-    def draw(_: int) -> int:
+    def roll(_: int) -> int:
         return random.getrandbits(60)
 
     def next_file(position):
@@ -58,10 +58,10 @@ def test_each_batch_of_a_follower_draws_anew(tmp_path):
 
     arrive(tmp_path / "in", "0.csv", "id\n1\n")
     with dalang.Session() as s:
-        s.register_function("draw", draw)
-        rows = s.read(f"{tmp_path}/in/").map(lambda _: {"a": draw(0)}).to_table({"a": pyarrow.int64()})
+        s.register_function("roll", roll)
+        rows = s.read(f"{tmp_path}/in/").map(lambda _: {"a": roll(0)}).to_table({"a": pyarrow.int64()})
         with pytest.raises(KeyboardInterrupt):
-            drawn = rows.select("a", "draw(a) AS b")
+            drawn = rows.select("a", "roll(a) AS b")
             drawn.write(f"{tmp_path}/out.csv/", mode="append", follow="draws", every=0.01, on_batch=next_file)
         assert len({n for row in s.read(f"{tmp_path}/out.csv/").collect() for n in row}) == 6
 
