@@ -18,8 +18,7 @@ type state struct {
 	position []byte
 }
 
-// loadState reads the values, unless they go with a position already. If another copy has gone on from that, they may
-// be later ones. But the batch then fails before it commits anything.
+// loadState reads the values, unless they go with a position already.
 func (f *follower) loadState(ctx context.Context, journal *topics.Journal, position []byte) error {
 	if f.state != nil && f.state.position != nil && bytes.Equal(f.state.position, position) {
 		return nil
@@ -27,7 +26,7 @@ func (f *follower) loadState(ctx context.Context, journal *topics.Journal, posit
 	f.closeState()
 	s := &state{store: newStore(f.session.Budget(), f.tempDir), topic: journal.Topic}
 	f.state = s
-	err := journal.Each(ctx, func(records []*kgo.Record) error {
+	err := journal.Each(ctx, position, func(records []*kgo.Record) error {
 		for _, r := range records {
 			if !bytes.HasPrefix(r.Key, []byte(topics.ChunkPrefix)) {
 				s.set(r.Key, r.Value)

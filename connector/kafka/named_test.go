@@ -301,7 +301,9 @@ func testStateFiles(t *testing.T, c cluster) {
 	Is(t, errors.Is(one.(*topics.Ledger).Journal("j").End(t.Context()), format.ErrFenced), true)
 
 	latest := map[string]int{}
-	Must(t, other.(*topics.Ledger).Journal("j").Each(t.Context(), func(records []*kgo.Record) error {
+	journal := other.(*topics.Ledger).Journal("j")
+	WantError(t, journal.Each(t.Context(), []byte("2"), func([]*kgo.Record) error { return nil }), "not those of the position")
+	Must(t, journal.Each(t.Context(), []byte("3"), func(records []*kgo.Record) error {
 		for _, r := range records {
 			latest[string(r.Key)] = min(len(r.Value), 1)
 		}

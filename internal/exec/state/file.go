@@ -61,7 +61,7 @@ func (r *frameReader) hasMore() bool { return r.offset < r.size }
 func (r *frameReader) next(isWanted bool) ([]byte, error) {
 	var header [frameHeader]byte
 	if _, err := r.file.ReadAt(header[:], r.offset); err != nil {
-		return nil, fmt.Errorf("%w: %v", errDamaged, err)
+		return nil, fmt.Errorf("%w: %w", errDamaged, err)
 	}
 	start, length := r.offset+frameHeader, int64(binary.LittleEndian.Uint32(header[:]))
 	r.offset = start + length
@@ -73,7 +73,7 @@ func (r *frameReader) next(isWanted bool) ([]byte, error) {
 	}
 	content := make([]byte, length)
 	if _, err := r.file.ReadAt(content, start); err != nil {
-		return nil, fmt.Errorf("%w: %v", errDamaged, err)
+		return nil, fmt.Errorf("%w: %w", errDamaged, err)
 	}
 	if crc32.Checksum(content, castagnoli) != binary.LittleEndian.Uint32(header[4:]) {
 		return nil, errDamaged

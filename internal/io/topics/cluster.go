@@ -35,7 +35,7 @@ const patience, longestAbsence = 5 * time.Second, 30 * time.Second
 
 // Load reads the files, in the driver.
 func (c Cluster) Load() (_ Cluster, err error) {
-	c.Identity, err = c.Identity.load()
+	c.Identity, err = c.load()
 	return c, err
 }
 
@@ -49,7 +49,7 @@ func (c Cluster) Connect(options ...kgo.Opt) (*kgo.Client, error) {
 		kgo.MetadataMinAge(250*time.Millisecond),
 	)
 	if c.TLS {
-		config, err := c.Identity.config()
+		config, err := c.config()
 		if err != nil {
 			return nil, err
 		}

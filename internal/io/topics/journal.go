@@ -107,11 +107,28 @@ func (j *Journal) committed(ctx context.Context) ([]Range, error) {
 	return Ranges(ctx, j.ledger.client, j.Topic, Origin{})
 }
 
-// Each gives use all the committed records, in order.
-func (j *Journal) Each(ctx context.Context, use func([]*kgo.Record) error) error {
+// Each gives use all the committed records, in order. It fails if they are not those of a given position.
+func (j *Journal) Each(ctx context.Context, position []byte, use func([]*kgo.Record) error) error {
+	var last []byte
+	noting := func(records []*kgo.Record) error {
+		for _, r := range records {
+			if string(r.Key) == entryKey {
+				last = r.Value
+			}
+		}
+		return use(records)
+	}
 	ranges, err := j.committed(ctx)
 	for i := 0; i < len(ranges) && err == nil; i++ {
-		err = ranges[i].Read(ctx, j.ledger.client, use)
+		err = ranges[i].Read(ctx, j.ledger.client, noting)
+	}
+	if err != nil {
+		return j.explain(err)
+	}
+	found, err := j.decode(last)
+	if err == nil && found.Position != string(position) {
+		// Either the brokers do not show the last commit yet, or another copy has gone on. The position will tell.
+		err = unavailable(errors.New("its records are not those of the position that was read"))
 	}
 	return j.explain(err)
 }
@@ -241,8 +258,12 @@ func (j *Journal) record(ctx context.Context, advance *format.Advance) (err erro
 			return err
 		}
 	}
+	return j.send(ctx, append(records, j.nextEntry()))
+}
+
+func (j *Journal) nextEntry() kgo.Record {
 	text, _ := json.Marshal(j.next) // it is plain data
-	return j.send(ctx, append(records, kgo.Record{Topic: j.Topic, Key: []byte(entryKey), Value: text}))
+	return kgo.Record{Topic: j.Topic, Key: []byte(entryKey), Value: text}
 }
 
 // targetID is that of the stored position, if there is one. So a job never goes on in a topic that was made anew.

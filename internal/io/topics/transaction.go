@@ -25,6 +25,8 @@ type producer struct {
 	client  *kgo.Client
 	timeout time.Duration
 	isOpen  bool
+	// epoch is the producer's when the open transaction began.
+	epoch int16
 }
 
 // TimeoutFor is that of a transaction of so many bytes. After a kill, consumers may wait that long.
@@ -55,7 +57,11 @@ func (j *Journal) Begin(ctx context.Context, advance *format.Advance, bytes int6
 	if j.stored.Position != string(advance.From) {
 		return nil, format.ErrFenced
 	}
-	if err := j.client.BeginTransaction(); err != nil {
+	err := j.client.BeginTransaction()
+	if err == nil {
+		_, j.epoch, err = j.client.ProducerID(ctx)
+	}
+	if err != nil {
 		j.release()
 		return nil, j.explain(markFenced(err))
 	}
@@ -110,9 +116,10 @@ func markFenced(err error) error {
 // Blame takes the error of writing with the client that Begin gave.
 func (j *Journal) Blame(err error) error { return markFenced(err) }
 
-// Send writes records of the caller's own in the open transaction.
+// Send writes records of the caller's own after Record. The entry follows them once more, so that one who reads them
+// all can tell which position they go with.
 func (j *Journal) Send(ctx context.Context, records []kgo.Record) error {
-	return j.explain(markFenced(j.send(ctx, records)))
+	return j.explain(markFenced(j.send(ctx, append(slices.Clip(records), j.nextEntry()))))
 }
 
 func (j *Journal) send(ctx context.Context, records []kgo.Record) error {
@@ -124,6 +131,11 @@ func (j *Journal) End(parent context.Context) error {
 	// A cancel must not leave the outcome open, for consumers to wait on.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(parent), time.Minute)
 	defer cancel()
+	// The client recovers from some failures by a new epoch. That aborts what it has sent, but it would commit the rest.
+	if _, epoch, err := j.client.ProducerID(ctx); err != nil || epoch != j.epoch {
+		j.Abort()
+		return j.explain(unavailable(errors.Join(errors.New("the brokers have given up its transaction"), err)))
+	}
 	if err := j.client.EndTransaction(ctx, kgo.TryCommit); err != nil {
 		j.release()
 		err = markFenced(err)

@@ -76,7 +76,7 @@ func (k *kept) own() rel.Table { return k.p.Use(k.fresh) }
 // stored returns the rows of some segments that were alive when the batch began.
 func (k *kept) stored(segments []state.Segment) rel.Table {
 	k.p.Needed = append(k.p.Needed, segments...)
-	t := k.p.Builder.Scan(k.p.Folder.Scan(k.Of, k.fresh.Table.Schema(), segments))
+	t := k.p.Scan(k.p.Folder.Scan(k.Of, k.fresh.Table.Schema(), segments))
 	if k.clock != nil {
 		t.Node = k.p.Filter(t.Node, isAfter(expiryOf(t), k.clock.before))
 	}

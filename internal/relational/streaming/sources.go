@@ -74,10 +74,10 @@ func (p *Planner) scanNews(source format.Followable, in *Input, fields table.Fie
 	}
 	partitioned, hasPartitions := opened.(format.Partitioned)
 	if !hasPartitions || len(in.News.Partitions) == 0 {
-		t := p.Builder.Scan(opened)
+		t := p.Scan(opened)
 		return p.withLane(t, first), in.take(t.Schema())
 	}
-	t := p.Builder.Scan(partitioned.WithPartition())
+	t := p.Scan(partitioned.WithPartition())
 	last := len(t.Columns) - 1
 	partition := t.Columns[last]
 	t.Columns = t.Columns[:last]

@@ -20,8 +20,6 @@ const (
 
 var (
 	partPattern = regexp.MustCompile(`^part-(\d{5,})`)
-	// These are the names that we give them on a disk, and in a store.
-	ownPartPattern = regexp.MustCompile(`^part-\d{5,}(_\d{12}|-[A-Z2-7]{16}-\d+-[A-Z2-7]{8})?\.`)
 	// Hadoop's writers leave checksum files beside their parts.
 	checksumPattern = regexp.MustCompile(`^\.(part-\d{5}.*|_SUCCESS)\.crc$`)
 )
