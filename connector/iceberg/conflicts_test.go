@@ -149,7 +149,9 @@ func raceWithPyiceberg(l lake, catalog string, script func(string) []string) {
 	var hasEnded atomic.Bool
 	for i := range counted {
 		group.Go(func() {
-			for ; !hasEnded.Load() || counted[i] == 0; time.Sleep(rand.N(400 * time.Millisecond)) {
+			// The pauses grow, or on a busy machine pyiceberg would lose every time.
+			pause := func() time.Duration { return rand.N(400 * time.Millisecond * time.Duration(1+counted[i]/5)) }
+			for ; !hasEnded.Load() || counted[i] == 0; time.Sleep(pause()) {
 				// A job may give up, but then it has changed nothing.
 				if _, err := l.Exec(l.t.Context(), "UPDATE "+name+" SET n = n + 1 WHERE id = 0"); err == nil {
 					counted[i]++

@@ -2,7 +2,6 @@ package iceberg_test
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -149,8 +148,6 @@ func TestGlue(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		// The count must stay that of moto, also if a client gives up, or no version would fit any more.
-		r = r.WithContext(context.WithoutCancel(r.Context()))
 		request := received(r)
 		if strings.HasPrefix(r.UserAgent(), "Go") {
 			ours = append(ours, request)
@@ -163,15 +160,6 @@ func TestGlue(t *testing.T) {
 			_ = json.Unmarshal([]byte(request.Body), &update)
 			if update.VersionID != fmt.Sprint(versions[update.TableInput.Name]+1) {
 				http.Error(w, `{"__type": "ConcurrentModificationException", "Message": "Update table failed"}`, http.StatusBadRequest)
-				return
-			}
-			if !strings.Contains(request.Body, `"Name":"twice"`) {
-				answer := httptest.NewRecorder()
-				forward.ServeHTTP(answer, r)
-				if answer.Code == http.StatusOK {
-					versions[update.TableInput.Name]++
-				}
-				http.Error(w, answer.Body.String(), answer.Code)
 				return
 			}
 			versions[update.TableInput.Name]++

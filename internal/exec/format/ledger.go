@@ -103,8 +103,8 @@ type Pacer interface {
 type NamedWrite struct {
 	plan.Op
 	Target PositionKeeper
-	// TargetName is as a plan shows it.
-	TargetName string
+	// TargetName is as a plan shows it. TargetAddress is that of a Followable, if the target could be followed itself.
+	TargetName, TargetAddress string
 	Naming
 	Upserts bool
 }

@@ -74,12 +74,10 @@ func (b *Builder) Positions(ctx context.Context, text []byte) (_ []report.Positi
 	defer catch(&err)
 	c := call{building: &building{Builder: b, ctx: ctx}}
 	c.URL, c.Format, c.Options = asked.URL, asked.Format, asked.Options
-	target, _ := c.location(func() string {
-		if telling := c.tellingOfTarget(); !format.NeedsFormat(telling) {
-			return telling
-		}
-		return ".parquet" // a folder keeps positions in one way, whatever its files are
-	})
+	if c.Format == "" && format.NeedsFormat(c.tellingOfTarget()) {
+		c.Format = "text" // a folder keeps positions in one way, whatever its files are
+	}
+	target, _ := c.location(c.tellingOfTarget)
 	if asked.Reset != nil {
 		err = b.session.ResetPosition(ctx, target, *asked.Reset)
 	}

@@ -66,7 +66,8 @@ func (s *Session) inBatches(
 		request.Name = write.Name
 	}
 	job := s.Named(write.Naming, write.Target)
-	job.TargetName, job.Upserts, job.OnOutage = write.TargetName, write.Upserts, request.OnOutage
+	job.TargetName, job.TargetAddress = write.TargetName, write.TargetAddress
+	job.Upserts, job.OnOutage = write.Upserts, request.OnOutage
 	job.RunBatch = func(ctx context.Context, host any) error {
 		request.Host = host
 		return each(ctx, request)

@@ -26,9 +26,9 @@ import (
 type Job struct {
 	format.Naming
 	Target format.PositionKeeper
-	// TargetName may be empty.
-	TargetName string
-	Upserts    bool
+	// These are those of a format.NamedWrite, and may be empty.
+	TargetName, TargetAddress string
+	Upserts                   bool
 	// PerBatch is that of a streaming.Setting.
 	PerBatch bool
 

@@ -136,9 +136,9 @@ func (b *batch) checkOutputs() error {
 		outputs = append(outputs, p.To)
 	}
 	for s, news := range b.news {
-		for _, output := range outputs {
-			isFile := strings.Contains(output, "/")
-			if isFile && news.WouldList(output) || !isFile && output == s.given && !b.Upserts {
+		isTarget := s.given == b.TargetName && cmp.Or(b.TargetAddress, s.address) == s.address
+		for i, output := range outputs {
+			if strings.Contains(output, "/") && news.WouldList(output) || i == 0 && isTarget && !b.Upserts {
 				return fmt.Errorf("the job follows %s, so it would read again what it writes to %s", s.name, output)
 			}
 		}

@@ -67,6 +67,12 @@ func Write(sink format.Sink, t codec.Type, o WriteOptions) (plan.Op, error) {
 	if appending, err := sink.WriteOp(t, storage.Append); err == nil {
 		named.TargetName = appending.Profile().Detail
 	}
+	if source, isSource := sink.(format.Source); isSource {
+		read, _ := source.ReadOp(t) // a target need not be readable
+		if followable, isFollowable := read.(format.Followable); isFollowable {
+			_, named.TargetAddress = followable.Followed()
+		}
+	}
 	named.Target, err = format.KeeperOf(sink)
 	return named, err
 }

@@ -109,6 +109,8 @@ func TestTheKeysOfALackingPluginAreKnown(t *testing.T) {
 
 // excused has the folders and files that may name a plug-in, each with its reason.
 var excused = map[string]string{
+	"internal/io/avrorows/calendar.go":        "it tells which setting of Spark's wrote a file",
+	"internal/io/topics/feed.go":              "only Kafka's connector and package stream use it",
 	"internal/testing":                        "tests choose what they run on",
 	"internal/io/parquetrows":                 "it is the Parquet that two connectors share",
 	"internal/frontend/calibrate/probes.go":   "it is a program, which writes a file to measure",
