@@ -90,7 +90,26 @@ func (j *Journal) claim(ctx context.Context, advance *format.Advance, timeout ti
 	if _, _, err := j.client.ProducerID(ctx); err != nil {
 		return err
 	}
+	if err := j.checkNoneHangs(ctx); err != nil {
+		return err
+	}
 	return j.load(ctx)
+}
+
+// checkNoneHangs follows a claim, which should have ended any transaction of an earlier copy. But a broker that was
+// killed can forget one. Its records then have no marker, and the next commit with this ID would commit them too.
+func (j *Journal) checkNoneHangs(ctx context.Context) error {
+	written, err := Ends(ctx, j.ledger.client, j.Topic, false)
+	if err != nil {
+		return err
+	}
+	settled, err := Ends(ctx, j.ledger.client, j.Topic, true)
+	if err != nil || settled[0] >= written[0] {
+		return err
+	}
+	const text = "a transaction hangs there from offset %d, and going on would commit it; " +
+		"find it with kafka-transactions.sh find-hanging, abort it there and in the job's outputs, and start again"
+	return fmt.Errorf(text, settled[0])
 }
 
 // release gives up the claim.
