@@ -54,6 +54,7 @@ func TestOnABroker(t *testing.T) {
 	}
 	t.Run("Compacted", func(t *testing.T) { testCompacted(t, clusterAt(t, []string{broker.Address}), func() {}) })
 	t.Run("LastingOffsets", func(t *testing.T) { testLastingOffsets(t, clusterAt(t, []string{broker.Address})) })
+	t.Run("LostMarkers", func(t *testing.T) { testLostMarkers(t, broker.Address) })
 	t.Run("Security", func(t *testing.T) { testSecurity(t, broker) })
 	t.Run("Restart", func(t *testing.T) { testAFollowerOutlastsARestart(t, broker) })
 	for _, platform := range []dalang.Platform{spark.New(), flink.New()} {

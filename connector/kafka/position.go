@@ -58,8 +58,8 @@ func (d *namedDelivery) Prepare(ctx context.Context) error {
 		if err := d.create(ctx, d.ledger.Client()); err != nil {
 			return d.explain(err)
 		}
+		d.journal.Limits.Store(d.topic, d.batchBytes)
 	}
-	d.journal.Limits.Store(d.topic, d.batchBytes)
 	client, err := d.journal.Begin(ctx, d.advance, d.held.Size.Bytes)
 	if err != nil {
 		return err

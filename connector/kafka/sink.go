@@ -52,7 +52,9 @@ func (s sink) Stage(ctx context.Context, job *step.Job) (_ plan.Op, _ step.Deliv
 	case s.parallel:
 		return s, parallelDelivery{}, nil
 	case s.joinsPosition:
-		return s, &namedDelivery{holder{sink: s}, named, named.ledger.Journal(named.advance.Job)}, nil
+		journal := named.ledger.Journal(named.advance.Job)
+		journal.Limits.Store(s.topic, s.batchBytes)
+		return s, &namedDelivery{holder{sink: s}, named, journal}, nil
 	}
 	return s, &delivery{holder: holder{sink: s}}, nil
 }

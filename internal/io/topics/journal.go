@@ -27,7 +27,7 @@ type Journal struct {
 	Topic, TransactionID string
 	// Upgrade, if set, makes a position of an entry of version 1.
 	Upgrade func(entry []byte) (position []byte, _ error)
-	// Limits is for the topics that its transactions write.
+	// Limits has each topic that its transactions write, from before the first of them begins.
 	Limits Limits
 
 	ledger *Ledger
@@ -51,6 +51,8 @@ type entry struct {
 	// A position is void once its target has been deleted, which TargetID shows.
 	Target   string `json:"target,omitempty"`
 	TargetID string `json:"targetId,omitempty"`
+	// Outputs has every other topic that the job's transactions have written.
+	Outputs []string `json:"outputs,omitempty"`
 	// Position is empty after a reset.
 	Position string                `json:"position,omitempty"`
 	Files    map[string]storedFile `json:"files,omitempty"`
@@ -235,6 +237,7 @@ func (j *Journal) Record(ctx context.Context, advance *format.Advance) error {
 
 func (j *Journal) record(ctx context.Context, advance *format.Advance) (err error) {
 	j.next = entry{Version: entryVersion, Job: j.job, Target: j.ledger.target, Position: string(advance.To)}
+	j.next.Outputs = slices.Concat(j.stored.Outputs, j.newTopics())
 	j.next.Files = map[string]storedFile{}
 	if j.next.Target != "" {
 		j.next.TargetID, err = j.targetID(ctx)

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -25,8 +24,8 @@ type producer struct {
 	client  *kgo.Client
 	timeout time.Duration
 	isOpen  bool
-	// epoch is the producer's when the open transaction began.
-	epoch int16
+	// holder is the client as it was when the last transaction began.
+	holder holder
 }
 
 // TimeoutFor is that of a transaction of so many bytes. After a kill, consumers may wait that long.
@@ -48,7 +47,7 @@ func (j *Journal) Begin(ctx context.Context, advance *format.Advance, bytes int6
 	}
 	const usualTimeout = 2 * time.Minute
 	timeout := max(TimeoutFor(bytes), usualTimeout)
-	if j.client == nil || j.timeout < timeout {
+	if j.client == nil || j.timeout < timeout || len(j.newTopics()) > 0 {
 		if err := j.claim(ctx, advance, timeout); err != nil {
 			j.release()
 			return nil, j.explain(markFenced(err))
@@ -59,7 +58,7 @@ func (j *Journal) Begin(ctx context.Context, advance *format.Advance, bytes int6
 	}
 	err := j.client.BeginTransaction()
 	if err == nil {
-		_, j.epoch, err = j.client.ProducerID(ctx)
+		j.holder, err = holderOf(ctx, j.client)
 	}
 	if err != nil {
 		j.release()
@@ -81,35 +80,35 @@ func (j *Journal) claim(ctx context.Context, advance *format.Advance, timeout ti
 	if err := j.create(ctx); err != nil {
 		return err
 	}
+	// A claim wipes out how the last transaction ended. So it waits until every partition can be asked what hangs.
+	last, err := lastTransaction(ctx, j.ledger.client, j.TransactionID)
+	if err != nil {
+		return err
+	}
+	if _, err := j.hanging(ctx, holder{}, j.knownTopics()); err != nil {
+		return err
+	}
 	j.timeout = timeout
 	j.client, err = j.ledger.cluster.Connect(ProducerOptions(j.Limits.Of,
 		kgo.TransactionalID(j.TransactionID), kgo.TransactionTimeout(timeout), kgo.ProducerLinger(0))...)
 	if err != nil {
 		return err
 	}
-	if _, _, err := j.client.ProducerID(ctx); err != nil {
+	if err := j.settleEarlier(ctx, last); err != nil {
 		return err
 	}
-	if err := j.checkNoneHangs(ctx); err != nil {
+	if j.client != nil {
+		return j.load(ctx)
+	}
+	if err := j.claim(ctx, advance, timeout); err != nil || j.client != nil {
 		return err
 	}
-	return j.load(ctx)
+	return errHeldBack
 }
 
-// checkNoneHangs follows a claim, which should have ended any transaction of an earlier copy. But a broker that was
-// killed can forget one. Its records then have no marker, and the next commit with this ID would commit them too.
-func (j *Journal) checkNoneHangs(ctx context.Context) error {
-	written, err := Ends(ctx, j.ledger.client, j.Topic, false)
-	if err != nil {
-		return err
-	}
-	settled, err := Ends(ctx, j.ledger.client, j.Topic, true)
-	if err != nil || settled[0] >= written[0] {
-		return err
-	}
-	const text = "a transaction hangs there from offset %d, and going on would commit it; " +
-		"find it with kafka-transactions.sh find-hanging, abort it there and in the job's outputs, and start again"
-	return fmt.Errorf(text, settled[0])
+// errHeldBack is for a position that has moved by being settled. As after a fence, it is to be read again.
+var errHeldBack = &marked{
+	errors.New("the brokers had held back the job's last commit, which now shows; run it again"), format.ErrFenced,
 }
 
 // release gives up the claim.
@@ -150,22 +149,24 @@ func (j *Journal) End(parent context.Context) error {
 	// A cancel must not leave the outcome open, for consumers to wait on.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(parent), time.Minute)
 	defer cancel()
-	// The client recovers from some failures by a new epoch. That aborts what it has sent, but it would commit the rest.
-	if _, epoch, err := j.client.ProducerID(ctx); err != nil || epoch != j.epoch {
-		j.Abort()
-		return j.explain(unavailable(errors.Join(errors.New("the brokers have given up its transaction"), err)))
-	}
 	if err := j.client.EndTransaction(ctx, kgo.TryCommit); err != nil {
 		j.release()
 		err = markFenced(err)
 		if errors.Is(err, format.ErrFenced) {
 			return err
 		}
-		return storage.WithOutcome(storage.Unconfirmed, fmt.Errorf("the commit was not confirmed: %w", err))
+		return unconfirmed(err)
 	}
 	j.isOpen, j.stored = false, j.next
-	AwaitMarkers(ctx, j.ledger.client, j.TransactionID)
+	if err := j.settleCommitted(ctx); err != nil {
+		j.release()
+		return unconfirmed(err)
+	}
 	return nil
+}
+
+func unconfirmed(cause error) error {
+	return storage.WithOutcome(storage.Unconfirmed, fmt.Errorf("the commit was not confirmed: %w", cause))
 }
 
 // Abort ends a transaction that is still open.
@@ -182,19 +183,5 @@ func Abort(client *kgo.Client) {
 	defer cancel()
 	if client.AbortBufferedRecords(ctx) == nil {
 		_ = client.EndTransaction(ctx, kgo.TryAbort)
-	}
-}
-
-// AwaitMarkers returns once a transaction that has been committed shows. The brokers write its markers after they
-// have answered.
-func AwaitMarkers(parent context.Context, client *kgo.Client, id string) {
-	ctx, cancel := context.WithTimeout(parent, patience)
-	defer cancel()
-	for {
-		described, err := kadm.NewClient(client).DescribeTransactions(ctx, id)
-		if err != nil || described[id].State != "PrepareCommit" {
-			return
-		}
-		time.Sleep(2 * time.Millisecond)
 	}
 }
