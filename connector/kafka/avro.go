@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/dalang/dalang/internal/data/table"
+	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/io/avrorows"
 )
@@ -65,8 +66,8 @@ func (t *topicTable) findAvroColumns(ctx context.Context, job *step.Job, client 
 		return err
 	}
 	if found.Versions == nil && found.Known == nil {
-		const text = "the registry has no subject %q, and no message names a schema that it has"
-		return fmt.Errorf(text, t.reader.subjectName())
+		const text = "the registry has no subject %q, and no message names a schema that it has, so %w"
+		return fmt.Errorf(text, t.reader.subjectName(), format.ErrNoColumns)
 	}
 	decoder, err := found.NewDecoder()
 	if err != nil {

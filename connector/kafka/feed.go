@@ -25,6 +25,8 @@ type batch struct {
 	ranges []topics.Range
 	// known has the columns of the earlier batches, or is nil.
 	known table.Schema
+	// mayWait is that of its news.
+	mayWait bool
 }
 
 // Followed implements format.Followable.
@@ -52,7 +54,7 @@ func (f *feed) Next(ctx context.Context, job *step.Job, after format.Place, most
 // Reading implements format.Followable.
 func (s source) Reading(news format.News, known table.Schema) plan.Op {
 	b := news.Extent.(batch)
-	b.known = known
+	b.known, b.mayWait = known, news.MayWait()
 	s.batch = &b
 	return s
 }

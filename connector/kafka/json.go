@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"unicode/utf8"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/data/table"
+	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/io/jsonrows"
 	"github.com/dalang/dalang/internal/io/textrows"
@@ -90,6 +92,9 @@ func (t *topicTable) findJSONColumns(
 		}
 		mayWiden = mayWiden || c.Inferred
 		t.own = append(t.own, c.Column)
+	}
+	if b := t.reader.batch; b != nil && t.own == nil && b.mayWait {
+		return fmt.Errorf("it has no message, so %w", format.ErrNoColumns)
 	}
 	t.format, t.isGuessed = found, t.isGuessed && mayWiden
 	if t.isGuessed || t.own == nil {

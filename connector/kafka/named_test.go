@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -153,6 +155,24 @@ func testColumnsGrow(t *testing.T, c cluster) {
 	}
 	c.produce(c.client, in, 0, `{"new":1}`)
 	WantError(t, c.increment(rows, out), "partition 0, offset 6", `"new"`, "Rejects")
+}
+
+func TestAJobWaitsOnlyForColumns(t *testing.T) {
+	c := clusterAt(t, fake(t).ListenAddrs())
+	in, out := c.create(1, nil), c.create(1, nil)
+	rows := c.SQL("SELECT n + 1 AS m FROM $1", c.url(in))
+	Must(t, c.increment(rows, out))
+	WantParts(t, strings.Join(c.Report().Warnings, ""), "no row yet")
+
+	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	defer refusing.Close()
+	WantError(t, c.increment(c.SQL("FROM kafka($1, registry => $2)", c.url(in), refusing.URL), out), "registry", "401")
+
+	c.produce(c.client, in, 0, `{"n":1}`)
+	Must(t, c.increment(rows, out))
+	Want(t, c.strings(out), `{"m":2}`)
 }
 
 func TestAGivenTimestampGainsNanoseconds(t *testing.T) {

@@ -66,6 +66,9 @@ type News struct {
 	Extent any
 }
 
+// MayWait reports whether nothing is lost if the news is never committed.
+func (news News) MayWait() bool { return news.IsEmpty && !news.IsUrgent }
+
 // A Partitioned is a Table that can tell which of the News' Partitions each row is from.
 type Partitioned interface {
 	// WithPartition returns the table with that number as a further column of integers, before any RejectColumns.
@@ -81,6 +84,8 @@ type CursorTaker interface {
 var (
 	// ErrCannotFollow is wrapped by the error of a source that has changed in a way that new rows cannot express.
 	ErrCannotFollow = errors.New("the source cannot be followed from where the job is")
+	// ErrNoColumns is wrapped by the error of opening news that has no row to show any. A named job waits for one.
+	ErrNoColumns = errors.New("its columns are not known yet")
 	// ErrUnavailable is wrapped by the error of a server that is away or restarting. A follower waits for it.
 	ErrUnavailable = errors.New("the server is unavailable")
 )

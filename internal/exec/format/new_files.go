@@ -140,7 +140,7 @@ func (s fileSource) Profile() plan.Profile { return tableSource{url: s.url}.Prof
 
 func (s fileSource) Open(ctx context.Context, job *step.Job, fields table.Fields) (Table, error) {
 	if s.news != nil && len(s.news.files) == 0 {
-		return nil, storage.NoMatch(storage.Redact(s.url))
+		return nil, fmt.Errorf("%w, so %w", storage.NoMatch(storage.Redact(s.url)), ErrNoColumns)
 	}
 	return s.open(s.inBatch(ctx, s.known), job.WithCredentials(s.credentials), fields)
 }

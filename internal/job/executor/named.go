@@ -101,8 +101,8 @@ func (j *job) isNeedless() bool { return j.batch() != nil && j.batch().IsNeedles
 func (j *job) needlessReport() *report.Report {
 	r := &report.Report{Job: j.name, Elapsed: max(time.Since(j.started), 1), Warnings: slices.Clone(j.warnings)}
 	j.batch().Describe(r, false)
-	if excuse := j.batch().Excuse(); excuse != "" {
-		r.Warnings = append(r.Warnings, excuse)
+	if warning := j.batch().WaitsFor(); warning != "" {
+		r.Warnings = append(r.Warnings, warning)
 	}
 	return r
 }

@@ -29,8 +29,8 @@ import (
 type Batch interface {
 	// IsNeedless reports that the job has ended since nothing is new, which is no failure.
 	IsNeedless() bool
-	// Excuse is empty, or says what else such a job waits for.
-	Excuse() string
+	// WaitsFor is empty, or is a warning of what else such a job lacks.
+	WaitsFor() string
 	// Describe adds the job's position to a report. It may be called while the batch runs.
 	Describe(r *report.Report, isCommitted bool)
 }
@@ -119,7 +119,7 @@ func (b *batch) poll(ctx context.Context, job *step.Job, s *source) error {
 // hasWork reports whether a source has news, or a window is to close.
 func (b *batch) hasWork() bool {
 	for _, news := range b.news {
-		if !news.IsEmpty || news.IsUrgent {
+		if !news.MayWait() {
 			return true
 		}
 	}
@@ -145,11 +145,11 @@ func (b *batch) prepare(ctx context.Context) error {
 	return nil
 }
 
-// unknown returns a source that has had no row yet, and so cannot be planned with.
-func (b *batch) unknown() *streaming.Input {
+// columnless returns a source that has had no row yet, and so cannot be planned with.
+func (b *batch) columnless() *streaming.Input {
 	for _, uses := range b.inputs {
 		for _, in := range uses {
-			if in.Unknown != nil {
+			if in.NoColumns != nil {
 				return in
 			}
 		}
@@ -157,7 +157,7 @@ func (b *batch) unknown() *streaming.Input {
 	return nil
 }
 
-func (b *batch) IsNeedless() bool { return b.isIdle || b.unknown() != nil }
+func (b *batch) IsNeedless() bool { return b.isIdle || b.columnless() != nil }
 
 // settle works out the position after the batch, for the target to commit.
 func (b *batch) settle(ctx context.Context) (err error) {
@@ -291,9 +291,9 @@ func (b *batch) Describe(r *report.Report, isCommitted bool) {
 	}
 }
 
-func (b *batch) Excuse() string {
-	if in := b.unknown(); in != nil {
-		return fmt.Sprintf("%s has had no row yet, so the job waits for its columns (%v)", in.Name, in.Unknown)
+func (b *batch) WaitsFor() string {
+	if in := b.columnless(); in != nil {
+		return fmt.Sprintf("the job waits for %s, which has had no row yet: %v", in.Name, in.NoColumns)
 	}
 	return ""
 }

@@ -40,10 +40,10 @@ func (r *runner) follow(ctx context.Context) error {
 
 type follower struct {
 	*runner
-	// isPlanned says that a batch has shown which sources there are.
-	isPlanned bool
-	// failures counts those since the last turn that went well, and doubts the last of them that were no outage.
-	failures, doubts int
+	// knowsSources says that a batch has been planned, which shows them.
+	knowsSources bool
+	// failures counts those since the last turn that went well, and unexplained those since the last outage.
+	failures, unexplained int
 	// polls has how long the last few took.
 	polls [3]time.Duration
 }
@@ -59,22 +59,22 @@ func (f *follower) turn(ctx context.Context) error {
 		return f.blame(err)
 	}
 	pause := f.pollPause(time.Since(started))
-	if b.hasWork() || !f.isPlanned || f.failures > 0 {
+	if b.hasWork() || !f.knowsSources || f.failures > 0 {
 		err := f.runBatch(ctx, b)
-		f.isPlanned = f.isPlanned || err == nil || errors.Is(err, format.ErrFenced)
+		f.knowsSources = f.knowsSources || err == nil || errors.Is(err, format.ErrFenced)
 		if err != nil {
 			return err
 		}
 		pause = f.batchPause(b, time.Since(started))
 	}
-	f.failures, f.doubts = 0, 0
+	f.failures, f.unexplained = 0, 0
 	return sleep(ctx, pause)
 }
 
 func (f *follower) takeOver(ctx context.Context) error {
 	// A target may not exist before its first rows. The ledger of a job that is planned per batch always does, and such
 	// a job must have taken over before any of its outputs commits.
-	isReady := f.PerBatch || f.isPlanned && f.stored != nil
+	isReady := f.PerBatch || f.knowsSources && f.stored != nil
 	if f.hasCommitted || !isReady {
 		return nil
 	}
@@ -98,7 +98,7 @@ func (f *follower) pollAll(ctx context.Context, b *batch) error {
 			return err
 		}
 	}
-	if f.isPlanned && !b.hasWork() {
+	if f.knowsSources && !b.hasWork() {
 		f.at.Memory = f.at.Idled(time.Now())
 	}
 	return nil
@@ -139,14 +139,14 @@ func (f *follower) mayPass(ctx context.Context, failure error) bool {
 		return false
 	case errors.Is(failure, format.ErrFenced):
 		return f.failures < mostTakeOvers
-	case !f.isPlanned && !f.hasCommitted:
+	case !f.knowsSources && !f.hasCommitted:
 		return false
 	case isOutage(failure):
-		f.doubts = 0
+		f.unexplained = 0
 		return true
 	}
-	f.doubts++
-	return f.doubts < mostTries
+	f.unexplained++
+	return f.unexplained < mostTries
 }
 
 func isOutage(err error) bool {

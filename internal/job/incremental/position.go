@@ -139,3 +139,14 @@ func Reset(ctx context.Context, ledger format.Ledger, job string) error {
 	stored, _ := decodePosition(job, text) // one that is damaged can be reset too
 	return ledger.Commit(ctx, &format.Advance{Job: job, From: text, Batch: stored.Batch + 1})
 }
+
+// PositionAt returns that of a job which has read one source up to a mark, and has no state.
+func PositionAt(source string, mark json.RawMessage) ([]byte, error) {
+	return json.Marshal(position{Version: positionVersion, Sources: map[string]place{source: {Mark: mark}}})
+}
+
+// SourcesOf names those of a position. One that cannot be decoded has none.
+func SourcesOf(text []byte) []string {
+	p, _ := decodePosition("", text)
+	return slices.Sorted(maps.Keys(p.Sources))
+}

@@ -165,7 +165,7 @@ func (r *runner) runOnce(ctx context.Context) error {
 			return err
 		}
 		r.at.Memory = r.at.Idled(time.Now())
-		if !r.at.IsDue() || batches > len(r.at.Clocks) || b.unknown() != nil {
+		if !r.at.IsDue() || batches > len(r.at.Clocks) || b.columnless() != nil {
 			return nil
 		}
 	}
@@ -186,6 +186,15 @@ func (r *runner) runBatch(ctx context.Context, b *batch) error {
 
 func (r *runner) moveTo(next position, text []byte) {
 	r.at, r.stored, r.hasCommitted = next, text, true
+}
+
+// tellFeeds gives those that want it the places which have been committed.
+func (r *runner) tellFeeds() {
+	for _, s := range r.sources {
+		if listener, listens := s.feed.(format.CommitListener); listens {
+			listener.Committed(format.Place{Mark: r.at.Sources[s.name].Mark})
+		}
+	}
 }
 
 // fetch copies a state file from the target, unless the driver has it.

@@ -131,17 +131,26 @@ func (b *batch) checkSources() error {
 
 // checkOutputs refuses a job that would find its own output to be new, and so copy it without end.
 func (b *batch) checkOutputs() error {
+	const text = "the job follows %s, so it would read again what it writes to %s"
 	outputs := []string{b.TargetName}
 	for _, p := range b.planner.Parcels {
 		outputs = append(outputs, p.To)
 	}
 	for s, news := range b.news {
-		isTarget := s.given == b.TargetName && cmp.Or(b.TargetAddress, s.address) == s.address
-		for i, output := range outputs {
-			if strings.Contains(output, "/") && news.WouldList(output) || i == 0 && isTarget && !b.Upserts {
-				return fmt.Errorf("the job follows %s, so it would read again what it writes to %s", s.name, output)
+		if b.isTarget(s) && !b.Upserts {
+			return fmt.Errorf(text, s.name, b.TargetName)
+		}
+		for _, output := range outputs {
+			isPath := strings.Contains(output, "/")
+			if isPath && news.WouldList(output) {
+				return fmt.Errorf(text, s.name, output)
 			}
 		}
 	}
 	return nil
+}
+
+// isTarget goes by the name alone if the target has no address.
+func (r *runner) isTarget(s *source) bool {
+	return s.given == r.TargetName && cmp.Or(r.TargetAddress, s.address) == s.address
 }

@@ -58,8 +58,8 @@ type Input struct {
 	News format.News
 	// Columns starts as those of the earlier batches, or nil. The planner sets it to those of this one.
 	Columns table.Schema
-	// Unknown is set if the source cannot be opened, and has had no row that would show its columns.
-	Unknown error
+	// NoColumns is set if the source has had no row that would show them. The query then cannot be planned.
+	NoColumns error
 }
 
 // An Output is one that the planner adds to the job.

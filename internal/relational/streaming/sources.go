@@ -1,6 +1,7 @@
 package streaming
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -66,8 +67,8 @@ func (p *Planner) scanNews(source format.Followable, in *Input, fields table.Fie
 		return p.withLane(p.Empty(in.Columns), first), nil
 	}
 	opened, err := source.Reading(in.News, in.Columns).(format.TableSource).Open(p.Context, p.Job, fields)
-	if err != nil && in.News.IsEmpty {
-		in.Unknown = err
+	if errors.Is(err, format.ErrNoColumns) && in.News.MayWait() {
+		in.NoColumns = err
 	}
 	if err != nil {
 		return rel.Table{}, err
