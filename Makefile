@@ -193,7 +193,7 @@ soak-random:
 	$(GO_TEST) ./internal/exec/columnar ./internal/exec/spill ./internal/relational/rel -rapid.checks=1500
 	$(GO_TEST) -run ExhaustiveSearch ./internal/job/optimizer -rapid.checks=2000
 	$(GO_TEST) -run TablesComeBack ./connector/csv -tables=1500
-	$(GO_TEST) ./examples/streaming-wordcount -kills=10
+	$(GO_TEST) ./examples/streaming-wordcount -kills=24
 	$(GO_TEST) ./internal/testing/kills -kills=204
 	DALANG_TEST_ROUNDS=40 $(GO_TEST) -run AtRandom ./internal/testing/breakage
 

@@ -72,7 +72,7 @@ func TestCountsSurviveKills(t *testing.T) {
 		for before := len(written()); kill%4 != 3 && len(written()) == before && time.Now().Before(deadline); {
 			feed(100 * time.Millisecond)
 		}
-		if kill == *kills/2 {
+		if kill%8 == 4 {
 			Must(t, broker.Restart())
 		}
 		feed(rand.N(200 * time.Millisecond))
