@@ -65,6 +65,11 @@ func TestCountsSurviveKills(t *testing.T) {
 		Must(t, follower.Start())
 		return follower
 	}
+	isCommitting := func() bool {
+		const id = "dalang-wordcount-counts"
+		described, _ := kadm.NewClient(client).DescribeTransactions(t.Context(), id)
+		return described[id].State == "PrepareCommit"
+	}
 	deadline := time.Now().Add(5 * time.Minute)
 	for kill := range *kills {
 		follower := start()
@@ -72,7 +77,11 @@ func TestCountsSurviveKills(t *testing.T) {
 		for before := len(written()); kill%4 != 3 && len(written()) == before && time.Now().Before(deadline); {
 			feed(100 * time.Millisecond)
 		}
-		if kill%8 == 4 {
+		if kill%4 == 0 && kill > 0 {
+			// A broker that dies between its decision and the markers often loses those.
+			for end := time.Now().Add(3 * time.Second); !isCommitting() && time.Now().Before(end); {
+				feed(time.Millisecond)
+			}
 			Must(t, broker.Restart())
 		}
 		feed(rand.N(200 * time.Millisecond))
