@@ -150,6 +150,14 @@ func TestRestoringATarget(t *testing.T) {
 		l.wantLoaded("in", "out", "0; 1; 2; 3")
 	}
 
+	// That also undoes a reset, so the rows do not come twice.
+	l.python(`before = Table("out").version()`)
+	Must(t, errors.Join(l.ResetPosition(t.Context(), l.table("out"), "load"), l.exec("DELETE FROM '@out'")))
+	l.python(`Table("out").restore(before)`)
+	WantError(t, l.load("in", "out"), "whose state is gone")
+	Must(t, errors.Join(l.ResetPosition(t.Context(), l.table("out"), "load"), l.exec("DELETE FROM '@out' WHERE n > 0")))
+	l.wantLoaded("in", "out", "0; 1; 2; 3")
+
 	l.insert("in", 4)
 	l.python(`then = dt.datetime.now(dt.UTC); import time; time.sleep(0.02)`)
 	l.wantLoaded("in", "out", "0; 1; 2; 3; 4")

@@ -48,7 +48,7 @@ type jobRecord struct {
 	Position string `json:"position"`
 }
 
-func (p *progress) isReset() bool        { return p == nil || p.Version%drawnNumbers == 0 }
+func (p *progress) isReset() bool        { return p.Version%drawnNumbers == 0 }
 func (p *progress) commitVersion() int64 { return p.Version / drawnNumbers }
 func (p *progress) fileEnding() string   { return fmt.Sprintf("position-%d.json", p.Version) }
 
@@ -152,7 +152,7 @@ func (l *ledger) Commit(ctx context.Context, advance *format.Advance) error {
 // positionIn returns that of a job in one version.
 func (l *ledger) positionIn(ctx context.Context, s *snapshot, job string) (position []byte, err error) {
 	p := s.progress[jobApplication+job]
-	if p.isReset() {
+	if p == nil {
 		return nil, nil
 	}
 	isKnown, since := l.known.progress == *p && l.known.upTo <= s.version, p.commitVersion()
@@ -164,6 +164,7 @@ func (l *ledger) positionIn(ctx context.Context, s *snapshot, job string) (posit
 	case err != nil:
 	case restore != nil:
 		position, err = l.positionAfter(ctx, s.folder, *restore, job)
+	case p.isReset():
 	case isKnown:
 		position = l.known.position
 	default:

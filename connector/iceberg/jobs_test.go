@@ -185,6 +185,12 @@ table("out").delete("n >= 10")`)
 	l.wantLoaded("in", "older", "0; 1; 2; 3; 4")
 	l.python(jobsInPython + `roll_back("older", 1)`)
 	l.wantLoaded("in", "older", "0; 1; 2; 3; 4")
+
+	// A rollback also undoes a reset, so the rows do not come twice.
+	Must(t, l.ResetPosition(t.Context(), l.table("older"), "load"))
+	l.exec("DELETE FROM lake.db.older")
+	l.python(jobsInPython + `roll_back("older", 2)`)
+	WantError(t, l.load(l.catalog, "in", "older"), "whose state is gone")
 }
 
 var withSpark = flag.Bool("spark-jobs", false, "also run named jobs beside Spark's writes and upkeep")

@@ -24,6 +24,7 @@ import (
 //   - In the snapshot's summary. The job is where its last snapshot among the ancestors of the branch says, so
 //     a rollback takes the position back with the rows.
 //   - In the table's properties, which outlast expiry. That counts once the job's snapshots are older than all known.
+//     A reset leaves the key there, since it too can be rolled back.
 
 const jobKey = "dalang.job."
 
@@ -51,7 +52,7 @@ func (r jobRecord) String() string {
 	return string(text)
 }
 
-// recordOf returns the one in the properties, which is zero for a job that has no position.
+// recordOf returns the one in the properties, which is zero for a job that has never written the table.
 func (m *metadata) recordOf(job string) (r jobRecord, _ error) {
 	text := m.Properties[jobKey+job]
 	// A table without a snapshot has been replaced by an empty one.
@@ -66,7 +67,7 @@ func (m *metadata) recordOf(job string) (r jobRecord, _ error) {
 
 func (m *metadata) positionOf(ctx context.Context, stores storage.Settings, job string) ([]byte, error) {
 	latest, err := m.recordOf(job)
-	if latest.Position == "" {
+	if latest.Table == "" {
 		return nil, err
 	}
 	isOfJob := func(s *snapshot) bool { return s.Summary[jobKey+job] != "" }
@@ -115,13 +116,9 @@ func (l *ledger) finishBatch(a *attempt, operation string, advance *format.Advan
 		return err
 	}
 	l.last = a.base
-	if advance.To == nil {
-		a.update.removedProperties = []string{key}
-		return nil
-	}
 	r.Table, r.Last = a.base.UUID, a.update.snapshot.moment()
 	r.First = r.Last
-	if old, _ := a.base.recordOf(advance.Job); advance.From != nil { // the fence has read it
+	if old, _ := a.base.recordOf(advance.Job); old.Table != "" { // the fence has read it
 		r.First = old.First
 	}
 	properties := ice.Properties{}

@@ -123,9 +123,6 @@ func (c *restCatalog) commit(ctx context.Context, a *attempt) error {
 		r.add("add-snapshot", "snapshot", u.snapshot)
 		r.Updates = append(r.Updates, moveRef{"set-snapshot-ref", mainBranch, base.mainAt(u.snapshot)})
 	}
-	if u.removedProperties != nil {
-		r.add("remove-properties", "removals", u.removedProperties)
-	}
 	for _, name := range u.expiredRefs {
 		r.add("remove-snapshot-ref", "ref-name", name)
 	}

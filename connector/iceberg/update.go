@@ -18,8 +18,6 @@ type update struct {
 	// These are forgotten.
 	expired     []int64
 	expiredRefs []string
-	// removedProperties comes only with a snapshot, and with no definition.
-	removedProperties []string
 }
 
 // A definition changes the columns of a table. Its zero value changes nothing.
@@ -92,11 +90,6 @@ func (m *metadata) after(u update) ([]byte, error) {
 	next.define(u.definition)
 	if u.snapshot != nil {
 		next.advance(u.snapshot)
-	}
-	if u.removedProperties != nil {
-		properties := maps.Clone(m.Properties)
-		maps.DeleteFunc(properties, func(key, _ string) bool { return slices.Contains(u.removedProperties, key) })
-		next.fields["properties"] = properties
 	}
 	if u.expired != nil || u.expiredRefs != nil {
 		next.expire(u.expired, u.expiredRefs)
