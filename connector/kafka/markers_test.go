@@ -166,6 +166,21 @@ func testLostMarkers(t *testing.T, broker string) {
 		Must(t, err)
 		WantError(t, restart().ledger.Commit(t.Context(), stepTo(2)), "hangs in "+out, "no longer know")
 	})
+	run("WhoseSettlingWasCutShort", func(t *testing.T, first keeper, out string, restart func() keeper) {
+		client := first.begin(2)
+		first.produceUnmarked(client, out, nil, []byte("2"))
+		Must(t, first.journal.Record(t.Context(), stepTo(2)))
+		Must(t, client.EndTransaction(t.Context(), kgo.TryCommit))
+		Must(t, client.BeginTransaction())
+		first.produce(client, first.create(1, nil), 0, "open")
+		WantError(t, restart().ledger.Commit(t.Context(), stepTo(3)), "hangs in "+out)
+	})
+	run("OfAnIDThatHasExpired", func(t *testing.T, first keeper, out string, restart func() keeper) {
+		first.produceUnmarked(first.begin(2), out, nil, []byte("unknown"))
+		next := restart()
+		next.journal.TransactionID = rand.Text()
+		WantError(t, next.ledger.Commit(t.Context(), stepTo(2)), "hangs in "+out)
+	})
 	run("OfAnotherID", func(t *testing.T, first keeper, _ string, restart func() keeper) {
 		first.produceUnmarked(first.connect(kgo.TransactionalID(rand.Text())), first.journal.Topic, []byte("k"), nil)
 		WantError(t, restart().ledger.Commit(t.Context(), stepTo(2)), "hangs in "+first.journal.Topic)

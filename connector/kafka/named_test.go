@@ -160,7 +160,7 @@ func testColumnsGrow(t *testing.T, c cluster) {
 func TestAJobWaitsOnlyForColumns(t *testing.T) {
 	c := clusterAt(t, fake(t).ListenAddrs())
 	in, out := c.create(1, nil), c.create(1, nil)
-	rows := c.SQL("SELECT n + 1 AS m FROM $1", c.url(in))
+	rows := c.SQL(`SELECT n + 1 AS m FROM kafka($1, "group" => 'g')`, c.url(in))
 	Must(t, c.increment(rows, out))
 	WantParts(t, strings.Join(c.Report().Warnings, ""), "no row yet")
 

@@ -65,8 +65,10 @@ func (f *Feed) Next(ctx context.Context, _ *step.Job, after format.Place, mostRo
 		return format.News{}, err
 	}
 	news := format.News{IsEmpty: true, Unit: "messages"}
-	// A time or a group's offsets may stand for another place tomorrow.
-	news.IsUrgent = after.Mark == nil && f.origin != Origin{}
+	// A time may stand for another place tomorrow. So may a group, once the topic has had a message.
+	hasHadMessages := slices.ContainsFunc(waiting, func(r Range) bool { return r.End > 0 })
+	mayMove := !f.origin.Since.IsZero() || f.origin.Group != "" && hasHadMessages
+	news.IsUrgent = after.Mark == nil && mayMove
 	taken := takeShares(waiting, mostRows)
 	until := Mark{TopicID: taken[0].ID.String()}
 	for i, r := range taken {

@@ -34,6 +34,8 @@ type Journal struct {
 	job    string
 	// stored is the latest entry that was read or committed, and next that of the open transaction.
 	stored, next entry
+	// cannotLook says that the brokers are too old to tell what hangs.
+	cannotLook bool
 	producer
 }
 
@@ -53,6 +55,8 @@ type entry struct {
 	TargetID string `json:"targetId,omitempty"`
 	// Outputs has every other topic that the job's transactions have written.
 	Outputs []string `json:"outputs,omitempty"`
+	// Producer is the ID that the brokers had given to the transactional one.
+	Producer *int64 `json:"producer,omitempty"`
 	// Position is empty after a reset.
 	Position string                `json:"position,omitempty"`
 	Files    map[string]storedFile `json:"files,omitempty"`
@@ -238,6 +242,7 @@ func (j *Journal) Record(ctx context.Context, advance *format.Advance) error {
 func (j *Journal) record(ctx context.Context, advance *format.Advance) (err error) {
 	j.next = entry{Version: entryVersion, Job: j.job, Target: j.ledger.target, Position: string(advance.To)}
 	j.next.Outputs = slices.Concat(j.stored.Outputs, j.newTopics())
+	j.next.Producer = new(j.holder.id)
 	j.next.Files = map[string]storedFile{}
 	if j.next.Target != "" {
 		j.next.TargetID, err = j.targetID(ctx)

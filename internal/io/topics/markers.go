@@ -4,12 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -20,133 +19,137 @@ import (
 // So a journal looks for records that hang, after each claim and each commit. It settles them by a transaction of no
 // records in just those partitions, which ends as the coordinator had decided.
 
-// These are some of the states that a coordinator tells.
-const (
-	stateOngoing    = "Ongoing"
-	stateCommitting = "PrepareCommit"
-	stateAborting   = "PrepareAbort"
-	stateCommitted  = "CompleteCommit"
-	stateAborted    = "CompleteAbort"
-)
-
-// AwaitMarkers returns once a transaction that has ended shows. The brokers write its markers after they have answered.
-func AwaitMarkers(ctx context.Context, client *kgo.Client, id string) {
-	_, _ = lastTransaction(ctx, client, id) // whoever needs the markers will miss them
-}
-
-// lastTransaction waits a while for its markers. Its state is empty if the brokers will not tell.
-func lastTransaction(ctx context.Context, client *kgo.Client, id string) (kadm.DescribedTransaction, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for {
-		described, err := kadm.NewClient(client).DescribeTransactions(ctx, id)
-		last := described[id]
-		if ctx.Err() != nil {
-			return last, unavailable(errors.New("the brokers are slow to end its last transaction"))
-		}
-		if err = errors.Join(err, last.Err); err != nil {
-			return kadm.DescribedTransaction{}, onlyTransient(err)
-		}
-		if last.State != stateCommitting && last.State != stateAborting {
-			return last, nil
-		}
-		time.Sleep(2 * time.Millisecond)
+// knownTopics are those in which a commit may have written, and newTopics the others that this copy is to write.
+func (j *Journal) knownTopics() []string {
+	known := append([]string{j.Topic}, j.stored.Outputs...)
+	if j.ledger.target != "" {
+		known = append(known, j.ledger.target)
 	}
+	return known
 }
 
-// onlyTransient drops the error of a question that the brokers are too old for, or that ACLs forbid.
-func onlyTransient(err error) error {
-	if isTransient(err) {
-		return unavailable(err)
-	}
-	return nil
-}
-
-// A holder is a producer as the brokers know it. A claim raises the epoch, and so may the end of a transaction.
-type holder struct {
-	id    int64
-	epoch int16
-}
-
-func holderOf(ctx context.Context, client *kgo.Client) (h holder, err error) {
-	h.id, h.epoch, err = client.ProducerID(ctx)
-	return h, err
-}
-
-// hanging returns the partitions of some topics in which a holder, or one before it, has records without a marker.
-func (j *Journal) hanging(ctx context.Context, h holder, topics []string) (kadm.TopicsSet, error) {
-	var found kadm.TopicsSet
-	for _, topic := range topics {
-		var producers []kadm.DescribedProducer
-		err := persist(ctx, func() (err error) {
-			producers, err = openIn(ctx, j.ledger.client, topic, h.id)
-			return err
-		})
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		if err := onlyTransient(err); err != nil {
-			return nil, err
-		}
-		for _, p := range producers {
-			if p.ProducerEpoch <= h.epoch {
-				found.Add(topic, p.Partition)
-			}
+func (j *Journal) newTopics() (topics []string) {
+	known := j.knownTopics()
+	for topic := range j.Limits.Range {
+		if !slices.Contains(known, topic.(string)) {
+			topics = append(topics, topic.(string))
 		}
 	}
-	return found, nil
+	slices.Sort(topics)
+	return topics
 }
 
-// openIn returns the open transactions of a producer in the partitions of a topic.
-func openIn(ctx context.Context, client *kgo.Client, topic string, id int64) (open []kadm.DescribedProducer, _ error) {
-	described, err := Describe(ctx, client, topic)
+// unmarked looks in some topics, if the brokers can tell. Those that cannot have no such fault.
+func (j *Journal) unmarked(ctx context.Context, topics []string) (unmarked, error) {
+	if j.cannotLook {
+		return nil, nil
+	}
+	return findUnmarked(ctx, j.ledger.client, topics)
+}
+
+// lookBeforeClaim returns the last transaction, whose end the claim wipes out. So it first waits until every partition
+// can tell what hangs.
+func (j *Journal) lookBeforeClaim(ctx context.Context) (last kadm.DescribedTransaction, err error) {
+	canLook, err := describesTransactions(ctx, j.ledger.client)
+	j.cannotLook = !canLook
+	if err != nil || j.cannotLook {
+		return last, err
+	}
+	before, err := lastTransaction(ctx, j.ledger.client, j.TransactionID)
 	if err != nil {
-		return nil, err
+		return last, err
 	}
-	var partitions kadm.TopicsSet
-	partitions.Add(topic, described.Partitions.Numbers()...)
-	answers, err := kadm.NewClient(client).DescribeProducers(ctx, partitions)
+	found, err := j.unmarked(ctx, j.knownTopics())
 	if err != nil {
-		return nil, err
+		return last, err
 	}
-	for _, answer := range answers[topic].Partitions {
-		if answer.Err != nil {
-			return nil, answer.Err
-		}
-		if p, hasWritten := answer.ActiveProducers[id]; hasWritten && p.CurrentTxnStartOffset >= 0 {
-			open = append(open, p)
-		}
+	last, err = lastTransaction(ctx, j.ledger.client, j.TransactionID)
+	if err != nil {
+		return last, err
 	}
-	return open, nil
+	// An open transaction that has older records in its partitions is a settling that was cut short.
+	isStuck := before.State == stateOngoing && last.State == stateOngoing && before.ProducerEpoch == last.ProducerEpoch
+	if older := found.of(holder{last.ProducerID, last.ProducerEpoch - 1}); isStuck && len(older) > 0 {
+		return last, errHanging(older)
+	}
+	return last, nil
 }
 
-// settle writes the markers that some partitions lack. It uses up the claim, whose client does not learn of it.
-func (j *Journal) settle(ctx context.Context, partitions kadm.TopicsSet, commits bool) error {
+// settleEarlier follows a claim, and reads the position again. It reports whether it has found records that hang,
+// which uses the claim up.
+func (j *Journal) settleEarlier(ctx context.Context, last kadm.DescribedTransaction) (bool, error) {
+	position := j.stored.Position
+	if err := j.load(ctx); err != nil {
+		return false, err
+	}
+	found, err := j.unmarked(ctx, j.knownTopics())
+	if err != nil {
+		return false, err
+	}
+	if id := j.stored.Producer; id != nil && *id != j.holder.id {
+		if lost := found.of(holder{*id, math.MaxInt16}); len(lost) > 0 {
+			return false, errHanging(lost)
+		}
+	}
+	earlier := holder{j.holder.id, j.holder.epoch - 1}
+	if partitions := found.of(earlier); len(partitions) > 0 {
+		// The claim has aborted a transaction that was open, unless that was committed in between. One that had ended
+		// was the last only if there is no gap in the epochs.
+		wasAborted := last.State == stateOngoing && j.stored.Position == position
+		hadEnded := (last.State == stateCommitted || last.State == stateAborted) && last.ProducerEpoch == earlier.epoch
+		if !wasAborted && !hadEnded {
+			return false, errHanging(partitions)
+		}
+		return true, j.settle(ctx, partitions, last.State == stateCommitted)
+	}
+	found, err = j.unmarked(ctx, j.newTopics())
+	if err != nil {
+		return false, err
+	}
+	if partitions := found.of(earlier); len(partitions) > 0 {
+		return true, j.settle(ctx, partitions, false)
+	}
+	return false, j.checkNoneHangs(ctx)
+}
+
+// settleCommitted follows the commit of the open transaction. If records hang, it gives up the claim.
+func (j *Journal) settleCommitted(ctx context.Context) error {
+	if j.cannotLook {
+		return nil
+	}
+	if _, err := lastTransaction(ctx, j.ledger.client, j.TransactionID); err != nil {
+		return err
+	}
+	found, err := j.unmarked(ctx, j.knownTopics())
+	partitions := found.of(j.holder)
+	if err != nil || len(partitions) == 0 {
+		return err
+	}
 	defer j.release()
+	return j.settle(ctx, partitions, true)
+}
+
+// settle writes the markers that some partitions lack. The client does not learn of that, and is then of no more use.
+func (j *Journal) settle(parent context.Context, partitions kadm.TopicsSet, commits bool) error {
+	// If it were left half done, the brokers would abort. Each request gives up by itself.
+	ctx := context.WithoutCancel(parent)
 	h, err := holderOf(ctx, j.client)
 	if err != nil {
 		return err
 	}
+	if h.id != j.holder.id {
+		return errHanging(partitions) // the epochs have run out
+	}
 	if err := j.addPartitions(ctx, h, partitions); err != nil {
 		return err
 	}
-	end := kmsg.NewPtrEndTxnRequest()
-	end.TransactionalID, end.ProducerID, end.ProducerEpoch, end.Commit = j.TransactionID, h.id, h.epoch, commits
-	// Were this left undone, the next claim would abort.
-	err = persist(context.WithoutCancel(ctx), func() error {
-		response, err := end.RequestWith(context.WithoutCancel(ctx), j.client)
-		if err != nil {
-			return err
-		}
-		return kerr.ErrorForCode(response.ErrorCode)
-	})
-	if err != nil {
+	if err := j.endAs(ctx, h, commits); err != nil {
 		return err
 	}
 	AwaitMarkers(ctx, j.ledger.client, j.TransactionID)
-	left, err := j.hanging(ctx, h, partitions.Topics())
-	if err == nil && len(left) > 0 {
-		return unavailable(fmt.Errorf("the brokers have not ended a transaction in %v", left.Topics()))
+	found, err := j.unmarked(ctx, partitions.Topics())
+	if left := found.of(h); len(left) > 0 {
+		return unavailable(fmt.Errorf("the brokers have not ended a transaction in %s", left.Sorted()[0].Topic))
 	}
 	return err
 }
@@ -173,70 +176,20 @@ func (j *Journal) addPartitions(ctx context.Context, h holder, partitions kadm.T
 	})
 }
 
-// knownTopics are those in which a commit may have written, and newTopics the others that this copy is to write.
-func (j *Journal) knownTopics() []string {
-	known := append([]string{j.Topic}, j.stored.Outputs...)
-	if j.ledger.target != "" {
-		known = append(known, j.ledger.target)
-	}
-	return known
-}
-
-func (j *Journal) newTopics() (topics []string) {
-	known := j.knownTopics()
-	for topic := range j.Limits.Range {
-		if !slices.Contains(known, topic.(string)) {
-			topics = append(topics, topic.(string))
+func (j *Journal) endAs(ctx context.Context, h holder, commits bool) error {
+	request := kmsg.NewPtrEndTxnRequest()
+	request.TransactionalID, request.ProducerID, request.ProducerEpoch = j.TransactionID, h.id, h.epoch
+	request.Commit = commits
+	return persist(ctx, func() error {
+		response, err := request.RequestWith(ctx, j.client)
+		if err != nil {
+			return err
 		}
-	}
-	slices.Sort(topics)
-	return topics
+		return kerr.ErrorForCode(response.ErrorCode)
+	})
 }
 
-// settleEarlier follows a claim, and takes the transaction that was the last before it. If it has found records that
-// hang, the claim is used up.
-func (j *Journal) settleEarlier(ctx context.Context, last kadm.DescribedTransaction) error {
-	h, err := holderOf(ctx, j.client)
-	if err != nil {
-		return err
-	}
-	earlier := holder{h.id, h.epoch - 1}
-	partitions, err := j.hanging(ctx, earlier, j.knownTopics())
-	if err != nil {
-		return err
-	}
-	if len(partitions) > 0 {
-		// The claim has aborted a transaction that was open. A gap in the epochs shows that there has been another.
-		wasCommitted := last.State == stateCommitted && last.ProducerEpoch == earlier.epoch
-		if !wasCommitted && last.State != stateAborted && last.State != stateOngoing {
-			return errHanging(partitions.Topics()[0])
-		}
-		return j.settle(ctx, partitions, wasCommitted)
-	}
-	partitions, err = j.hanging(ctx, earlier, j.newTopics())
-	if err != nil {
-		return err
-	}
-	if len(partitions) > 0 {
-		return j.settle(ctx, partitions, false)
-	}
-	return j.checkNoneHangs(ctx)
-}
-
-// settleCommitted follows the commit of the open transaction.
-func (j *Journal) settleCommitted(ctx context.Context) error {
-	if _, err := lastTransaction(ctx, j.ledger.client, j.TransactionID); err != nil {
-		return err
-	}
-	partitions, err := j.hanging(ctx, j.holder, j.knownTopics())
-	if err != nil || len(partitions) == 0 {
-		return err
-	}
-	return j.settle(ctx, partitions, true)
-}
-
-// checkNoneHangs is for records that are not known as this ID's, which the brokers forget after a week. They would
-// hide every later position.
+// checkNoneHangs is for records of any other producer in the journal. They would hide every later position.
 func (j *Journal) checkNoneHangs(ctx context.Context) error {
 	written, err := Ends(ctx, j.ledger.client, j.Topic, false)
 	if err != nil {
@@ -246,11 +199,11 @@ func (j *Journal) checkNoneHangs(ctx context.Context) error {
 	if err != nil || settled[0] >= written[0] {
 		return err
 	}
-	return errHanging(j.Topic)
+	return errHanging(kadm.TopicsSet{j.Topic: nil})
 }
 
-func errHanging(topic string) error {
+func errHanging(partitions kadm.TopicsSet) error {
 	const text = "a transaction hangs in %s, and the brokers no longer know whether it was committed; " +
 		"find it with kafka-transactions.sh find-hanging, abort it, and check the last batch in the job's outputs"
-	return fmt.Errorf(text, topic)
+	return fmt.Errorf(text, partitions.Sorted()[0].Topic)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -24,7 +25,7 @@ type producer struct {
 	client  *kgo.Client
 	timeout time.Duration
 	isOpen  bool
-	// holder is the client as it was when the last transaction began.
+	// holder is the client as it was at the claim, or when the last transaction began.
 	holder holder
 }
 
@@ -68,42 +69,52 @@ func (j *Journal) Begin(ctx context.Context, advance *format.Advance, bytes int6
 	return j.client, nil
 }
 
-func (j *Journal) claim(ctx context.Context, advance *format.Advance, timeout time.Duration) (err error) {
-	j.release()
-	// A copy that is behind must not disturb the one at work.
-	if err := j.load(ctx); err != nil || j.stored.Position != string(advance.From) {
-		return err
+// claim makes the journal the holder of its ID, unless the stored position is not that which an advance starts from.
+func (j *Journal) claim(ctx context.Context, advance *format.Advance, timeout time.Duration) error {
+	hasSettled := false
+	for {
+		j.release()
+		if err := j.load(ctx); err != nil {
+			return err
+		}
+		isBehind := j.stored.Position != string(advance.From)
+		if isBehind && hasSettled {
+			return errHeldBack
+		}
+		if isBehind {
+			return nil // it must not disturb the copy at work
+		}
+		last, err := j.takeID(ctx, timeout)
+		if err != nil {
+			return err
+		}
+		hasSettled, err = j.settleEarlier(ctx, last)
+		if err != nil || !hasSettled {
+			return err
+		}
 	}
+}
+
+// takeID fences all earlier holders, and returns what the brokers knew of the last one's transaction.
+func (j *Journal) takeID(ctx context.Context, timeout time.Duration) (last kadm.DescribedTransaction, err error) {
 	if err := CheckTransactions(ctx, j.ledger.client, j.TransactionID); err != nil {
-		return err
+		return last, err
 	}
 	if err := j.create(ctx); err != nil {
-		return err
-	}
-	// A claim wipes out how the last transaction ended. So it waits until every partition can be asked what hangs.
-	last, err := lastTransaction(ctx, j.ledger.client, j.TransactionID)
-	if err != nil {
-		return err
-	}
-	if _, err := j.hanging(ctx, holder{}, j.knownTopics()); err != nil {
-		return err
+		return last, err
 	}
 	j.timeout = timeout
 	j.client, err = j.ledger.cluster.Connect(ProducerOptions(j.Limits.Of,
 		kgo.TransactionalID(j.TransactionID), kgo.TransactionTimeout(timeout), kgo.ProducerLinger(0))...)
 	if err != nil {
-		return err
+		return last, err
 	}
-	if err := j.settleEarlier(ctx, last); err != nil {
-		return err
+	last, err = j.lookBeforeClaim(ctx)
+	if err != nil {
+		return last, err
 	}
-	if j.client != nil {
-		return j.load(ctx)
-	}
-	if err := j.claim(ctx, advance, timeout); err != nil || j.client != nil {
-		return err
-	}
-	return errHeldBack
+	j.holder, err = holderOf(ctx, j.client)
+	return last, err
 }
 
 // errHeldBack is for a position that has moved by being settled. As after a fence, it is to be read again.
