@@ -98,6 +98,7 @@ func arithmeticFunctions() []Function {
 					Params: twoNumerics, Result: alignedType(0), Kernel: aligned(remainderOfDecimals),
 					CanFail: unlessLastIsConstant, SQL: nowhere,
 				},
+				dividing(kernelOnly(float, binary(remainderOfFloats), table.Float, table.Float)),
 			},
 		},
 		{
@@ -271,6 +272,13 @@ func remainderOfInts(a, b int64) (int64, error) {
 		return 0, ErrDivisionByZero
 	}
 	return a % b, nil
+}
+
+func remainderOfFloats(a, b float64) (float64, error) {
+	if b == 0 {
+		return 0, ErrDivisionByZero
+	}
+	return math.Mod(a, b), nil
 }
 
 func negateInt(a int64) (int64, error) { return subtractInts(0, a) }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/agnivade/levenshtein"
+
 	"github.com/dalang/dalang/internal/data/table"
 )
 
@@ -20,6 +22,11 @@ func characterFunctions() []Function {
 			Name: "contains", Usage: "contains(s, part)",
 			Doc:        "Whether the text has a part.",
 			Signatures: []Signature{kernelOnly(boolean, totalBinary(strings.Contains), twoTexts...)},
+		},
+		{
+			Name: "levenshtein", Usage: "levenshtein(a, b)",
+			Doc:        "The fewest insertions, deletions and replacements of characters that make one text of the other.",
+			Signatures: []Signature{failing(kernelOnly(integer, binary(editDistance), twoTexts...))},
 		},
 		{
 			Name: "overlay", Usage: "overlay(s PLACING new FROM start [FOR count])", Bind: bindOverlay,
@@ -66,6 +73,15 @@ func characterFunctions() []Function {
 			}},
 		},
 	}
+}
+
+func editDistance(a, b string) (int64, error) {
+	// Its time grows with the product of the lengths.
+	const longest = 10_000
+	if max(utf8.RuneCountInString(a), utf8.RuneCountInString(b)) > longest {
+		return 0, fmt.Errorf("a text has more than %d characters", longest)
+	}
+	return int64(levenshtein.ComputeDistance(a, b)), nil
 }
 
 func bindOverlay(s Site) (*Expr, error) {

@@ -277,6 +277,14 @@ func listChanges() []Function {
 			Signatures: []Signature{onLists(distinctElements, table.List)},
 		},
 		{
+			Name: "list_range", Usage: "list_range(start, stop, step)",
+			Doc: "A list of the integers from the start up to the stop, which is left out. A step of 0 gives none.",
+			Signatures: []Signature{{
+				Params: []table.Kind{table.Int, table.Int, table.Int}, Result: returns(table.ListOf(integer)),
+				Kernel: stateless(makeRanges), CanFail: always, SQL: nowhere, size: sizeByRow(rangeBytes),
+			}},
+		},
+		{
 			Name: "flatten", Usage: "flatten(lists)",
 			Doc: "The elements of a list of lists, as one list.",
 			Signatures: []Signature{

@@ -26,6 +26,37 @@ func makeLists(a *table.Arena, args []table.Vector) (table.Vector, error) {
 	return table.ListVector(spans, all.Gather(a, picks), nil), nil
 }
 
+// rangeLength computes without signs, since the distance between two bigints may not be one.
+func rangeLength(args []table.Vector, row int) uint64 {
+	start, stop, step := args[0].As[int64]()[row], args[1].As[int64]()[row], args[2].As[int64]()[row]
+	switch {
+	case step > 0 && start < stop:
+		return (uint64(stop-start)-1)/uint64(step) + 1
+	case step < 0 && start > stop:
+		return (uint64(start-stop)-1)/uint64(-step) + 1
+	}
+	return 0
+}
+
+func rangeBytes(args []table.Vector, row int) int64 {
+	const integerBytes = 8
+	return integerBytes * int64(min(rangeLength(args, row), maxText))
+}
+
+func makeRanges(a *table.Arena, args []table.Vector) (table.Vector, error) {
+	starts, steps := args[0].As[int64](), args[2].As[int64]()
+	spans, elements, nulls, err := listwise(a, args, func(row int, elements []int64) ([]int64, error) {
+		if err := CheckLength(rangeBytes(args, row)); err != nil {
+			return nil, err
+		}
+		for i := range int64(rangeLength(args, row)) {
+			elements = append(elements, starts[row]+i*steps[row])
+		}
+		return elements, nil
+	})
+	return table.ListVector(spans, table.VectorOf(elements, nil), nulls), err
+}
+
 func countElements(a *table.Arena, args []table.Vector) (table.Vector, error) {
 	counts := a.Make[int64](args[0].Len())
 	for row, span := range args[0].Lists().Spans {
