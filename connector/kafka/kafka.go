@@ -207,7 +207,7 @@ func (l location) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {
 		return nil, err
 	}
 	if mode == storage.Overwrite {
-		return nil, errors.New("a topic cannot be overwritten; use the mode Append, or Create for a new one")
+		return nil, errors.New("a topic cannot be overwritten; use the mode append, or create for a new one")
 	}
 	if t != ofMessages && t != ofStrings {
 		return rowSink{sink: s}, format.CheckRows(t)

@@ -186,7 +186,7 @@ func testFailedWrite(t *testing.T, c cluster) {
 func testModes(t *testing.T, c cluster) {
 	topic, one := "t"+rand.Text(), c.FromSlice([]string{"a"})
 	WantError(t, ErrorOf(t, c.strings(topic)), topic, "no such topic")
-	WantError(t, one.Write(t.Context(), c.topic(topic), dalang.Append), "no such topic", "Create")
+	WantError(t, one.Write(t.Context(), c.topic(topic), dalang.Append), "no such topic", "mode create")
 	WantError(t, one.Write(t.Context(), c.topic(topic), dalang.Overwrite), "cannot be overwritten")
 	WantError(t, c.FromSlice([]string{strings.Repeat("x", 40<<20)}).Write(t.Context(), c.topic(topic), dalang.Create), "larger than the topic takes")
 	if _, err := c.admin.CreateTopic(t.Context(), 1, 1, nil, topic); err != nil {

@@ -39,7 +39,7 @@ func (s sink) Profile() plan.Profile {
 func (s sink) Stage(ctx context.Context, job *step.Job) (_ plan.Op, _ step.Delivery, err error) {
 	named := namingOf(job)
 	if named != nil && s.mode == storage.Create {
-		return nil, nil, s.explain(errors.New("each batch would create it; use the mode Append"))
+		return nil, nil, s.explain(errors.New("each batch would create it; use the mode append"))
 	}
 	s.finding, err = s.find(ctx, named)
 	if err == nil && s.registry.URL != "" {
@@ -102,7 +102,7 @@ func (s sink) look(ctx context.Context, named *naming) (_ finding, err error) {
 	mayCreate := s.mode == storage.Create || s.upserts || named != nil && !named.isShared
 	switch {
 	case s.isMissing && !mayCreate:
-		err = fmt.Errorf("%w; create it, or use the mode Create", err)
+		err = fmt.Errorf("%w; create it, or use the mode create", err)
 	case s.isMissing && s.parallel:
 		err = s.create(ctx, client)
 	case s.isMissing:
@@ -132,7 +132,7 @@ func areOneCluster(ctx context.Context, a, b *kgo.Client) (bool, error) {
 	return one == other, cmp.Or(errOne, errOther)
 }
 
-var errExists = fmt.Errorf("%w; use the mode Append", fs.ErrExist)
+var errExists = fmt.Errorf("%w; use the mode append", fs.ErrExist)
 
 // create leaves the partitions and the replicas to the brokers' defaults. An upsert's topic is compacted.
 func (s *sink) create(ctx context.Context, client *kgo.Client) error {

@@ -19,7 +19,7 @@ type target struct {
 	schema table.Schema
 }
 
-var errOnlyAdded = errors.New("a topic's messages cannot be changed or removed; use the mode Append or Upsert")
+var errOnlyAdded = errors.New("a topic's messages cannot be changed or removed; use the mode append or upsert")
 
 // OpenTarget implements format.Changeable.
 func (l location) OpenTarget(context.Context, *step.Job) (format.Target, error) {

@@ -118,7 +118,7 @@ func (e *engine) Offer(v *plan.View, o *plan.Operator) ([]string, error) {
 	const manyBytes = 256 << 20
 	_, isParquet := o.Op.(format.ParquetTable)
 	if isParquet && v.Estimate(o).Bytes() > manyBytes && feedsLimit(o) {
-		return nil, platform.LastResort{Reason: errors.New("a Limit follows, and would wait for every checksum")}
+		return nil, platform.LastResort{Reason: errors.New("a limit follows, and would wait for every checksum")}
 	}
 	return nil, nil
 }

@@ -129,7 +129,7 @@ func TestLeavesWhatItWouldReadBadly(t *testing.T) {
 	path := t.TempDir() + "/t.parquet"
 	Python(t, "-c", `import sys, pyarrow as pa, pyarrow.parquet as pq
 pq.write_table(pa.table({"s": pa.DictionaryArray.from_arrays([0] * 1000, ["x" * 1_000_000])}), sys.argv[1])`, path)
-	for memory, note := range map[string]string{"128MiB": "the rows are too long", "8GiB": "a Limit follows"} {
+	for memory, note := range map[string]string{"128MiB": "the rows are too long", "8GiB": "a limit follows"} {
 		h := NewHarness(t, dalang.Config{"dalang.duckdb.memory": memory}, local.New(), duckdb.New())
 		WantText(t, h.SQL("SELECT length(s) FROM $1 LIMIT 1", path), `{"length":1000000}`)
 		wantNote(t, h, "cannot run on duckdb: "+note)

@@ -35,7 +35,7 @@ func checkReferrers(ctx context.Context, c database.Conn, t *database.Table) err
 
 func hiddenKeyError(t *database.Table) error {
 	const text = "a foreign key of a table that this user cannot see refers to %s, " +
-		"so Overwrite would break or delete rows there"
+		"so overwriting would break or delete rows there"
 	return fmt.Errorf(text, t.Quoted)
 }
 
@@ -71,7 +71,7 @@ func tryDeleting(ctx context.Context, c database.Conn, t *database.Table) error 
 	}
 	if reaches {
 		const text = "deleting from %s reaches another table, by a trigger or by a foreign key that this user cannot " +
-			"see, so Overwrite could break or delete rows there; the right PROCESS lets dalang tell the two apart"
+			"see, so overwriting could break or delete rows there; the right PROCESS lets dalang tell the two apart"
 		return fmt.Errorf(text, t.Quoted)
 	}
 	trial := []string{takeTurn(t), "SAVEPOINT trial", "DELETE FROM " + t.Quoted, "ROLLBACK TO SAVEPOINT trial"}

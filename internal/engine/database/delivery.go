@@ -148,7 +148,7 @@ func (d *delivery) refuseKeptRows(ctx context.Context, from string) error {
 	if !d.table.MayKeepRows || !d.replacesRows() {
 		return nil
 	}
-	const message = "a trigger or a rule keeps the rows of %v from being deleted, so Overwrite cannot replace them"
+	const message = "a trigger or a rule keeps the rows of %v from being deleted, so overwriting cannot replace them"
 	return d.refuseAny(ctx, fmt.Sprintf(message, d.location), nil, from)
 }
 

@@ -129,7 +129,7 @@ func (d *delivery) refuseCachedInput(ctx context.Context) error {
 			return err
 		}
 		if shared {
-			return fmt.Errorf("an earlier job read %v for a Cache that this one uses, so this write would undo what "+
+			return fmt.Errorf("an earlier job read %v for a cache that this one uses, so this write would undo what "+
 				"others have written since; %w", d.location, step.ErrStaleCache)
 		}
 		d.cleared[seen.table] = true

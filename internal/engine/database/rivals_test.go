@@ -127,7 +127,7 @@ func TestOverwritingFromAnEarlierCacheIsRefused(t *testing.T) {
 		rows := beside(t, db).Read[item](db.Table("cached")).Cache()
 		Must(t, rows.Write(t.Context(), db.Table("cached"), dalang.Overwrite)) // this job fills the cache
 		s.exec(t, "INSERT INTO cached VALUES (2, 'new')")
-		WantError(t, rows.Write(t.Context(), db.Table("cached"), dalang.Overwrite), "an earlier job read db.cached for a Cache")
+		WantError(t, rows.Write(t.Context(), db.Table("cached"), dalang.Overwrite), "an earlier job read db.cached for a cache")
 		Is(t, s.rows(t, "SELECT count(*) FROM cached"), "[[2]]")
 	})
 }
@@ -144,7 +144,7 @@ func TestOverwritingFromACacheOfAViewIsRefused(t *testing.T) {
 			Must(t, rows.Union(h.Read[item](db.Table("apart"))).Write(t.Context(), db.Table("apart"), dalang.Overwrite))
 		}
 		Is(t, s.rows(t, "SELECT count(*) FROM apart"), "[[2]]")
-		WantError(t, rows.Write(t.Context(), db.Table("base"), dalang.Overwrite), "an earlier job read db.base for a Cache")
+		WantError(t, rows.Write(t.Context(), db.Table("base"), dalang.Overwrite), "an earlier job read db.base for a cache")
 	})
 }
 

@@ -189,11 +189,11 @@ func (d *delivery) editedThrough(t *Table) *Table {
 func (d *delivery) checkExisting() error {
 	switch t := d.table; {
 	case d.mode == storage.Create:
-		return fmt.Errorf("the table %v exists; use the mode Overwrite or Append: %w", d.location, fs.ErrExist)
+		return fmt.Errorf("the table %v exists; use the mode overwrite or append: %w", d.location, fs.ErrExist)
 	case t.Unwritable != "":
 		return fmt.Errorf("%v is %s, so a write could not be all or nothing", d.location, t.Unwritable)
 	case d.replacesRows() && t.ReferredBy != "":
-		const message = "a foreign key of %s refers to %v, so Overwrite would break or delete rows there"
+		const message = "a foreign key of %s refers to %v, so overwriting would break or delete rows there"
 		return fmt.Errorf(message, t.ReferredBy, d.location)
 	case d.change.Kind == format.Recreate && d.db.ClaimDraft != nil && len(d.readers()) > 0:
 		const message = "%s cannot keep other writers out while it replaces %v by a table made from it; overwrite its rows"

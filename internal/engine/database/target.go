@@ -34,7 +34,7 @@ type target struct {
 // OpenTarget implements format.Changeable.
 func (l location) OpenTarget(ctx context.Context, job *step.Job) (format.Target, error) {
 	if l.columns != nil {
-		return nil, fmt.Errorf("%v is given with a list of columns, which serves only Create, Append and Overwrite", l)
+		return nil, fmt.Errorf("%v is given with a list of columns, which serves only create, append and overwrite", l)
 	}
 	if l.db.OneFile {
 		// A writer that waits for the job's reader would keep the next one out.

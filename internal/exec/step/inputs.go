@@ -10,7 +10,7 @@ import (
 
 // ErrStaleCache is the cause of a sink's refusal, as it is staged, to replace a source with rows that an earlier job
 // has read from it.
-var ErrStaleCache = errors.New("read it without the Cache, or Collect the rows to write them anyway")
+var ErrStaleCache = errors.New("read it without the cache, or collect the rows to write them anyway")
 
 // NoteInputs records which version of a source the job reads, for a sink that replaces that source.
 // A note is comparable. A cache keeps those of its own sources, and gives them to each job that reads it.

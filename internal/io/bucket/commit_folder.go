@@ -214,7 +214,7 @@ func (s *folderStaging) checkNothingAdded(objects []Object, f folderState) error
 	}
 	for key, version := range contentOf(objects, f) {
 		if before, existed := s.content[key]; !existed || before != version {
-			const text = "another writer has added %s since this job began, which Overwrite would lose; run the job again"
+			const text = "another writer has added %s since this job began, which overwriting would lose; run the job again"
 			return s.client.explain(s.root, fmt.Errorf(text, key[len(s.root):]))
 		}
 	}

@@ -79,8 +79,8 @@ func (s store) Stage(ctx context.Context, target storage.Target) (storage.Stagin
 
 var errGzipped = errors.New("it is stored with Content-Encoding gzip, so nothing can be appended to it; write a folder")
 
-var errInputChanged = errors.New("another writer has changed it since this job read it, which Overwrite would undo; " +
-	"run the job again")
+var errInputChanged = errors.New("another writer has changed it since this job read it, which overwriting " +
+	"would undo; run the job again")
 
 // A fileStaging is an upload that the commit finishes. What is to be appended waits in a hidden object.
 type fileStaging struct {

@@ -135,7 +135,7 @@ func TestWhatCannotRunIncrementally(t *testing.T) {
 	WantError(t, s.tryUpsert(counts, dalang.Key("k", "n")), `the key has the aggregate "n"`)
 
 	rows := s.Query("FROM '@in/'")
-	WantError(t, rows.Write(t.Context(), s.out(), dalang.Overwrite, dalang.Incremental("j")), "Append or Upsert")
+	WantError(t, rows.Write(t.Context(), s.out(), dalang.Overwrite, dalang.Incremental("j")), "append or upsert")
 	WantError(t, rows.Write(t.Context(), s.out(), dalang.Append, dalang.Incremental("")), "name of the job")
 	WantError(t, rows.Write(t.Context(), s.out(), dalang.Append, dalang.Every(time.Second)), "follows")
 	both := s.Run(t.Context(), rows.To(s.out(), dalang.Append, dalang.Incremental("j")), rows.Into(new([]dalang.Record)))

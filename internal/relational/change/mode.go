@@ -20,20 +20,20 @@ const (
 	ReplacePartitions
 )
 
+var modeNames = []string{"create", "overwrite", "append", "upsert", "replace_partitions"}
+
 func (m Mode) String() string {
-	names := [...]string{"Create", "Overwrite", "Append", "Upsert", "ReplacePartitions"}
 	if m < Create || m > ReplacePartitions {
 		return fmt.Sprintf("Mode(%d)", int(m))
 	}
-	return names[m]
+	return modeNames[m]
 }
 
 // ModeNamed takes a name as commands and plans spell it.
 func ModeNamed(name string) (Mode, error) {
-	names := []string{"create", "overwrite", "append", "upsert", "replace_partitions"}
-	found := table.Match(strings.ReplaceAll(name, "-", "_"), names)
+	found := table.Match(strings.ReplaceAll(name, "-", "_"), modeNames)
 	if found == nil {
-		return 0, table.NoSuch("mode", name, names)
+		return 0, table.NoSuch("mode", name, modeNames)
 	}
 	return Mode(found[0]), nil
 }

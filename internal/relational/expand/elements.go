@@ -58,7 +58,7 @@ func columnsOfRecords(o *plan.Operator) (table.Schema, error) {
 	case o.Columns != nil:
 		return o.Columns, nil
 	case o.Profile.Selects && len(o.Inputs) > 1 && o.Inputs[0].Columns != nil && o.Inputs[1].Columns != nil:
-		const text = "the tables of %v do not all have the columns (%v), in that order; Select them first"
+		const text = "the tables of %v do not all have the columns (%v), in that order; select them first"
 		return nil, fmt.Errorf(text, o, o.Inputs[0].Columns)
 	}
 	const text = "the Records of %v have no columns that are known before the job runs; make a struct there instead"

@@ -38,11 +38,11 @@ func (o WriteOptions) check() error {
 	case o.Mode < change.Create || o.Mode > change.ReplacePartitions:
 		return fmt.Errorf("%v is not a mode", o.Mode)
 	case o.Mode != change.Upsert && len(o.Key)+len(o.LatestBy) > 0:
-		return fmt.Errorf("a key is for the mode Upsert, and not for %v", o.Mode)
+		return fmt.Errorf("a key is for the mode upsert, and not for %v", o.Mode)
 	case o.Mode != change.Overwrite && o.Where != nil:
-		return fmt.Errorf("a condition is for the mode Overwrite, and not for %v", o.Mode)
+		return fmt.Errorf("a condition is for the mode overwrite, and not for %v", o.Mode)
 	case o.Job != nil && o.Mode != change.Append && o.Mode != change.Upsert:
-		return fmt.Errorf("a named job adds to its target in each run, so its mode is Append or Upsert, and not %v", o.Mode)
+		return fmt.Errorf("a named job adds to its target in each run, so its mode is append or upsert, and not %v", o.Mode)
 	case !o.Naming.Follows && o.Naming != format.Naming{}:
 		return errors.New("the size and the pace of batches are for a job that follows")
 	case o.Naming.BatchRows < 0 || o.Naming.Pace < 0:

@@ -252,7 +252,7 @@ func flowOfUnion(branches []flow) (flow, error) {
 }
 
 var errNothingFollowed = errors.New("the job has nothing to follow: that takes a topic, a folder, " +
-	"a table of Iceberg or Delta, or a table of a database with a cursor, and no Cache between it and the target, " +
+	"a table of Iceberg or Delta, or a table of a database with a cursor, and no cache between it and the target, " +
 	"such as the one with which Python finds the types that to_table is not given")
 
 // CheckKey refuses an upsert whose key is not that of the groups.

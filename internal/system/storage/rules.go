@@ -89,7 +89,7 @@ func Changed(url string) error { return &Error{fmt.Errorf("%s %w", url, ErrChang
 
 // Exists is the error of the mode Create.
 func Exists(target string) error {
-	return fmt.Errorf("%s: %w; use the mode Overwrite or Append", target, fs.ErrExist)
+	return fmt.Errorf("%s: %w; use the mode overwrite or append", target, fs.ErrExist)
 }
 
 // WrongKind is the error of a folder where a file is to be written, or the reverse.
