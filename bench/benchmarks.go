@@ -145,4 +145,5 @@ var benchmarks = []struct {
 	{"flink-repeat", flinkRepeat},
 	{"python-wordcount", pythonWordCount},
 	{"python-start", pythonStart},
+	{"python-rows", pythonRows},
 }

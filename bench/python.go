@@ -22,3 +22,14 @@ func pythonStart(t *table) {
 	seconds := measure(pythonJob("dalang", "tiny"))[0].Seconds
 	t.add("python-start", "", "", fmt.Sprintf("%.2f s from the import", seconds), seconds < 0.5, "under 0.5")
 }
+
+func pythonRows(t *table) {
+	const most = 1.5
+	job := func(name, job string) side { return side{name, []string{*python, "bench/python_rows.py", *dataDir, job}} }
+	for _, end := range []string{"collect", "write"} {
+		m := measureAgreeing(job("dalang", end), job("a loop", end+"-loop"))
+		ratio := m[0].Seconds / m[1].Seconds
+		result := fmt.Sprintf("%.2f times as long", ratio)
+		t.add("python-rows, "+end, m[0], "a plain loop "+m[1].String(), result, ratio <= most, fmt.Sprint("at most ", most))
+	}
+}

@@ -11,10 +11,18 @@ type Site struct {
 	pc uintptr
 	// These stand for a call in another process.
 	place, function string
+	// method is what that process calls the operator, if its API has another word than Go's.
+	method string
 }
 
 // SiteAt returns the site of a call that was not made in this program.
 func SiteAt(place, function string) Site { return Site{place: place, function: function} }
+
+// Calling returns the site of a call that errors name by a method of another language.
+func (s Site) Calling(method string) Site {
+	s.method = method
+	return s
+}
 
 // Caller returns the site so many calls above the function that asks.
 func Caller(skip int) Site {
@@ -49,6 +57,9 @@ func (s Site) frame() runtime.Frame {
 
 // Label names an operator as errors do: by kind, given name and source line.
 func Label(kind, name string, site Site) string {
+	if site.method != "" {
+		kind = site.method
+	}
 	if name != "" {
 		kind = fmt.Sprintf("%s %q", kind, name)
 	}

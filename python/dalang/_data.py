@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import datetime
+import operator
 import os
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar, overload
@@ -14,7 +15,7 @@ from dalang_worker import attempts, wire
 from dalang_worker.attempts import Errors, Failure
 from dalang_worker.row import Row
 
-from . import _named, _plan
+from . import _drawing, _looking, _named, _plan
 from ._plan import Broadcast, Function, Node
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ U = TypeVar("U")
 K = TypeVar("K")
 D = TypeVar("D", bound="Data[Any]")
 Mode = Literal["create", "overwrite", "append", "upsert", "replace_partitions"]
+_SHOWN_ROWS = 10
 
 
 def _has_types(schema: Schema) -> bool:
@@ -42,6 +44,18 @@ def _has_types(schema: Schema) -> bool:
 
 def _seconds(time: float | datetime.timedelta) -> float:
     return time.total_seconds() if isinstance(time, datetime.timedelta) else time
+
+
+def _count(n: int) -> int:
+    if operator.index(n) < 0:
+        raise ValueError(f"n is {n}, but must not be negative")
+    return operator.index(n)
+
+
+def _at_hand(session: Session, rows: pyarrow.Table) -> Table:
+    table = session.from_arrow(rows) if rows.num_columns else session.from_iterable([]).to_table()
+    table._drawn = _drawing.of_rows(rows, rows.num_rows)
+    return table
 
 
 def _errors(on: Errors) -> Errors:
@@ -66,13 +80,28 @@ class Data(Generic[T]):
 
     __module__ = "dalang"
     _has_run = False
+    # For the result of head or describe, whose rows are at hand.
+    _drawn: _drawing.Drawing | None = None
 
     def __init__(self, session: Session, node: Node, like: Table | None = None) -> None:
         # like, if set, has the same columns as these rows.
         self._session, self._node, self._like = session, node, like
 
     def __repr__(self) -> str:
-        return f"<dalang.{type(self).__name__} of {self._node.op} at {self._node.at}; collect() or first() runs it>"
+        if self._drawn:
+            return self._drawn.text()
+        made = f"{self._node.fields['method']} at {self._node.at}"
+        return f"<dalang.{type(self).__name__} of {made}; show() or collect() runs it>"
+
+    def _repr_html_(self) -> str | None:
+        """A notebook draws the first rows. That is no job of the program's, so last_report stays as it is."""
+        if self._node.loops:
+            return None
+        last_job = self._session._last_job
+        try:
+            return (self._drawn or self._draw(_SHOWN_ROWS)).html()
+        finally:
+            self._session._last_job = last_job
 
     def __reduce__(self) -> Any:
         raise TypeError("it refers to Data, which a function can read only as data.broadcast()")
@@ -147,7 +176,7 @@ class Data(Generic[T]):
 
     def repartition(self, n: int) -> Self:
         """Deal the elements out to n tasks, which spreads few, slow elements over workers. It loses their order."""
-        return self._some("repartition", n=n)
+        return self._some("repartition", n=operator.index(n))
 
     # Across elements
 
@@ -201,11 +230,11 @@ class Data(Generic[T]):
 
     def limit(self, n: int) -> Self:
         """Return the first n elements, and stop reading there. After a sort it is a top-k."""
-        return self._some("limit", n=n)
+        return self._some("limit", n=operator.index(n))
 
     def sample(self, n: int, seed: int = 0) -> Self:
         """Return n elements, or all if there are fewer. For ordered data one seed gives one sample."""
-        return self._some("sample", n=n, seed=seed % 2**64)
+        return self._some("sample", n=operator.index(n), seed=seed % 2**64)
 
     def sample_fraction(self, fraction: float, seed: int = 0) -> Self:
         """Keep each element with this probability."""
@@ -424,6 +453,30 @@ class Data(Generic[T]):
         table._has_run = True
         return table
 
+    # Looking, which uses up no source
+
+    def show(self, n: int = _SHOWN_ROWS) -> None:
+        """Run the job as far as its first n elements, and print them as a table."""
+        print(self._draw(_count(n)).text())
+
+    def _draw(self, n: int) -> _drawing.Drawing:
+        # One more tells whether these are all.
+        return _drawing.of_elements(_looking.first_elements(self, n + 1), n)
+
+    def head(self, n: int = _SHOWN_ROWS) -> Data[T]:
+        """Run the job as far as its first n elements, and return those. They print as a table."""
+        elements = _looking.first_elements(self, _count(n))
+        first = self._session.from_iterable(elements)
+        first._drawn = _drawing.of_elements(elements, n)
+        return first
+
+    def describe(self) -> Table:
+        """Run the job, and return a row for each column, with its counts, its range, its mean and its deviation.
+
+        The count of distinct values is exact up to 2,048, and otherwise usually within 2%.
+        """
+        return _at_hand(self._session, _looking.summary(self.to_table()))
+
     # Actions
 
     def into(self, destination: list[T]) -> Output:
@@ -444,9 +497,30 @@ class Data(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         """Run the job and yield the elements as they arrive. Leaving the loop stops the job."""
-        with closing(self._session._frames(Output(self._session, self._after("collect", stream=True)))) as frames:
+        with closing(self._stream()) as frames:
             for _, kind, payload in frames:
                 yield from wire.elements(kind, payload)
+
+    def _stream(self) -> Generator[tuple[int, bytes, bytes], None, None]:
+        return self._session._frames(Output(self._session, self._after("collect", stream=True)))
+
+    def to_batches(self) -> pyarrow.RecordBatchReader:
+        """Start the job, and return a reader of its rows as they arrive. Dropping the reader stops the job."""
+        from . import _streaming
+
+        return _streaming.started(self.to_table())
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Let pyarrow, pandas, Polars, DuckDB and others read the rows. The job starts when they ask for the first."""
+        from . import _streaming
+
+        return _streaming.deferred(self.to_table()).__arrow_c_stream__(requested_schema)
+
+    def to_ibis(self) -> Any:
+        """Return the rows as an Ibis table. Session.from_ibis leads back, and all of it is one plan."""
+        from . import _ibis
+
+        return _ibis.backend_of(self._session)._from_data(self.to_table())
 
     def to_arrow(self) -> pyarrow.Table:
         """Run the job and return its rows."""
@@ -539,7 +613,19 @@ class Table(Data[Row]):
             from dalang_worker import tables
 
             self._need_outside_loops()
-            job, _ = self._session._submit([self.into([])], explain=True)
+            job, _ = self._session._submit([self.into([])], explain=True, looks=True)
             ((_, _, empty),) = self._session._results(job)
             self._schema = tables.decode(empty).schema
         return self._schema
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns. Planning finds them, and nothing runs."""
+        return list(self.schema.names)
+
+    def _draw(self, n: int) -> _drawing.Drawing:
+        return _drawing.of_rows(_looking.first_rows(self, n + 1), n)
+
+    def head(self, n: int = _SHOWN_ROWS) -> Table:
+        """Run the job as far as its first n rows, and return those. They print as a table."""
+        return _at_hand(self._session, _looking.first_rows(self, _count(n)))

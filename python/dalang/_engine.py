@@ -12,9 +12,11 @@ import sys
 import threading
 import urllib.parse
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from typing import Any
+
+from dalang_worker import wire
 
 
 class JobError(Exception):
@@ -59,6 +61,12 @@ class Engine:
                     yield response
         except (OSError, EOFError, http.client.HTTPException) as error:
             raise self.lost(error) from None
+
+    def frames(self, path: str) -> Generator[tuple[bytes, bytes], None, None]:
+        """Yield a job's results. The engine cancels a job whose reader has gone, as after Ctrl-C or a break."""
+        with self.open("GET", path) as response:
+            while True:
+                yield wire.read(response)
 
     def ask(self, method: str, path: str, body: bytes | None = None) -> str:
         with self.open(method, path, body) as response:

@@ -19,14 +19,20 @@ import uuid
 import weakref
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from dalang_worker import infinity, sides, source, streams
 from dalang_worker.attempts import Attempts, Policy
 from dalang_worker.interval import Interval
 
+if TYPE_CHECKING:
+    from ._inputs import Input
+
 V_co = TypeVar("V_co", covariant=True)
 Function = Callable[..., Any]
+
+# An error names an operator by the method that the program has called, which for these is not the op's own name.
+_OF_SEVERAL_METHODS = {"collect", "from_arrow", "from_client", "from_pickles", "read", "statement", "write_statement"}
 
 _serials = itertools.count()
 _jobs = itertools.count()
@@ -44,6 +50,8 @@ class Node:
     free: Callable[[], object] | None = None
     # For a call that retry or catch has been applied to.
     attempts: Attempts | None = None
+    # For a table that stays in this program.
+    input: Input | None = None
 
     def __init__(
         self, op: str, inputs: Sequence[Node] = (), functions: Sequence[Function | None] = (), **fields: Any
@@ -52,8 +60,9 @@ class Node:
         self.broadcasts: list[Broadcast[Any]] = []
         # The code, functions, classes and modules within its pickles, from which a job's state is found.
         self.found: list[Any] = []
-        self.at, caller = _site()
+        self.at, caller, method = _site()
         self.fields = {"op": op, "at": self.at, **{name: value for name, value in fields.items() if value is not None}}
+        self.fields["method"] = method if op in _OF_SEVERAL_METHODS and not method.startswith("_") else op
         if functions:
             self.fields["functions"] = [_pickle(op, function, self.broadcasts, self.found) for function in functions]
             self.found += [found for broadcast in self.broadcasts for found in broadcast._found]
@@ -100,13 +109,15 @@ def with_attempts(node: Node, method: str, **policy: Any) -> Node:
     return changed
 
 
-def _site() -> tuple[str, str]:
-    """Return the place of the user's call, and a name for it that outlasts edits."""
+def _site() -> tuple[str, str, str]:
+    """Return the place of the user's call, a name for it that outlasts edits, and the method that it has called."""
     frame: Any = inspect.currentframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("dalang", "pywy"):
+    method = ""
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in ("dalang", "ibis", "pywy"):
+        method = frame.f_code.co_name
         frame = frame.f_back
     file = os.path.basename(frame.f_code.co_filename)
-    return f"{file}:{frame.f_lineno}", f"{file}:{frame.f_code.co_name}"
+    return f"{file}:{frame.f_lineno}", f"{file}:{frame.f_code.co_name}", method
 
 
 def _signature(function: Function | None) -> str:
@@ -235,6 +246,11 @@ def operators(nodes: Sequence[Node], asked_for: bool) -> list[dict[str, Any]]:
             operator["seeds"] = f"{job}.{len(listed)} {seeds}"
         listed.append(operator)
     return listed
+
+
+def quoted(name: str) -> str:
+    """Return a name as SQL writes it."""
+    return '"' + name.replace('"', '""') + '"'
 
 
 def text_of(data: bytes) -> str:

@@ -10,7 +10,7 @@ import uuid
 import warnings
 import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dalang_worker import wire
@@ -26,6 +26,8 @@ from ._report import Report
 if TYPE_CHECKING:
     import pandas
     import pyarrow
+
+    from ._inputs import Supply
 
 T = TypeVar("T")
 
@@ -73,6 +75,8 @@ class Session:
         self._closed = False
         self._functions = _functions.Functions()
         self._views: dict[str, str] = {}
+        # The session as an Ibis backend, once it has been used as one.
+        self._ibis: Any = None
         self._last_job: str | None = None
         self._caches: set[str] = set()
         # The garbage collector adds to this, at moments when no request can be made.
@@ -103,14 +107,21 @@ class Session:
         node.found = _shipping.classes_in(pickles)
         return Data(self, node)
 
-    def from_arrow(self, table: pyarrow.Table | pyarrow.RecordBatch | pyarrow.RecordBatchReader) -> Table:
-        """Return the rows of anything that pyarrow.table takes."""
-        import pyarrow
+    def from_arrow(self, table: Any) -> Table:
+        """Return the rows of a table of pyarrow, pandas, Polars or DuckDB, or of anything with Arrow's stream protocol.
 
-        from dalang_worker import tables
+        Nothing is read now. A job takes the rows piece by piece, and only as far as it needs them. A lazy table runs
+        anew for each job. Of a stream that can be read only once, what has been read is kept in a temporary file.
+        """
+        from . import _inputs
 
-        given = pyarrow.table(table) if (whole := tables.as_table(table)) is None else whole
-        return Table(self, Node("from_arrow", data=_plan.text_of(tables.encode(tables.convert(given)))))
+        return Table(self, _inputs.node_of(table))
+
+    def from_ibis(self, expression: Any) -> Table:
+        """Return the rows of an Ibis expression over this session's tables. It becomes a part of the plan."""
+        from . import _ibis
+
+        return _ibis.backend_of(self)._to_data(expression)
 
     def from_pandas(self, frame: pandas.DataFrame) -> Table:
         """Return the rows of a DataFrame. An index that has a name becomes a column."""
@@ -145,20 +156,26 @@ class Session:
         """
         return self.read(name, "table", columns=columns, cursor=cursor, whole=whole)
 
-    def sql(self, query: str, /, *values: object, **views: Data[Any]) -> Table:
-        """Return the result of a SELECT. values are those of $1, $2 and so on, and views its tables, by name."""
-        inputs = [self._own(view).to_table()._node for view in views.values()]
+    def tables(self, database: str | None = None) -> list[str]:
+        """Return the names of the tables of one database or catalog, or else of all, and of the views."""
+        return [row[0] for row in self.execute("SHOW TABLES" + (f" FROM {_plan.quoted(database)}" if database else ""))]
+
+    def sql(self, query: str, /, *values: object, **views: Any) -> Table:
+        """Return the result of a SELECT. values are those of $1, $2 and so on, and views its tables, by name.
+
+        A view is a Data, an Ibis table, or anything that from_arrow takes.
+        """
+        inputs = [self._table_of(view)._node for view in views.values()]
         called = self._names_in(query)
         return Table(self, Node("sql", inputs, sql=query, values=_plan.value_of(values), views=list(views), **called))
 
-    def execute(self, script: str, /, *values: object, **views: Data[Any]) -> list[Row]:
+    def execute(self, script: str, /, *values: object, **views: Any) -> list[Row]:
         """Run SQL statements, with semicolons between them, and return the rows of the last. The rest is as for sql.
 
         Unlike sql it may write. Nothing runs unless the whole script parses. Then each statement is one job and one
         commit, and the first that fails ends the script. A view that it creates lasts as long as the session.
         """
-        self._check_open()
-        return _script.execute(self, script, values, views)
+        return _script.Script(self, script, values, views).run()
 
     def _names_in(self, *texts: str, stored: Mapping[str, str] | None = None) -> dict[str, Any]:
         """Return a Node's arguments for the functions and the views that some SQL may use."""
@@ -239,6 +256,15 @@ class Session:
             raise ValueError("the data belongs to another session")
         return data
 
+    def _table_of(self, view: Any) -> Table:
+        if isinstance(view, Data):
+            return self._own(view).to_table()
+        if self._ibis is not None and self._ibis._has_tables_of(view):
+            return self.from_ibis(view)
+        if not any(hasattr(view, way) for way in ("__arrow_c_stream__", "collect_batches", "to_batches", "iloc")):
+            raise TypeError(f"a {type(view).__name__} is no Data and no frame; see from_iterable and from_arrow")
+        return self.from_arrow(view)
+
     def _name_cache(self, node: Node) -> None:
         """Give a cache a new name, under which the engine holds nothing yet."""
         if node.free:
@@ -289,15 +315,19 @@ class Session:
             raise SystemExit(0)
         telemetry = _telemetry.start(name or self._fields["name"])
         outcome, job = "failed", None
+        supply = None
         try:
             job, judge = self._submit(outputs, name, **fields)
             self._last_job = job
-            yield from self._results(job, judge, outputs[0]._on_batch if outputs else None)
+            supply = _supply_of(outputs)
+            yield from self._results(job, judge, outputs[0]._on_batch if outputs else None, supply)
             outcome = "succeeded"
         except (GeneratorExit, KeyboardInterrupt):
             outcome, job = "cancelled", None
             raise
         finally:
+            if supply:
+                supply.close()
             if telemetry:
                 telemetry.end(outcome, self._fields_of(job))
 
@@ -308,12 +338,15 @@ class Session:
         return None
 
     def _results(
-        self, job: str, judge: _comparing.Judge | None = None, on_batch: Callable[[Position], object] | None = None
+        self,
+        job: str,
+        judge: _comparing.Judge | None = None,
+        on_batch: Callable[[Position], object] | None = None,
+        supply: Supply | None = None,
     ) -> Generator[tuple[int, bytes, bytes], None, None]:
-        # The engine cancels a job whose reader has gone, as after Ctrl-C or a break.
-        with self._engine.open("GET", f"{job}/results") as response:
-            number, has_batches = 0, False
-            while (frame := wire.read(response))[0] != wire.END:
+        number, has_batches = 0, False
+        with closing(self._engine.frames(f"{job}/results")) as frames:
+            while (frame := next(frames))[0] != wire.END:
                 if frame[0] == wire.OUTPUT:
                     number = int(frame[1])
                 elif frame[0] == wire.BATCH:
@@ -321,6 +354,9 @@ class Session:
                     _named.tell(frame[1], on_batch)
                 elif frame[0] == wire.CONFIRM:
                     self._engine.ask("POST", f"{job}/confirm")
+                elif frame[0] == wire.INPUT and supply:
+                    request, _, wanted = frame[1].partition(b" ")
+                    self._engine.ask("POST", f"{job}/input?request={int(request)}", supply.answer(wanted))
                 elif frame[0] == wire.SAMPLE and judge:
                     verdicts = judge.verdicts(frame[1])
                     with suppress(JobError):  # the job may have gone on without them, and be forgotten by now
@@ -332,6 +368,15 @@ class Session:
             warnings.warn(f"dalang: {warning}", stacklevel=1)
         if status["state"] != "succeeded":
             raise JobError(status["error"])
+
+
+def _supply_of(outputs: Sequence[Output]) -> Supply | None:
+    nodes = _plan.leading_to(output._node for output in outputs)
+    if not any(node.input for node in nodes):
+        return None
+    from ._inputs import Supply  # which imports pyarrow
+
+    return Supply(nodes)
 
 
 def _number(value: Any) -> Any:

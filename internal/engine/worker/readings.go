@@ -8,10 +8,11 @@ import (
 
 // A meterReading is what one task has added to the meter of one operator.
 type meterReading struct {
-	Rows, Nanos, Spilled, Read, Sampled, SampledBytes, Unread int64 `json:",omitempty"`
+	Rows, Nanos, Spilled, Read, Sampled, SampledBytes, Unread, Taken int64 `json:",omitempty"`
 
 	Counts   map[string]int64 `json:",omitempty"`
 	Counters []counterReading `json:",omitempty"`
+	Parts    []step.PartTime  `json:",omitempty"`
 }
 
 type counterReading struct {
@@ -23,6 +24,7 @@ func readMeter(m *step.Meter) meterReading {
 	reading := meterReading{
 		Rows: m.Rows.Load(), Nanos: m.Nanos.Load(), Spilled: m.Spilled.Load(), Read: m.Read.Load(),
 		Sampled: m.Sampled.Load(), SampledBytes: m.SampledBytes.Load(), Unread: m.Unread.Load(), Counts: m.Counts(),
+		Taken: m.Taken.Load(), Parts: m.PartTimes(),
 	}
 	for counter, sum := range m.Counters() {
 		reading.Counters = append(reading.Counters, counterReading{counter, sum})
@@ -38,6 +40,10 @@ func (r meterReading) addTo(m *step.Meter) {
 	m.Sampled.Add(r.Sampled)
 	m.SampledBytes.Add(r.SampledBytes)
 	m.Unread.Add(r.Unread)
+	m.Taken.Add(r.Taken)
+	for _, part := range r.Parts {
+		m.AddPartTime(part)
+	}
 	for warning, n := range r.Counts {
 		m.Count(warning, n)
 	}

@@ -45,6 +45,9 @@ func findInput(
 		return listing, err
 	}
 	if slices.ContainsFunc(listing.Files, readsOnce) {
+		if job.Looks {
+			return listing, fmt.Errorf("%s is a pipe, which a look would use up; cache its rows, and look at those", url)
+		}
 		if err := job.MakeIrrevocable(); err != nil {
 			return listing, err
 		}
@@ -95,8 +98,8 @@ func (l *listed) checkUnchanged(ctx context.Context, stores storage.Settings, ta
 	}
 	now := stampsWithin(target, stampsOf(listing.Files))
 
-	const text = "another writer has %s %s since this job read its input, which Overwrite would undo; " +
-		"run the job again, without any Cache of that input"
+	const text = "another writer has %s %s since this job read its input, which overwriting would undo; " +
+		"run the job again, without any cache of that input"
 	for name, current := range now {
 		if old, existed := before[name]; !existed || old != current {
 			return fmt.Errorf(text, "added or changed", name)

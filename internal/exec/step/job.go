@@ -21,6 +21,8 @@ type Job struct {
 	// Host, if set, runs the job as a part of its own work, as the follower of a topic does for each batch.
 	// Only the sources and sinks that know its type look at it.
 	Host any
+	// Looks says that the job only shows what its sources hold, and must use none of them up.
+	Looks bool
 	// Surveyed lists the sources that take their types from all their rows. See guesses.go.
 	Surveyed []string
 	// SampleBytes, if set, is how much of the others is looked at.

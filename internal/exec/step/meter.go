@@ -31,6 +31,8 @@ type Meter struct {
 	Read    atomic.Int64 // bytes of files
 	Turns   atomic.Int64 // of a loop
 	Unread  atomic.Int64 // partitions that a function left before their end
+	// Taken counts the elements that functions in another process have begun on. They may give none for long.
+	Taken atomic.Int64
 	// Sampled counts the rows whose sizes SampledBytes adds up.
 	Sampled, SampledBytes atomic.Int64
 	// Begun says that its rows are being counted in this process, though there may be none.
@@ -48,6 +50,7 @@ type Meter struct {
 	notes     []string
 	counts    map[string]int64
 	counters  map[Counter]int64
+	parts     []PartTime
 	followers []*Meter
 	// timeWeights is what ShareTime was last given.
 	timeWeights map[*Meter]float64

@@ -93,7 +93,7 @@ func must[V any](value V, err error) V {
 
 // Build returns the request of a plan that Decode has checked. It may list files.
 func (b *Builder) Build(ctx context.Context, p *Plan, client Client) (executor.Request, error) {
-	request := executor.Request{Name: p.Name, Preliminary: p.Preliminary}
+	request := executor.Request{Name: p.Name, Preliminary: p.Preliminary, Looks: p.Looks}
 	for _, name := range p.Platforms {
 		request.Platforms = p.Platforms
 		if !slices.Contains(b.session.Platforms(), name) {

@@ -10,6 +10,7 @@ import (
 	"github.com/dalang/dalang/internal/data/codec"
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/kernel"
+	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/frontend/python"
 	"github.com/dalang/dalang/internal/plan"
 	"github.com/dalang/dalang/ml"
@@ -90,8 +91,8 @@ func readable(node *plan.Node) *plan.Node {
 
 // then adds a step of this call's.
 func (c *call) then(f flow, kind string, tag int, functions ...string) flow {
-	step := python.Step{Kind: kind, Tag: tag, Functions: functions, Seeds: c.Seeds, Call: c.Call}
-	f.steps = append(slices.Clip(f.steps), waiting{Step: step, of: c.Operator})
+	added := python.Step{Kind: kind, Tag: tag, Functions: functions, Seeds: c.Seeds, Call: c.Call}
+	f.steps = append(slices.Clip(f.steps), waiting{Step: added, of: c.Operator})
 	return f
 }
 
@@ -106,11 +107,15 @@ func (x *building) stage(f flow, output python.Output, columns table.Schema) *pl
 	var steps, sides []python.Step
 	var calls, signatures []string
 	name, place := "", f.node.Site.String()
+	fusesCalls := len(f.steps) > 1
 	for i, s := range f.steps {
 		if i == 0 {
 			place = s.of.At
 		}
 		s.Label, name = plan.Label(s.of.Op, s.name, s.of.site()), cmp.Or(s.name, name)
+		if fusesCalls {
+			s.Part = step.Part{Kind: cmp.Or(s.of.Method, s.of.Op), Name: s.name, Line: s.of.At}
+		}
 		steps, calls, signatures = append(steps, s.Step), append(calls, s.of.Op), append(signatures, s.Kind+s.of.Signature)
 		for _, b := range s.of.Broadcasts {
 			if !slices.ContainsFunc(sides, func(side python.Step) bool { return side.Name == b.Name }) {

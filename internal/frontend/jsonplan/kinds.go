@@ -34,6 +34,7 @@ var kinds = map[string]kind{
 	"read":         {inputs: none, build: read},
 	"from_pickles": {inputs: none, build: fromPickles},
 	"from_arrow":   {inputs: none, build: fromArrow},
+	"from_client":  {inputs: none, build: fromClient},
 	"write":        {inputs: one, build: write, isOutput: true},
 	"collect":      {inputs: one, build: collect, isOutput: true},
 

@@ -28,6 +28,8 @@ type Plan struct {
 	Platforms   []string `json:"platforms"`
 	Explain     bool     `json:"explain"`
 	Preliminary bool     `json:"preliminary"`
+	// Looks says that the job must use up no source.
+	Looks bool `json:"looks"`
 	// Frames asks for results in the form that Python reads, and not as JSON.
 	Frames bool `json:"frames"`
 	// Compares says that the reader of those frames answers each sample among them.
@@ -44,6 +46,8 @@ type Operator struct {
 	// At is the place of the call, and Signature stands for its functions in the history of runs.
 	At        string `json:"at"`
 	Signature string `json:"signature"`
+	// Method is what the client's program has called, and what errors call the operator.
+	Method string `json:"method"`
 
 	// Call is a number that the client gives the call in every plan that has it, so that it is counted once.
 	Call int64 `json:"call"`
@@ -58,6 +62,7 @@ type Operator struct {
 	Mode    string           `json:"mode"`
 	Options map[string]Value `json:"options"`
 	Data    []byte           `json:"data"`
+	Rows    int64            `json:"rows"`
 	// These are those of a sql.WriteOptions.
 	Key        []string `json:"key"`
 	LatestBy   []string `json:"latestBy"`
@@ -112,7 +117,7 @@ type Broadcast struct {
 	Function string `json:"function"`
 }
 
-func (o Operator) site() plan.Site { return plan.SiteAt(o.At, o.Signature) }
+func (o Operator) site() plan.Site { return plan.SiteAt(o.At, o.Signature).Calling(o.Method) }
 
 // uses lists the operators that it reads.
 func (o Operator) uses() []int {

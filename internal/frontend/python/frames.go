@@ -19,6 +19,10 @@ const (
 	OutputFrame, EndFrame = 'O', 'Z'
 	// BatchFrame tells a client of one batch of a named job.
 	BatchFrame = 'N'
+	// InputFrame asks a client for a piece of one of its tables.
+	InputFrame = 'I'
+	// workFrame has how many elements a worker has taken, and where its time has gone.
+	workFrame = 'W'
 	// ConfirmFrame asks a client to say that it has dealt with all before.
 	ConfirmFrame = 'C'
 	// SampleFrame has some calls that a worker has made, for the client to repeat. The worker gets a verdictFrame.

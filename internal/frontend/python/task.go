@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -24,6 +25,8 @@ type Step struct {
 	// Label names it in errors.
 	Label string `json:"label"`
 	Tag   int    `json:"tag,omitempty"`
+	// Part names it in the report, if it is fused with others.
+	Part step.Part `json:"-"`
 	// Call is the number that the client has given its call.
 	Call int64 `json:"call,omitempty"`
 	// Functions are pickles in base64. An empty one is the identity.
@@ -139,6 +142,8 @@ func (t *task) answer(kind byte, payload []byte) error {
 			return errDone
 		case got == failedFrame:
 			return errors.New(string(content))
+		case got == workFrame:
+			err = t.recordWork(content)
 		case got == SampleFrame:
 			err = t.compare(content)
 		default:
@@ -250,6 +255,26 @@ func (t *task) record(payload []byte) error {
 	}
 	t.warn(kernel.RetriedWarning, tally.Retried)
 	t.warn(kernel.CaughtWarning, tally.Caught)
+	return nil
+}
+
+// recordWork takes what the worker has done since it last told.
+func (t *task) recordWork(payload []byte) error {
+	var work struct {
+		Taken int64
+		// Nanoseconds has one for each step.
+		Nanoseconds []time.Duration
+	}
+	err := json.Unmarshal(payload, &work)
+	if err != nil || len(work.Nanoseconds) != len(t.program.Steps) {
+		return errDamagedFrame
+	}
+	t.meter.Taken.Add(work.Taken)
+	for i, s := range t.program.Steps {
+		if s.Part != (step.Part{}) {
+			t.meter.AddPartTime(step.PartTime{Part: s.Part, Time: work.Nanoseconds[i]})
+		}
+	}
 	return nil
 }
 

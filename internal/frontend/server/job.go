@@ -50,6 +50,7 @@ type job struct {
 	// confirmed has room for one word from the reader.
 	confirmed chan struct{}
 	samples   samples
+	inputs    inputs
 
 	mu     sync.Mutex
 	status status

@@ -115,6 +115,19 @@ paths:
         "202": {$ref: "#/components/responses/Status"}
         "400": {$ref: "#/components/responses/Error"}
         "404": {$ref: "#/components/responses/Error"}
+  /v1/jobs/{id}/input:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: input
+      summary: Answer a frame that asks for a piece of a from_client table
+      parameters:
+        - {name: request, in: query, required: true, schema: {type: integer}, description: The number in that frame}
+      requestBody:
+        content: {application/octet-stream: {schema: {description: "An Arrow stream, or nothing after the last piece"}}}
+      responses:
+        "202": {$ref: "#/components/responses/Status"}
+        "400": {$ref: "#/components/responses/Error"}
+        "404": {$ref: "#/components/responses/Error"}
   /v1/scripts:
     post:
       operationId: split
@@ -256,6 +269,7 @@ components:
         name: {type: string}
         platforms: {type: array, items: {type: string}, description: Limits the job to these of the server's}
         explain: {type: boolean, description: "Makes only the report, and with frames the columns of each table that is collected"}
+        looks: {type: boolean, description: "The job fails rather than use up a source, such as a pipe"}
         preliminary: {type: boolean, description: "The job only fills a cache for another. A Kafka group moves on when that one commits"}
         frames: {type: boolean, description: Asks for results in the form that the Python package reads}
         compares: {type: boolean, description: "With frames, asks for samples of the calls of Python functions. The job waits up to 5 seconds for a verdict"}
@@ -294,12 +308,14 @@ components:
             to_text and wayang_pair format elements. A plan has at least one collect or write.
           enum:
             [aggregate_by_key, cache, cartesian, co_group, collect, connected_components, count, distinct, filter, flat_map, from_arrow,
-             from_pickles, group_all, group_by_key, hint, intersect, join, left_join, limit, loop_state, map, map_batches, map_groups,
+             from_client, from_pickles, group_all, group_by_key, hint, intersect, join, left_join, limit, loop_state, map, map_batches, map_groups,
              map_partitions, page_rank, read, reduce, reduce_by_key, reduce_pairs, repartition, repeat, repeat_until, sample,
              sample_fraction, score, select, sort, sql, statement, to_table, to_text, train, union, wayang_pair, where, write,
              write_statement, zip_with_id]
         inputs: {type: array, items: {type: integer}, description: "Positions of earlier operators, from 0"}
         at: {type: string, description: "Where the call is, for errors and reports"}
+        method: {type: string, description: What errors call the operator}
+        rows: {type: integer, description: "Those of from_client, whose n counts its pieces. Both are 0 for a stream"}
         signature: {type: string, description: Stands for the functions in the history of runs}
         functions: {type: array, items: {$ref: "#/components/schemas/Pickle"}}
         broadcasts:
@@ -326,7 +342,7 @@ components:
         whole: {type: boolean, description: Has a named job read this source whole in each batch}
         cursor: {type: string, description: The column by which a named job follows a database's table}
         options: {type: object, additionalProperties: {$ref: "#/components/schemas/Value"}, description: "Those of a format, a trainer or page_rank"}
-        data: {type: string, contentEncoding: base64, description: "An Arrow stream for from_arrow, one with the schema for to_table and map_batches, or the parts of from_pickles"}
+        data: {type: string, contentEncoding: base64, description: "An Arrow stream for from_arrow, one with the schema for from_client, to_table and map_batches, or the parts of from_pickles"}
         sql: {type: string, description: "The query of sql, the condition of where, or a statement that starts in line n of its script"}
         storedViews: {type: object, additionalProperties: {type: string}, description: Those that /v1/scripts has last given}
         views: {type: array, items: {type: string}, description: The names of a query's inputs}

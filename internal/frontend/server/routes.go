@@ -87,6 +87,7 @@ func (s *Server) handlers() map[string]http.Handler {
 			return reply(w, http.StatusAccepted, j.current())
 		}),
 		"POST /v1/jobs/{id}/verdict": s.ofJob(takeVerdict),
+		"POST /v1/jobs/{id}/input":   s.ofJob(s.takeInput),
 		"GET /v1/jobs/{id}/results":  s.ofJob(sendResults),
 		"GET /v1/jobs/{id}/report":   s.ofJob(sendReport),
 		"DELETE /v1/caches/{name}": handler(func(w http.ResponseWriter, r *http.Request) error {

@@ -159,6 +159,7 @@ func (s *Server) start(name string, frames bool, plan planner) (*job, error) {
 		cancel(nil)
 		s.retire(j)
 		j.samples.end()
+		j.inputs.end()
 		close(j.results)
 	})
 	return j, nil

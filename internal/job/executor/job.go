@@ -31,6 +31,8 @@ type Request struct {
 	Platforms []string
 	// Preliminary says that the job only prepares another, by filling caches. It moves no bookmark.
 	Preliminary bool
+	// Looks becomes that of the step.Job.
+	Looks bool
 	// Watch, if set, gets this job's reports: while it runs, and last when it has ended.
 	Watch func(*report.Report)
 	// OnBatch, if set, gets the last report of each batch of a named job. OnOutage is told when it waits to try again.
@@ -264,6 +266,7 @@ func (j *job) with(parent context.Context, request Request, then func(context.Co
 	defer leave()
 	j.shared = j.newStepJob()
 	j.shared.Host, j.shared.Surveyed = request.Host, j.surveyed
+	j.shared.Looks = request.Looks
 	defer j.shared.Close()
 	defer j.endShipping(ctx)
 	err = errors.Join(request.Err, ctx.Err())

@@ -140,6 +140,7 @@ func (j *job) describe(o *plan.Operator, times map[*step.Meter]time.Duration) re
 		Detail:       o.Profile.Detail,
 		Platform:     placement.Platform,
 		Rows:         meter.Rows.Load(),
+		Taken:        meter.Taken.Load(),
 		RowsLow:      saturated(first.Low * o.PlannedRuns()),
 		RowsHigh:     saturated(first.High * o.PlannedRuns()),
 		Time:         times[meter],
@@ -149,6 +150,7 @@ func (j *job) describe(o *plan.Operator, times map[*step.Meter]time.Duration) re
 		Elsewhere:    alternatives(placement.Elsewhere),
 		Counters:     byName(meter.Counters()),
 	}
+	describeParts(&described, meter.PartTimes())
 	described.SQL = *cmp.Or(meter.SQL.Load(), &placement.SQL)
 	if j.started.IsZero() || meter.Uncounted.Load() {
 		described.Rows = -1

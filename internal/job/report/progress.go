@@ -15,8 +15,8 @@ import (
 type ProgressLine struct {
 	Terminal io.Writer
 
-	rows   []int64
-	active int // the operator that last gave rows
+	counts []int64
+	active int // the operator that last took or gave rows
 	shown  bool
 }
 
@@ -25,12 +25,12 @@ const quietTime = time.Second
 
 // Update draws the line anew.
 func (p *ProgressLine) Update(r *Report) {
-	p.rows = slices.Grow(p.rows, len(r.Operators))[:len(r.Operators)]
+	p.counts = slices.Grow(p.counts, len(r.Operators))[:len(r.Operators)]
 	var read, spilled int64
 	for i, o := range r.Operators {
 		read, spilled = read+o.ReadBytes, spilled+o.SpilledBytes
-		if o.Rows != p.rows[i] {
-			p.active, p.rows[i] = i, o.Rows
+		if count := o.Rows + o.Taken; count != p.counts[i] {
+			p.active, p.counts[i] = i, count
 		}
 	}
 	if r.Elapsed < quietTime || len(r.Operators) == 0 {
@@ -43,9 +43,8 @@ func (p *ProgressLine) Update(r *Report) {
 	if spilled > 0 {
 		parts = append(parts, humanize.IBytes(uint64(spilled))+" spilled")
 	}
-	if o := r.Operators[p.active]; o.Rows > 0 {
-		rows := fmt.Sprintf("%s rows from %s at %s", humanize.Comma(o.Rows), printable(o.Name), o.Line)
-		parts = append(parts, strings.TrimSuffix(rows, " at "))
+	if rows := rowsOf(r.Operators[p.active]); rows != "" {
+		parts = append(parts, rows)
 	}
 	if r.Job != "" {
 		parts[0] = printable(r.Job) + ": " + parts[0]
@@ -53,6 +52,21 @@ func (p *ProgressLine) Update(r *Report) {
 	// With wrapping off, the line stays one line on a narrow terminal.
 	fmt.Fprintf(p.Terminal, "\r\x1b[?7l%s\x1b[K\x1b[?7h\r", strings.Join(parts, ", "))
 	p.shown = true
+}
+
+// rowsOf says how far an operator has come. A source runs ahead of a slow function, and a function that reduces gives
+// nothing until its end. So only what a function has taken tells its progress.
+func rowsOf(o Operator) string {
+	count, direction := o.Rows, "from"
+	if o.Taken > 0 {
+		count, direction = o.Taken, "into"
+	}
+	if count <= 0 {
+		return ""
+	}
+	rows := english.PluralWord(int(count), "row", "")
+	text := fmt.Sprintf("%s %s %s %s at %s", humanize.Comma(count), rows, direction, printable(o.Name), o.Line)
+	return strings.TrimSuffix(text, " at ")
 }
 
 // Clear removes the line.

@@ -6,6 +6,18 @@ import (
 	"time"
 )
 
+func TestProgressFollowsASlowFunction(t *testing.T) {
+	var terminal strings.Builder
+	line := ProgressLine{Terminal: &terminal}
+	r := &Report{Elapsed: time.Minute, Operators: []Operator{{Name: "Read", Rows: 9000}, {Name: "slow", Line: "x.py:2"}}}
+	line.Update(r)
+	r.Operators[1].Taken = 1
+	line.Update(r)
+	if !strings.Contains(terminal.String(), "1 row into slow at x.py:2") {
+		t.Errorf("drew %q", &terminal)
+	}
+}
+
 func TestProgressShowsOnlyLongJobs(t *testing.T) {
 	var terminal strings.Builder
 	line := ProgressLine{Terminal: &terminal}

@@ -43,6 +43,8 @@ type Operator struct {
 	Name, Platform string
 	// Rows is the actual number of elements out: -1 before a run, or where the engine does not say.
 	Rows int64
+	// Taken is the number of elements that its Python functions have begun on.
+	Taken int64 `json:",omitempty"`
 	// Kind is the call that made the operator, such as "Map", and Line its file and line.
 	Kind, Line string
 	// Detail says, for instance, which URL is read.

@@ -27,7 +27,17 @@ SPECIAL = frozenset({uuid.UUID, Interval, pa.MonthDayNano, infinity.InfiniteDate
 
 def plain(value: Any) -> Any:
     """Return a copy in which all that has named parts is a dict."""
-    if type(value) in ATOMS:
+    # Most values are of these three kinds, and a call for each atom would cost more than all the rest.
+    kind = type(value)
+    if kind is dict:
+        copied = value.copy()
+        for name, part in value.items():
+            if type(part) not in ATOMS:
+                copied[name] = plain(part)
+        return copied
+    if kind is list:
+        return [part if type(part) in ATOMS else plain(part) for part in value]
+    if kind in ATOMS:
         return value
     if isinstance(value, Mapping):
         return {name: plain(part) for name, part in value.items()}
@@ -50,6 +60,9 @@ def column(name: str, values: Any, t: pa.DataType | None = None) -> pa.Array:
             return values
         if pa.types.is_interval(t) or isinstance(t, pa.BaseExtensionType):
             return _from_list(python_values.of(values), t)  # pyarrow has few casts to these
+        # Polars has such dictionaries, which pyarrow cannot decode.
+        if pa.types.is_dictionary(values.type) and pa.types.is_string_view(values.type.value_type):
+            values = values.cast(pa.dictionary(values.type.index_type, pa.string()))
         return values.cast(t)
     except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
         raise ValueError(f"column {name!r}{f' of type {t}' if t else ''}: {error}") from None
@@ -72,10 +85,16 @@ def _from_list(values: list[Any], t: pa.DataType | None) -> pa.Array:
             array = pa.array([_stored(value, t) for value in values], _storage(t)).cast(t)
     # pyarrow drops a fraction, a time of day, a zone or a field without a word.
     if kinds - {int, str, bytes, bool} and not pa.types.is_floating(array.type):
-        for given, kept in zip(values, python_values.of(array)):
-            if not _is_whole(given, kept):
-                raise ValueError(f"{given!r:.80} would become {kept!r:.80}")
+        _check_whole(values, python_values.of(array))
     return array
+
+
+def _check_whole(values: list[Any], stored: list[Any]) -> None:
+    if values == stored:
+        return
+    for given, kept in zip(values, stored):
+        if not _is_whole(given, kept):
+            raise ValueError(f"{given!r:.80} would become {kept!r:.80}")
 
 
 def _type_of(values: list[Any], kinds: set[type]) -> pa.DataType:

@@ -8,7 +8,10 @@ from typing import Any, ClassVar
 
 
 class Row(tuple[Any, ...]):
-    """A tuple whose values also have names: row["city"], row.city and row[0]. dict(row) works too."""
+    """A tuple whose values also have names: row["city"], row.city and row[0]. dict(row) works too.
+
+    As for a dict, "city" in row asks for a column. Anything but a string is looked for among the values.
+    """
 
     __slots__ = ()
     _fields: tuple[str, ...] = ()
@@ -20,10 +23,18 @@ class Row(tuple[Any, ...]):
 
     def __getitem__(self, column: Any) -> Any:
         if isinstance(column, str):
-            if column not in self._positions:
-                raise KeyError(self._lacks(column))
-            column = self._positions[column]
+            try:
+                column = self._positions[column]
+            except KeyError:
+                raise KeyError(self._lacks(column)) from None
         return tuple.__getitem__(self, column)
+
+    def __contains__(self, item: object) -> bool:
+        return item in self._positions if isinstance(item, str) else tuple.__contains__(self, item)
+
+    def get(self, column: str, default: Any = None) -> Any:
+        """Return the value of a column, or the default if there is no such column."""
+        return self[column] if column in self._positions else default
 
     def __getattr__(self, column: str) -> Any:
         raise AttributeError(self._lacks(column))

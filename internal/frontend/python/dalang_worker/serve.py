@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import base64
 import faulthandler
+import gc
 import json
 import os
 import pickle
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -30,8 +32,12 @@ from . import (
     steps,
     streams,
     wire,
+    work,
     writes,
 )
+
+# A batch of nested rows has thousands of objects. At the usual 700, the garbage collector would visit them all.
+_YOUNG_OBJECTS = 20_000
 
 
 class Program:
@@ -62,12 +68,12 @@ class Program:
         if self.watch:
             self.watch.check()
 
-    def run(self, frames: Iterator[tuple[bytes, bytes]], memory: int) -> Iterator[tuple[bytes, bytes]]:
-        batches: Iterable[Iterable[Any]] = (_arrivals(*frame) for frame in frames)
+    def run(
+        self, frames: Iterator[tuple[bytes, bytes]], memory: int, profiler: work.Profiler
+    ) -> Iterator[tuple[bytes, bytes]]:
+        batches: Iterable[Iterable[Any]] = (profiler.counting(_arrivals(*frame)) for frame in frames)
         if self.steps and self.steps[0].kind in ("map_batches", "call_by_row", "call_by_batch"):
-            from . import tables
-
-            batches = ([tables.decode(payload)] for _, payload in frames)
+            batches = ([_table_in(payload, profiler)] for _, payload in frames)
         for first, fused in self.runs:
             if fused:
                 batches = _in_runs(fused(batches, memory))
@@ -81,6 +87,14 @@ def _arrivals(kind: bytes, payload: bytes) -> Iterable[Any]:
     return elements if kind in (wire.LINES, wire.ARROW) else caches.note_arrivals(elements, payload)
 
 
+def _table_in(payload: bytes, profiler: work.Profiler) -> Any:
+    from . import tables
+
+    table = tables.decode(payload)
+    profiler.count_rows(table.num_rows)
+    return table
+
+
 def _in_runs(elements: Iterator[Any]) -> Iterator[Iterable[Any]]:
     """Cut elements into lazy batches, between which a later step can look at its memory."""
     for first in elements:
@@ -92,17 +106,23 @@ class Worker:
         self.host, self.out = host, os.fdopen(4, "wb")
         self.programs: dict[str, Program] = {}
         self.side_values: dict[str, Any] = {}
+        self.sending = threading.Lock()
+        self.profiler = work.Profiler(lambda message: self.send(wire.WORK, message))
+
+    def send(self, kind: bytes, payload: bytes = b"") -> None:
+        with self.sending:
+            wire.write(self.out, kind, payload)
 
     def pull(self) -> Iterator[tuple[bytes, bytes]]:
         while True:
-            wire.write(self.out, wire.PULL)
+            self.send(wire.PULL)
             frame = wire.read(self.host)
             if frame[0] == wire.END:
                 return
             yield frame
 
     def ask(self, sample: bytes) -> bytes:
-        wire.write(self.out, wire.SAMPLE, sample)
+        self.send(wire.SAMPLE, sample)
         return wire.read(self.host)[1]
 
     def run(self, task: dict[str, Any]) -> counters.Tally:
@@ -139,11 +159,11 @@ class Worker:
         counters.tally = counters.Tally(program.steps[-1].call if program.steps else 0)
         counters.refusing = not task["place"]
         program.sampler = program.sampler or comparing.Sampler(program.steps if task["compares"] else [], self.ask)
-        with program.sampler.recording():
-            for frame in program.run(self.pull(), task["memory"]):
+        with program.sampler.recording(), self.profiler.task(program.steps):
+            for frame in program.run(self.pull(), task["memory"], self.profiler):
                 program.check()  # now, since the engine may have enough before the task has ended
                 program.sampler.check(ends_task=False)
-                wire.write(self.out, *frame)
+                self.send(*frame)
             program.check()
             program.sampler.check(ends_task=True)
         return counters.tally
@@ -193,7 +213,8 @@ def _client_main(classes: dict[str, str]) -> ModuleType:
 
 
 def serve(host: IO[bytes], classes: dict[str, str]) -> None:
-    faulthandler.enable()
+    faulthandler.enable(all_threads=False)
+    gc.set_threshold(_YOUNG_OBJECTS)
     for descriptor in (3, 4):
         os.set_inheritable(descriptor, False)
     sys.modules["dalang_worker.boot"], sys.modules["__main__"] = sys.modules["__main__"], _client_main(classes)
@@ -211,4 +232,4 @@ def serve(host: IO[bytes], classes: dict[str, str]) -> None:
                 last = wire.FAILED, _describe(settings.refusal or error).encode(errors="backslashreplace")
             with suppress(OSError):
                 printing.flush()
-            wire.write(worker.out, *last)
+            worker.send(*last)

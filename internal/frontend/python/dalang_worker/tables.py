@@ -6,6 +6,7 @@ import datetime
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -15,6 +16,7 @@ from .row import Row, class_of
 
 # The engine needs the labels of an enum in a schema, where Arrow has none. So its field lists them under this key.
 _LABELS = b"dalang.labels"
+_ROWS_AT_ONCE = 512
 
 
 def decode(payload: bytes) -> pa.Table:
@@ -28,9 +30,11 @@ def encode(table: pa.Table) -> bytes:
     return bytes(sink.getvalue().to_pybytes())
 
 
-def rows(table: pa.Table) -> Iterable[Row]:
-    columns = [values.of(column) for column in table.columns]
-    return map(class_of(tuple(table.column_names)), zip(*columns))
+def rows(table: pa.Table | pa.RecordBatch) -> Iterable[Row]:
+    """Convert a few rows at a time, so that their objects are gone before the garbage collector would visit them."""
+    runs = (table.slice(start, _ROWS_AT_ONCE) for start in range(0, table.num_rows, _ROWS_AT_ONCE))
+    tuples = chain.from_iterable(zip(*map(values.of, run.columns)) for run in runs)
+    return map(class_of(tuple(table.column_names)), tuples)
 
 
 def to_pandas(table: pa.Table) -> Any:
@@ -96,7 +100,7 @@ def _field_of(name: str, column: pa.Array | pa.ChunkedArray) -> pa.Field:
     if pa.types.is_dictionary(column.type) and column.type.ordered and t == pa.string():
         chunks = getattr(column, "chunks", [column])
         if chunks and all(chunk.dictionary.equals(chunks[0].dictionary) for chunk in chunks):
-            labels = json.dumps(chunks[0].dictionary.drop_null().to_pylist()).encode()
+            labels = json.dumps([x for x in chunks[0].dictionary.to_pylist() if x is not None]).encode()
     return _labelled(name, t, labels)
 
 
@@ -154,8 +158,6 @@ def _from_pandas(frame: Any) -> pa.Table:
 
 
 def _named_values(element: Any, names: Sequence[str] | None) -> dict[str, Any]:
-    if type(element) is dict and cells.ATOMS.issuperset(map(type, element.values())):
-        return dict(element)
     if isinstance(parts := cells.plain(element), dict):
         return parts
     parts = parts if isinstance(parts, list) else [parts]
@@ -196,21 +198,21 @@ def _pieces(elements: Iterable[Any], names: Sequence[str] | None) -> Iterator[tu
 
     def flush() -> Iterator[tuple[int, dict[str, Any]]]:
         if waiting:
-            columns = {name: None for row in waiting for name in row}
+            columns = dict.fromkeys(chain.from_iterable(waiting))
             yield len(waiting), {name: [row.get(name) for row in waiting] for name in columns}
             waiting.clear()
 
     size = 16
     for element in elements:
-        if (table := as_table(element)) is not None:
+        table = None if type(element) is dict else as_table(element)
+        if table is not None:
             yield from flush()
-            if len(set(table.column_names)) < table.num_columns:
-                raise ValueError(f"two of the columns {', '.join(table.column_names)} have one name")
+            _check_distinct(table.column_names)
             yield table.num_rows, dict(zip(table.column_names, table.columns))
             continue
         waiting.append(_named_values(element, names))
         if len(waiting) == size:
-            size = min(2 * size, 4096)
+            size = min(2 * size, 2048)
             yield from flush()
     yield from flush()
 
@@ -256,11 +258,22 @@ def _common_field(fields: list[pa.Field]) -> pa.Field:
     return _labelled(common.name, common.type, labels.pop() if len(labels) == 1 else None)
 
 
-def convert(table: pa.Table) -> pa.Table:
-    """Return the table in types that the engine has. No value is rounded or cut."""
+def schema_of(table: pa.Table) -> pa.Schema:
+    """Return the schema that the engine gives a table."""
     if not table.num_columns:
         raise ValueError("a table needs a column")
-    return next(conform([table], pa.schema([*map(_field_of, table.column_names, table.columns)])))
+    _check_distinct(table.column_names)
+    return pa.schema([*map(_field_of, table.column_names, table.columns)])
+
+
+def _check_distinct(names: Sequence[str]) -> None:
+    if len(set(names)) < len(names):
+        raise ValueError(f"two of the columns {', '.join(names)} have one name")
+
+
+def convert(table: pa.Table) -> pa.Table:
+    """Return the table in types that the engine has. No value is rounded or cut."""
+    return next(conform([table], schema_of(table)))
 
 
 def conform(elements: Iterable[Any], schema: pa.Schema) -> Iterator[pa.Table]:

@@ -24,12 +24,16 @@ def has(t: pa.DataType, test: Callable[[pa.DataType], bool]) -> bool:
 def of(array: pa.Array | pa.ChunkedArray) -> list[Any]:
     """Return the values of a column."""
     t = array.type
-    if not has(t, pa.types.is_temporal):
-        return list(array.to_pylist(maps_as_pydicts="strict"))
+    # With its option for maps as dicts, pyarrow takes five times as long, so maps are made here too.
+    if not has(t, lambda part: pa.types.is_temporal(part) or pa.types.is_map(part)):
+        return list(array.to_pylist())
     if isinstance(array, pa.ChunkedArray):
         return [value for chunk in array.chunks for value in of(chunk)]
     if pa.types.is_nested(t):
-        return [value if is_valid else None for value, is_valid in zip(_nested(array), array.is_valid().to_pylist())]
+        found = _nested(array)
+        if not array.null_count:
+            return found
+        return [value if is_valid else None for value, is_valid in zip(found, array.is_valid().to_pylist())]
     if pa.types.is_interval(t):
         return [*map(_interval, array.to_pylist())]
     if getattr(t, "unit", None) == "ns":
@@ -46,11 +50,18 @@ def _nested(array: pa.Array) -> list[Any]:
         return [dict(zip(names, fields)) for fields in zip(*map(of, array.flatten()))]
     offsets = array.offsets.to_pylist()
     first = offsets[0]
-    elements = of(array.values.slice(first, offsets[-1] - first))
+    inner = array.values.slice(first, offsets[-1] - first)
+    is_map = pa.types.is_map(array.type)
+    elements = list(zip(*map(of, inner.flatten()))) if is_map else of(inner)
     lists = [elements[start - first : end - first] for start, end in zip(offsets, offsets[1:])]
-    if pa.types.is_map(array.type):
-        return [dict(entry.values() for entry in entries) for entries in lists]
-    return lists
+    return [*map(_dict_of, lists)] if is_map else lists
+
+
+def _dict_of(entries: list[tuple[Any, Any]]) -> dict[Any, Any]:
+    found = dict(entries)
+    if len(found) < len(entries):
+        raise ValueError(f"a key is repeated in the map {entries!r:.80}")
+    return found
 
 
 def _interval(value: Any) -> Any:

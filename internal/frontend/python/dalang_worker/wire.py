@@ -10,7 +10,7 @@ from typing import IO, Any
 
 LINES, GROUPS, ARROW, PARTS = b"L", b"G", b"A", b"B"
 PULL, END, FAILED, OUTPUT, CONFIRM, BATCH = b"P", b"Z", b"X", b"O", b"C", b"N"
-SAMPLE = b"S"
+SAMPLE, INPUT, WORK = b"S", b"I", b"W"
 
 # The last protocol whose pickles can be joined, as the engine does to make lists and tuples.
 PROTOCOL = 3
