@@ -97,7 +97,7 @@ test soak: export SPARK_LAUNCHER_OPTS := $(QUICK_JVM)
 FUZZTIME ?= 5s
 
 .PHONY: demo build wheel dist wheel-installed api jars check test compiled clusters unraced race emulated python pytest pytest-install \
-	soak soak-race soak-engines soak-random soak-builds spare lint lint-go fuzz bench clean
+	soak soak-race soak-engines soak-random soak-builds soak-ibis spare lint lint-go fuzz bench clean
 
 demo: need-go need-gcc need-g++
 	go run ./examples/federated
@@ -173,7 +173,10 @@ emulated: $(EMULATOR)/installed
 
 # What make test only samples.
 soak: need-go need-gcc need-g++ need-java $(PYTHON_READY) $(ENGINES) $(OLD_ENGINES) $(DATABASES) $(STORES) $(KAFKA) $(APICURIO) $(DELTA)
-	$(MAKE) --jobs 2 --keep-going --output-sync=line soak-race soak-engines soak-random soak-builds
+	$(MAKE) --jobs 2 --keep-going --output-sync=line soak-race soak-engines soak-random soak-builds soak-ibis
+
+soak-ibis: wheel-installed $(POSTGRES)/installed
+	$(PYTHON) python/tests/ibis_suite/compare.py
 
 soak-race:
 	$(RACE) -run '^TestSpark$$/^(Conformance|DeadWorker|CancelStopsWorkers)$$' $(CLUSTERS)
