@@ -41,7 +41,7 @@ func (l location) locateWith(ctx context.Context, settings storage.Settings) (f 
 
 // child takes a path without escapes.
 func (f folder) child(path string) storage.File {
-	return storage.File{URL: f.URL + path, Access: f.Access}
+	return storage.File{URL: f.URL + path, Access: f.Access, Within: f.Within}
 }
 
 // identity is equal for the spellings of one folder.

@@ -90,7 +90,9 @@ func (l location) connect(ctx context.Context, job *step.Job) (h handle, err err
 	if len(parts) < 2 || strings.Contains("."+l.name+".", "..") {
 		return h, fmt.Errorf("a table is named by its namespace, a dot and its own name, unlike %q", l.name)
 	}
-	h.catalog, err = c.connect(ctx, h.own, identifier{parts[:len(parts)-1], parts[len(parts)-1]})
+	ofCatalog := h.own
+	ofCatalog.Confinement = nil // it is the catalog that names the file of metadata
+	h.catalog, err = c.connect(ctx, ofCatalog, identifier{parts[:len(parts)-1], parts[len(parts)-1]})
 	return h, err
 }
 

@@ -52,7 +52,16 @@ func (l location) openVersion(ctx context.Context, job *step.Job) (*version, err
 		return nil, err
 	}
 	noteSighting(job, m, l.isFile())
-	return l.versionOf(ctx, job.Stores.WithCredentials(l.credentials), m)
+	own := job.Stores.WithCredentials(l.credentials)
+	if !l.isFile() {
+		own.Confinement = own.Confinement.With(m.vouchedFolders()...)
+	}
+	return l.versionOf(ctx, own, m)
+}
+
+// vouchedFolders has those in which the table's writers put files. A catalog vouches for these, and for no other path.
+func (m *metadata) vouchedFolders() []string {
+	return []string{plain(m.Location), plain(m.Properties["write.data.path"]), plain(m.Properties["write.metadata.path"])}
 }
 
 func (l location) load(ctx context.Context, job *step.Job) (*metadata, error) {

@@ -12,6 +12,8 @@ import (
 
 // A pool is one job's connections to one database.
 type pool struct {
+	// isConfined hides the internal tables, some of which hold passwords or show the server's files.
+	isConfined bool
 	*database
 	// job ends with the whole job, where the context of a task may end sooner.
 	job context.Context
@@ -42,7 +44,7 @@ func (db *database) pool(ctx context.Context, job *step.Job) *pool {
 		key = db.place // or its readers and writers would wait for each other
 	}
 	return step.ForJob(job, key, func(scope *step.Scope) *pool {
-		p := &pool{database: db, job: ctx}
+		p := &pool{database: db, job: ctx, isConfined: job.Stores.Confinement != nil}
 		scope.Defer(func() {
 			p.closeReaders()
 			if p.writer != nil {
@@ -105,6 +107,9 @@ func (p *pool) inspect(ctx context.Context, queries func(Conn) error) (err error
 		*p.facts, err = SelectOne[Facts](ctx, p.holder, p.Facts)
 		if err == nil {
 			p.names, err = Select[Name](ctx, p.holder, p.Tables)
+		}
+		if p.isConfined {
+			p.names = slices.DeleteFunc(p.names, p.isInternal)
 		}
 	}
 	if err == nil {

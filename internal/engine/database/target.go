@@ -277,7 +277,7 @@ func (db *database) ListTables(ctx context.Context, job *step.Job) (names []stri
 	err := p.inspect(ctx, func(Conn) error { return nil })
 	for _, name := range p.names {
 		switch {
-		case slices.Contains(db.OwnSchemas, name.Schema) || name.Name == positionsTable || name.Name == stateTable:
+		case db.isInternal(name):
 		case name.Visible:
 			names = append(names, name.Name)
 		default:
@@ -285,4 +285,9 @@ func (db *database) ListTables(ctx context.Context, job *step.Job) (names []stri
 		}
 	}
 	return names, err
+}
+
+// isInternal reports whether a table belongs to the system or to dalang, and not to the user.
+func (db *database) isInternal(name Name) bool {
+	return slices.Contains(db.OwnSchemas, name.Schema) || name.Name == positionsTable || name.Name == stateTable
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/dalang/dalang/internal/job/report"
 	"github.com/dalang/dalang/internal/plan"
 	"github.com/dalang/dalang/internal/relational/expand"
+	"github.com/dalang/dalang/internal/system/storage"
 )
 
 // A Request is a job to run or explain.
@@ -40,6 +41,10 @@ type Request struct {
 	OnOutage func(failure error, pause time.Duration)
 	// Host becomes that of the step.Job.
 	Host any
+	// Confinement, if set, has the only files that the job can reach. It writes none.
+	Confinement *storage.Confinement
+	// Zone, if set, is the time zone of its queries, in place of the session's.
+	Zone *time.Location
 }
 
 type job struct {
@@ -267,6 +272,12 @@ func (j *job) with(parent context.Context, request Request, then func(context.Co
 	j.shared = j.newStepJob()
 	j.shared.Host, j.shared.Surveyed = request.Host, j.surveyed
 	j.shared.Looks = request.Looks
+	j.shared.Stores.Confinement = request.Confinement
+	if request.Zone == time.UTC {
+		j.shared.Zone = nil
+	} else if request.Zone != nil {
+		j.shared.Zone = request.Zone
+	}
 	defer j.shared.Close()
 	defer j.endShipping(ctx)
 	err = errors.Join(request.Err, ctx.Err())
@@ -296,6 +307,7 @@ func (j *job) plan(ctx context.Context, request Request) error {
 	pinCaches(g)
 	j.past = j.history.NewJob()
 	j.options = j.optimizer
+	j.options.Zone = j.shared.Zone
 	j.options.Recall = j.past.Recall
 	j.options.Checker = j.shipper
 	j.options.Rules.Corrections = j.reordered.corrections

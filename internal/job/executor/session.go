@@ -151,6 +151,9 @@ func parseZone(name string) (*time.Location, bool) {
 	return zone.Location(), err == nil && (zone == nil || strings.Contains(name, "/"))
 }
 
+// Zone returns that of dalang.timezone.
+func (s *Session) Zone() *time.Location { return cmp.Or(s.optimizer.Zone, time.UTC) }
+
 func stateFolder(settings *config.Settings) string {
 	folder := "off"
 	if caches, err := os.UserCacheDir(); err == nil {

@@ -17,9 +17,12 @@ import (
 )
 
 // localStore is the disk of the process that uses it.
-type localStore struct{}
+type localStore struct {
+	// confinement, if set, keeps a listing from following a link to the outside.
+	confinement *Confinement
+}
 
-func (localStore) List(ctx context.Context, url string) (Listing, error) {
+func (s localStore) List(ctx context.Context, url string) (Listing, error) {
 	path, err := localPath(url)
 	if err != nil {
 		return Listing{}, err
@@ -58,7 +61,7 @@ func (localStore) List(ctx context.Context, url string) (Listing, error) {
 		if err != nil {
 			return Listing{}, err
 		}
-		files, err = appendFiles(ctx, files, match, nil)
+		files, err = s.appendFiles(ctx, files, match, nil)
 		if err != nil {
 			return Listing{}, err
 		}
@@ -111,7 +114,10 @@ func glob(pattern string) (base string, matches []string, err error) {
 
 // appendFiles adds the file at path, or the visible files below it. Links are
 // followed, except one that leads back to a folder above.
-func appendFiles(ctx context.Context, files []File, path string, above []fs.FileInfo) ([]File, error) {
+func (s localStore) appendFiles(ctx context.Context, files []File, path string, above []fs.FileInfo) ([]File, error) {
+	if err := s.confinement.checkWay(path); err != nil {
+		return nil, err
+	}
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
@@ -138,7 +144,7 @@ func appendFiles(ctx context.Context, files []File, path string, above []fs.File
 		if hidden(entry.Name(), !entry.Type().IsRegular()) {
 			continue
 		}
-		more, err := appendFiles(ctx, files, filepath.Join(path, entry.Name()), append(above, info))
+		more, err := s.appendFiles(ctx, files, filepath.Join(path, entry.Name()), append(above, info))
 		if errors.Is(err, fs.ErrNotExist) && isGone(filepath.Join(path, entry.Name())) {
 			continue // it has been moved or deleted just now
 		}
@@ -171,6 +177,9 @@ func openUntilDone(ctx context.Context, f File) (*os.File, error) {
 				_ = writer.Close()
 			}
 		})()
+	}
+	if f.Within != "" {
+		return openWithin(f)
 	}
 	return os.Open(f.URL)
 }

@@ -34,6 +34,8 @@ type Settings struct {
 	// Copies is set within a job. They are made in TempDir, or if that is empty in the system's.
 	Copies  *Copies
 	TempDir string
+	// Confinement, if set, is all that can be reached.
+	Confinement *Confinement
 }
 
 // DefaultSettings returns those of a session without configuration.

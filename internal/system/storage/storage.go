@@ -27,6 +27,8 @@ type File struct {
 	Copy string
 	// Depth counts the folders between the file and the one in which it was searched for.
 	Depth int
+	// Within, if set, is the folder of a Confinement. The file is opened only if its URL leads in there.
+	Within string
 }
 
 // Access is what another process needs to reach a store. It may hold secrets, so it never prints.

@@ -48,12 +48,20 @@ func Holding(f File) (Store, error) { return For(f.URL, DefaultSettings()) }
 
 // For returns the store that holds a URL.
 func For(rawURL string, settings Settings) (Store, error) {
+	store, err := unconfined(rawURL, settings)
+	if err != nil || settings.Confinement == nil {
+		return store, err
+	}
+	return confinedStore{store, settings.Confinement}, nil
+}
+
+func unconfined(rawURL string, settings Settings) (Store, error) {
 	if rawURL == "" {
 		return nil, errors.New("the URL is empty")
 	}
 	scheme := schemeOf(rawURL)
 	if scheme == "" {
-		return localStore{}, nil
+		return localStore{settings.Confinement}, nil
 	}
 	m, exists := plugin.ForScheme(plugin.Store, scheme)
 	switch {
@@ -82,6 +90,9 @@ func noStore(scheme string) error {
 func Open(ctx context.Context, f File, expected []Span) (Reader, error) {
 	if f.Copy != "" {
 		return openCopy(ctx, f)
+	}
+	if f.Within != "" && IsRemote(f.URL) && !isWithin(f.URL, f.Within) {
+		return nil, outside(f.URL)
 	}
 	store, err := Holding(f)
 	if err != nil {
