@@ -59,5 +59,6 @@ func columnOfResult(result database.ResultColumn) database.Column {
 }
 
 func primaryKey(t *database.Table) string {
-	return "SELECT column_name FROM information_schema.statistics WHERE index_name = 'PRIMARY' AND " + own(t)
+	return "SELECT column_name FROM information_schema.statistics WHERE index_name = 'PRIMARY' AND " + own(t) +
+		" ORDER BY seq_in_index"
 }

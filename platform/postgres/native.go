@@ -76,5 +76,5 @@ func plannedRows(ctx context.Context, c database.Conn, t *database.Table) (float
 // primaryKey leaves out one that is checked only at the commit, as PostgreSQL's own GROUP BY does.
 func primaryKey(t *database.Table) string {
 	return `SELECT attname::text FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
-		WHERE contype = 'p' AND NOT condeferrable AND conrelid = ` + oidOf(t)
+		WHERE contype = 'p' AND NOT condeferrable AND conrelid = ` + oidOf(t) + ` ORDER BY array_position(conkey, attnum)`
 }

@@ -40,5 +40,5 @@ func describeQuery(ctx context.Context, c database.Conn, text string, t *databas
 }
 
 func primaryKey(t *database.Table) string {
-	return "SELECT name FROM pragma_table_info(" + dialect.Quote(t.Name.Name) + ", 'main') WHERE pk > 0"
+	return "SELECT name FROM pragma_table_info(" + dialect.Quote(t.Name.Name) + ", 'main') WHERE pk > 0 ORDER BY pk"
 }

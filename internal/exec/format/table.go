@@ -110,7 +110,7 @@ type Querier interface{ Query(text string) Source }
 
 // A Keyed is a Table that may have a primary key.
 type Keyed interface {
-	// PrimaryKey returns the positions of its columns, or none.
+	// PrimaryKey returns the positions of its columns, in the order of the key, or none.
 	PrimaryKey(ctx context.Context, job *step.Job) ([]int, error)
 }
 
