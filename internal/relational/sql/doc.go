@@ -15,6 +15,8 @@
 //	the select list     select.go, with ORDER BY and DISTINCT; sets.go has unnest, and limit.go LIMIT
 //	each expression     term.go, which looks functions up in a registry of package expr
 //
+// client.go has what differs for the statement of a SQL client, and confinement.go what a confined job may not do.
+//
 // The parser and the binder stop at the first mistake by a panic, which catch turns into an error that shows its place
 // in the text (mistake.go). So fail, refuse and check do not return if something is wrong.
 package sql

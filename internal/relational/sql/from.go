@@ -65,6 +65,11 @@ func (b *binder) from(src *source, outer, beside *scope) *scope {
 	if isScalar {
 		s.columns[0].isRow = true
 	}
+	if src.alias.name == "" && src.native == nil && strings.Contains(src.name, ".") {
+		for i := range s.columns {
+			s.columns[i].path = src.name
+		}
+	}
 	return s
 }
 
@@ -139,11 +144,13 @@ func (b *binder) named(src *source) (_ rel.Table, name string) {
 	case found != nil:
 		return b.tables[len(names)-1-found[0]].use(src.place), src.name
 	case view != "":
-		return b.storedView(view, src.place), src.name
+		return b.storedView(view, b.views[view], src.place), src.name
 	case qualified && catalog != nil:
 		locate := func() format.Source { return catalog.Table(within) }
 		withoutSchema := within[strings.LastIndex(within, ".")+1:]
 		return b.use(b.open(src, src.name, locate)), withoutSchema
+	case b.client != nil:
+		return b.clientTable(src), src.name[strings.LastIndex(src.name, ".")+1:]
 	case noFormat == nil:
 		src.fail("the name of a file takes single quotes, as in FROM '%s'", src.name)
 	case qualified:
@@ -158,6 +165,7 @@ func (b *binder) named(src *source) (_ rel.Table, name string) {
 
 // native opens shop.query('…').
 func (b *binder) native(src *source) *rel.Shared {
+	b.forbidIfConfined(src.place, "a query in a database's own SQL")
 	catalog := b.catalog(src.name, src.place)
 	text, isText := b.constant(src.native).(string)
 	if !isText {
@@ -186,7 +194,9 @@ func (b *binder) open(src *source, key string, locate func() format.Source) *rel
 func (b *binder) file(src *source, url string) *rel.Shared {
 	options := b.optionsOf(src)
 	return b.open(src, fmt.Sprintf("%q %q %#v", src.function, url, options), func() format.Source {
+		b.checkOptions(src)
 		connector := src.check(b.connectorOf(src, url, options))
+		b.checkFormat(src, connector)
 		return src.check(connector.Locate(url, options))
 	})
 }

@@ -70,6 +70,7 @@ func (b *binder) rowCount(t *term, otherwise int64) int64 {
 	if t == nil {
 		return otherwise
 	}
+	b.infer(t, table.Of(table.Int))
 	converted := t.check(expr.Convert(b.constantExpr(t), table.Of(table.Int), ""))
 	count, isGiven := t.check(expr.Evaluate(converted)).Value.(int64)
 	if !isGiven {

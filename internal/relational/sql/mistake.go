@@ -33,12 +33,6 @@ var secretPattern = regexp.MustCompile(`(?i)password\s*=>?\s*'((?:[^']|'')*)|://
 // queryPattern captures the query of a URL, which may be a signature.
 var queryPattern = regexp.MustCompile(`://[^\s'?]*\?((?:[^']|'')*)`)
 
-// mask puts a star for each byte from start up to end that text has.
-func mask(text string, start, end int) string {
-	start, end = min(max(start, 0), len(text)), min(max(end, 0), len(text))
-	return text[:start] + strings.Repeat("*", end-start) + text[end:]
-}
-
 // Error shows the line of the mistake, with a caret under its place.
 func (m mistake) Error() string {
 	const shownBefore, shownAfter = 60, 40
@@ -64,11 +58,8 @@ func (m mistake) Error() string {
 
 // maskedHalves returns the text on either side of the place, with its secrets hidden.
 func (p place) maskedHalves() (before, after string) {
-	before, after = p.source[:p.offset], p.source[p.offset:]
-	hide := func(start, end int) {
-		before = mask(before, start, end)
-		after = mask(after, start-p.offset, end-p.offset)
-	}
+	text := []byte(p.source)
+	hide := func(start, end int) { copy(text[start:], strings.Repeat("*", end-start)) }
 	for _, query := range queryPattern.FindAllStringSubmatchIndex(p.source, -1) {
 		hide(query[2], query[3])
 	}
@@ -76,7 +67,7 @@ func (p place) maskedHalves() (before, after string) {
 		// Only one of the two groups has matched, and the other is at -1.
 		hide(max(secret[2], secret[4]), max(secret[3], secret[5]))
 	}
-	return before, after
+	return string(text[:p.offset]), string(text[p.offset:])
 }
 
 func blankIfControl(r rune) rune {

@@ -96,6 +96,7 @@ type call struct {
 	inputs    []string
 	functions *expr.Registry
 	views     Views
+	client    *Client
 }
 
 // bind calls use with a binder that knows the call's names.
@@ -110,6 +111,7 @@ func (c call) bind[T any](
 	now := time.Now().In(cmp.Or(builder.Zone, time.UTC))
 	b := &binder{Builder: builder, parameters: c.parameters, now: now, firstNode: builder.Nodes()}
 	b.rows, b.inputs, b.views = map[*expr.Expr][]*expr.Expr{}, c.inputs, c.views
+	b.client = c.client
 	for i, name := range c.inputs {
 		b.tables = append(b.tables, b.namedTable(name, inputs[i]))
 	}

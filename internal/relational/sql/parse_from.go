@@ -125,7 +125,9 @@ func (p *parser) tableCall() *term {
 }
 
 // atFileFunction tells csv('a.txt') from unnest($1).
-func (p *parser) atFileFunction() bool { return isURL(p.ahead(2)) && !isBuiltInSet(p.peek().key) }
+func (p *parser) atFileFunction() bool {
+	return isURL(p.ahead(2)) && !isBuiltInSet(p.peek().key) && !p.at("range")
+}
 
 // sample reads what follows TABLESAMPLE. Both methods draw single rows, which SYSTEM is free to do.
 func (p *parser) sample() *sample {

@@ -130,7 +130,7 @@ func (p *parser) comparison() *term {
 // anyOfArray is anyOf after ANY or ALL, where a single value is a list.
 func (p *parser) anyOfArray(at place, op string, value *term) *term {
 	t := p.anyOf(at, op, value)
-	if len(t.args) != 2 || t.args[1].kind == parameterTerm {
+	if len(t.args) != 2 || t.args[1].kind == parameterTerm && !p.ofClient {
 		return t
 	}
 	list := t.args[1]
@@ -353,6 +353,8 @@ func (p *parser) primary() *term {
 	case p.atInterval():
 		return p.interval()
 	case p.at("current_date", "current_timestamp", "localtimestamp", "localtime"):
+		return newTerm(t.place, callTerm, p.take().key)
+	case p.ofClient && p.at(sessionWords...) && p.ahead(1).key != "(":
 		return newTerm(t.place, callTerm, p.take().key)
 	case p.at("?"):
 		t.fail("values are written $1, $2 and so on")

@@ -88,6 +88,8 @@ func (p *parser) castOf(value *term) *term {
 		t.typ = table.MapOf(parts[0], parts[1])
 	case p.accept("enum"):
 		t.typ = table.Type{Kind: table.Text, Enum: &table.Enum{Labels: p.enclosedList(p.fieldName)}}
+	case p.ofClient && p.atCatalogType():
+		p.catalogType(t)
 	default:
 		p.scalarType(t)
 	}

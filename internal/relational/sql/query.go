@@ -26,6 +26,10 @@ type binder struct {
 	views     Views
 	openViews []string
 	files     map[string]*rel.Shared
+	// client is set for the statement of a SQL client.
+	client *Client
+	// termTypes serves a client whose parameters are inferred.
+	termTypes map[*term]table.Type
 	// keyed has the uses of tables that may have a primary key.
 	keyed []keyedTable
 	// rows has the fields of each struct that stands for a table's whole row.

@@ -14,6 +14,8 @@ import (
 type column struct {
 	*expr.Expr
 	table string
+	// path, if set, is the whole name of a table that has no alias, such as shop.orders. It qualifies the column too.
+	path string
 	// qualified says that only its table's name reaches it, since USING has merged it with another.
 	qualified bool
 	ofStruct  bool
@@ -84,6 +86,12 @@ func (s *scope) tableNames() (names []string) {
 
 // visible lists the columns of a table, or without one those that a bare name reaches.
 func (s *scope) visible(qualifier string) []column {
+	if strings.Contains(qualifier, ".") {
+		isOfOther := func(c column) bool { return !strings.EqualFold(c.path, qualifier) }
+		if columns := slices.DeleteFunc(slices.Clone(s.columns), isOfOther); len(columns) > 0 {
+			return columns
+		}
+	}
 	tables := s.tableNames()
 	if found := table.Match(qualifier, tables); len(found) > 0 {
 		qualifier = tables[found[0]]

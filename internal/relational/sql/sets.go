@@ -49,6 +49,9 @@ func (s *scope) series(t *term) columnar.Set {
 	if args[2].Type.Kind == table.Interval || args[0].Type.Kind.IsMoment() || args[1].Type.Kind.IsMoment() {
 		return s.timeSeries(t, args, usage)
 	}
+	for _, arg := range t.args {
+		s.infer(arg, table.Of(table.Int))
+	}
 	args, common, err := expr.Unify(args...)
 	t.check(args, err)
 	if common.Kind == table.Numeric {

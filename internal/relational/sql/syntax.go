@@ -181,7 +181,7 @@ const (
 	wordTerm // true, false or null
 	// intervalTerm counts a unit, which is its text, as in INTERVAL '3' DAY.
 	intervalTerm
-	castTerm // whose text is "try" for TRY_CAST
+	castTerm // whose text is "try" for TRY_CAST, or names a macro such as regclass
 	listTerm
 	structTerm // with a name for each argument
 	fieldTerm  // text, of its argument

@@ -17,6 +17,7 @@ import (
 
 // sinkOf finds what a statement writes.
 func (b *binder) sinkOf(target *source) format.Sink {
+	b.forbidIfConfined(target.place, "writing")
 	if target.url != nil {
 		url, options := b.urlOf(target), b.optionsOf(target)
 		connector, err := b.connectorOf(target, url, options)

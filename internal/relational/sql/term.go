@@ -36,7 +36,13 @@ func (s *scope) bindAll(terms []*term) []*expr.Expr {
 }
 
 func (s *scope) bind(t *term) *expr.Expr {
-	e := expr.InZone(s.bindTerm(t), expr.ZoneOf(s.now))
+	var e *expr.Expr
+	if s.client != nil && s.client.Inferred != nil {
+		e = s.bindInferring(t)
+	} else {
+		e = s.bindTerm(t)
+	}
+	e = expr.InZone(e, expr.ZoneOf(s.now))
 	if e.IsVolatile() {
 		e = s.drawOnce(t, e)
 	}
@@ -63,6 +69,9 @@ func (s *scope) bindTerm(t *term) *expr.Expr {
 		}
 		return expr.Constant(t.text == "true")
 	case castTerm:
+		if t.text != "" && t.text != "try" {
+			return s.macro(t)
+		}
 		return s.cast(t)
 	case listTerm:
 		return t.check(expr.ListOf(s.bindAll(t.args)...))
@@ -205,6 +214,8 @@ func (s *scope) call(t *term) *expr.Expr {
 		return s.lackingKeys(t)
 	case isBuiltInSet(t.text):
 		return s.setCall(t)
+	case s.client != nil && s.client.Names.HasMacro(t.text):
+		return s.macro(t)
 	case function == nil:
 		t.fail("%w", table.NoSuch("function", t.text, append(s.Functions.Names(), generateSeries, generateSubscripts)))
 	case t.nulls != "" && (function.Window == nil || !function.Window.Picks):
@@ -308,7 +319,7 @@ func (s *scope) anyOfList(t *term) *expr.Expr {
 	for _, arg := range t.args[1:] {
 		e := s.bind(arg)
 		switch {
-		case arg.kind == parameterTerm && value.Type.Kind != table.List && e.Type.Kind == table.List:
+		case arg.kind == parameterTerm && value.Type.Kind != table.List && e.Type.Kind == table.List && e.Value != nil:
 			for _, element := range e.Value.([]any) {
 				list = append(list, parameter(element))
 			}

@@ -76,13 +76,13 @@ func (p *parser) viewRemoval() parsedStatement {
 }
 
 // storedView binds one for a place that names it.
-func (b *binder) storedView(name string, at place) (t rel.Table) {
+func (b *binder) storedView(name, text string, at place) (t rel.Table) {
 	if slices.Contains(b.openViews, name) {
 		at.fail("the view %q uses itself", name)
 	}
 	err := func() (err error) {
 		defer catch(&err)
-		p := newParser(b.views[name])
+		p := b.parserOf(text)
 		view := p.view()
 		p.finish()
 		t = b.boundView(view)
