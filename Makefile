@@ -138,7 +138,7 @@ check: lint-go
 
 # The parts run side by side, those that use one core first, so that no core idles while one waits for a server.
 test: need-go need-gcc need-g++ need-java need-javac need-mvn need-python3 need-micromamba need-apt-get need-dpkg-deb
-	$(MAKE) --jobs 5 compiled $(GOLANGCI_LINT) $(ENGINES) $(OLD_ENGINES) $(DATABASES) $(STORES) $(KAFKA) $(DELTA) $(BROWSER)/installed \
+	$(MAKE) --jobs 5 compiled $(GOLANGCI_LINT) $(ENGINES) $(OLD_ENGINES) $(DATABASES) $(STORES) $(KAFKA) $(DELTA) $(JDBC) $(BROWSER)/installed \
 		$(KUBERNETES)/installed $(ETCD)/installed $(EMULATOR)/installed
 	$(MAKE) --jobs 4 --keep-going --output-sync=line spare clusters python race unraced
 

@@ -111,6 +111,7 @@ var benchmarks = []struct {
 	{"postgres-join", postgresJoin},
 	{"postgres-copy", postgresCopy},
 	{"postgres-upsert", postgresUpsert},
+	{"sql-clients", sqlClients},
 	{"idle-folder", idleFolder},
 	{"store-latency", storeLatency},
 	{"store-columns", storeColumns},

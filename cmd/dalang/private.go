@@ -32,7 +32,7 @@ func servePrivately(c *configFlags) error {
 		_ = s.Close()
 		os.Exit(0)
 	}
-	announce := func() { _ = json.NewEncoder(control).Encode("") }
+	announce := func(*server.Server) error { return json.NewEncoder(control).Encode("") }
 	_ = serve(s, options, server.Private(control), 0, announce) // it ends when the parent does
 	return nil
 }

@@ -34,12 +34,15 @@ type serveFlags struct {
 	grace                                             time.Duration
 	private                                           bool
 	databases                                         databaseFlags
+	clients                                           sqlClientFlags
+	// identity is the certificate with its key, or nil.
+	identity *tls.Certificate
 }
 
 func serveCommand(c *configFlags) *cobra.Command {
 	var f serveFlags
 	command := &cobra.Command{
-		Use: "serve", Short: "Run the jobs that Python programs and Wayang's clients send", Args: cobra.NoArgs,
+		Use: "serve", Short: "Run the jobs of Python programs, SQL clients and Wayang's clients", Args: cobra.NoArgs,
 		Long: "Serve runs plans on the local engine, DuckDB, the databases, and Spark and Flink if they are ready.\n" +
 			"A plan is code: whoever may submit one can do all that the server's user can. By default only that\n" +
 			"user may. Others need a token, from --token-file or the variable " + tokenVariable + ".",
@@ -47,16 +50,20 @@ func serveCommand(c *configFlags) *cobra.Command {
 			if f.private {
 				return servePrivately(c)
 			}
+			if err := f.clients.checkGiven(command); err != nil {
+				return err
+			}
 			return f.run(command.Context(), c)
 		},
 	}
 	f.databases.addTo(command)
+	f.clients.addTo(command)
 	flags := command.Flags()
 	flags.StringVar(&f.address, "listen", "",
 		"listen at `HOST:PORT` (default 127.0.0.1, and dalang.api.python.port or 8080)")
 	flags.StringVar(&f.tokenFile, "token-file", "", "want the token in `FILE` with each request")
 	flags.BoolVar(&f.AnyUser, "any-user", false, "without a token, let every user of this machine run code as you")
-	flags.StringVar(&f.certificate, "tls-cert", "", "serve HTTPS with the certificate in `FILE`")
+	flags.StringVar(&f.certificate, "tls-cert", "", "serve HTTPS, and SQL clients over TLS, with the certificate in `FILE`")
 	flags.StringVar(&f.key, "tls-key", "", "the `FILE` of the certificate's key")
 	flags.IntVar(&f.Jobs, "jobs", 8, "run up to `N` jobs at once")
 	flags.IntVar(&f.Queue, "queue", 100, "let up to `N` more jobs wait")
@@ -81,16 +88,31 @@ func (f *serveFlags) check() error {
 	if f.Stall <= 0 {
 		return errors.New("--stall must be more than 0")
 	}
-	f.Token = strings.TrimSpace(os.Getenv(tokenVariable))
-	_ = os.Unsetenv(tokenVariable) // no worker needs it
-	if f.tokenFile != "" {
-		text, err := os.ReadFile(f.tokenFile)
-		f.Token = strings.TrimSpace(string(text))
-		if f.Token == "" {
-			return cmp.Or(err, fmt.Errorf("%s holds no token", f.tokenFile))
-		}
+	f.Token, err = readSecret("token", tokenVariable, f.tokenFile)
+	if err != nil || f.certificate == "" {
+		return err
 	}
+	certificate, err := tls.LoadX509KeyPair(f.certificate, f.key)
+	if err != nil {
+		return fmt.Errorf("--tls-cert and --tls-key: %w", err)
+	}
+	f.identity = &certificate
 	return nil
+}
+
+// readSecret takes that of a file, if one is given, or else that of a variable.
+func readSecret(what, variable, file string) (string, error) {
+	secret := strings.TrimSpace(os.Getenv(variable))
+	_ = os.Unsetenv(variable) // no worker needs it
+	if file == "" {
+		return secret, nil
+	}
+	text, err := os.ReadFile(file)
+	secret = strings.TrimSpace(string(text))
+	if secret == "" {
+		return "", cmp.Or(err, fmt.Errorf("%s holds no %s", file, what))
+	}
+	return secret, nil
 }
 
 func (f *serveFlags) listen() (_ net.Listener, url string, _ error) {
@@ -112,13 +134,6 @@ func (f *serveFlags) listen() (_ net.Listener, url string, _ error) {
 			return nil, "", fmt.Errorf(text, err, tokenVariable)
 		}
 	}
-	var certificate tls.Certificate
-	if f.certificate != "" {
-		certificate, err = tls.LoadX509KeyPair(f.certificate, f.key)
-		if err != nil {
-			return nil, "", fmt.Errorf("--tls-cert and --tls-key: %w", err)
-		}
-	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
 		return nil, "", failure{err}
@@ -126,7 +141,7 @@ func (f *serveFlags) listen() (_ net.Listener, url string, _ error) {
 	if f.certificate == "" {
 		return listener, "http://" + listener.Addr().String(), nil
 	}
-	secure := tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{certificate}})
+	secure := tls.NewListener(listener, &tls.Config{Certificates: []tls.Certificate{*f.identity}})
 	return secure, "https://" + listener.Addr().String(), nil
 }
 
@@ -149,13 +164,23 @@ func (f *serveFlags) run(ctx context.Context, c *configFlags) error {
 		return err
 	}
 	defer listener.Close()
+	if err := f.clients.listen(f.Token, f.identity); err != nil {
+		return err
+	}
+	defer f.clients.close()
 	s, err := c.readySession(ctx, databases, nil)
 	if err != nil {
 		return err
 	}
 	f.Logger = slog.New(slog.NewTextHandler(os.Stderr, nil))
-	announce := func() { fmt.Fprintf(os.Stderr, "serving %s at %s\n", strings.Join(s.Platforms(), ", "), url) }
-	return serve(s, f.Options, listener, f.grace, announce)
+	begin := func(jobs *server.Server) error {
+		if err := f.clients.serve(s, jobs, f.Options); err != nil {
+			return err
+		}
+		fmt.Fprintf(os.Stderr, "serving %s at %s\n", strings.Join(s.Platforms(), ", "), url)
+		return nil
+	}
+	return serve(s, f.Options, listener, f.grace, begin)
 }
 
 // readySession leaves out a cluster that is not here, unless the configuration names it.
@@ -180,9 +205,10 @@ func (c *configFlags) readySession(
 	return c.session(databases, executor.Options{}, map[string]string{platformsKey: names}, defaults)
 }
 
-// serve closes the session once a signal has come or the listener has ended.
+// serve closes the session once a signal has come or the listener has ended. It calls begin when all is ready.
 func serve(
-	s *executor.Session, options server.Options, listener net.Listener, grace time.Duration, announce func(),
+	s *executor.Session, options server.Options, listener net.Listener, grace time.Duration,
+	begin func(*server.Server) error,
 ) error {
 	const headerTime, idleTime, lastRepliesTime = 10 * time.Second, 2 * time.Minute, 2 * time.Second
 	defer python.EndWorkers()
@@ -193,8 +219,10 @@ func serve(
 	web := &http.Server{Handler: jobs, ReadHeaderTimeout: headerTime, IdleTimeout: idleTime}
 	web.ConnState = server.LimitUnsent
 	ended := make(chan error, 1)
+	if err := begin(jobs); err != nil {
+		return err
+	}
 	go func() { ended <- web.Serve(listener) }()
-	announce()
 	var err error
 	select {
 	case <-signals:

@@ -13,15 +13,29 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/jackc/pgx/v5"
 )
 
 func TestServeRefusesUnsafeCalls(t *testing.T) {
 	t.Setenv(tokenVariable, "")
+	t.Setenv(passwordVariable, "")
+	clients := func(more ...string) []string {
+		usual := []string{"--platforms", "local", "--sql-listen", "127.0.0.1:0", "--sql-password-file", file(t, "sesame")}
+		return append(usual, more...)
+	}
 	for want, args := range map[string][]string{
 		"give a token":     {"--listen", ":0"},
 		"holds no token":   {"--token-file", file(t, "\n")},
 		"tls-key":          {"--tls-cert", "x"},
 		"--max-request is": {"--max-request", "0"},
+
+		"needs a password":     {"--sql-listen", "127.0.0.1:0"},
+		"needs --sql-listen":   {"--sql-folder", "."},
+		"needs --tls-cert":     clients("--sql-listen", ":0"),
+		"--sql-max-message is": clients("--sql-max-message", "lots"),
+		"no such file":         clients("--sql-folder", "missing"),
+		"give NAME=":           clients("--sql-folder", "public=."),
 	} {
 		check(t, 2, append([]string{"serve", "--listen", "127.0.0.1:0"}, args...), want)
 	}
@@ -51,6 +65,49 @@ func TestServeOverTLSUntilASignal(t *testing.T) {
 	}
 	_ = c.Process.Signal(syscall.SIGTERM)
 	if rest, _ := io.ReadAll(messages); c.Wait() != nil {
+		t.Errorf("%v: %s", c.ProcessState, rest)
+	}
+}
+
+func TestThePasswordOfSQLClientsOpensTheirPortAlone(t *testing.T) {
+	t.Setenv(tokenVariable, "sesame")
+	t.Setenv(passwordVariable, "second")
+	dir := t.TempDir()
+	if err := os.WriteFile(dir+"/a.csv", []byte("n\n42\n"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	c := command(t, "serve", "--listen", "127.0.0.1:0", "--platforms", "local",
+		"--sql-listen", "127.0.0.1:0", "--sql-folder", "files="+dir)
+	messages, err := c.StderrPipe()
+	if err = errors.Join(err, c.Start()); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = c.Process.Kill() }()
+	lines := bufio.NewReader(messages)
+	nextAddress := func() string {
+		said, _ := lines.ReadString('\n')
+		_, address, _ := strings.Cut(strings.TrimSpace(said), "://")
+		return address
+	}
+	ofClients, ofPlans := nextAddress(), nextAddress()
+	for password, want := range map[string]int{"second": http.StatusUnauthorized, "sesame": http.StatusOK} {
+		conn, err := pgx.Connect(t.Context(), "postgres://ann:"+password+"@"+ofClients+"/dalang")
+		var n int
+		if err == nil {
+			err = conn.QueryRow(t.Context(), "SELECT n FROM files.a").Scan(&n)
+		}
+		if n != 42 {
+			t.Fatal(n, err)
+		}
+		response, err := http.Get("http://ann:" + password + "@" + ofPlans + "/v1/jobs")
+		if err != nil || response.StatusCode != want {
+			t.Fatal(response, err)
+		}
+		response.Body.Close()
+	}
+	// The connections that are still open must not keep it from ending.
+	_ = c.Process.Signal(syscall.SIGTERM)
+	if rest, _ := io.ReadAll(lines); c.Wait() != nil {
 		t.Errorf("%v: %s", c.ProcessState, rest)
 	}
 }

@@ -47,6 +47,8 @@ type Server struct {
 	builder *jsonplan.Builder
 	metrics *metrics
 	slots   *semaphore.Weighted
+	// parking has room for the guests that wait for their clients without a slot.
+	parking *semaphore.Weighted
 
 	stopping context.Context
 	stop     context.CancelCauseFunc
@@ -72,6 +74,7 @@ func New(session *executor.Session, options Options) *Server {
 		builder: jsonplan.NewBuilder(session),
 		slots:   semaphore.NewWeighted(int64(options.Jobs)),
 	}
+	s.parking = semaphore.NewWeighted(session.Budget().Total() / parkedBytes)
 	s.owner = os.Geteuid()
 	s.stopping, s.stop = context.WithCancelCause(context.Background())
 	s.metrics = newMetrics(s)
@@ -145,6 +148,11 @@ type planner func(context.Context) (*jsonplan.Plan, error)
 
 // start runs a job that has been admitted.
 func (s *Server) start(name string, frames bool, plan planner) (*job, error) {
+	return s.launch(name, frames, func(ctx context.Context, j *job) error { return s.run(ctx, j, plan) })
+}
+
+// launch lists a job, and has a goroutine run it.
+func (s *Server) launch(name string, frames bool, run func(context.Context, *job) error) (*job, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.draining {
@@ -154,7 +162,7 @@ func (s *Server) start(name string, frames bool, plan planner) (*job, error) {
 	j := newJob(name, frames, s.options.Stall, cancel)
 	s.jobs = append(s.jobs, j)
 	s.ending.Go(func() {
-		err := s.run(ctx, j, plan)
+		err := run(ctx, j)
 		j.end(err, context.Cause(ctx))
 		cancel(nil)
 		s.retire(j)
