@@ -63,7 +63,7 @@ func serveCommand(c *configFlags) *cobra.Command {
 		"listen at `HOST:PORT` (default 127.0.0.1, and dalang.api.python.port or 8080)")
 	flags.StringVar(&f.tokenFile, "token-file", "", "want the token in `FILE` with each request")
 	flags.BoolVar(&f.AnyUser, "any-user", false, "without a token, let every user of this machine run code as you")
-	flags.StringVar(&f.certificate, "tls-cert", "", "serve HTTPS, and SQL clients over TLS, with the certificate in `FILE`")
+	flags.StringVar(&f.certificate, "tls-cert", "", "serve HTTPS and SQL clients with the certificate in `FILE`")
 	flags.StringVar(&f.key, "tls-key", "", "the `FILE` of the certificate's key")
 	flags.IntVar(&f.Jobs, "jobs", 8, "run up to `N` jobs at once")
 	flags.IntVar(&f.Queue, "queue", 100, "let up to `N` more jobs wait")

@@ -53,15 +53,17 @@ func (l location) openVersion(ctx context.Context, job *step.Job) (*version, err
 	}
 	noteSighting(job, m, l.isFile())
 	own := job.Stores.WithCredentials(l.credentials)
-	if !l.isFile() {
-		own.Confinement = own.Confinement.With(m.vouchedFolders()...)
+	if !l.isFile() && m.isAtItsLocation() {
+		own.Confinement = own.Confinement.With(plain(m.Location))
 	}
 	return l.versionOf(ctx, own, m)
 }
 
-// vouchedFolders has those in which the table's writers put files. A catalog vouches for these, and for no other path.
-func (m *metadata) vouchedFolders() []string {
-	return []string{plain(m.Location), plain(m.Properties["write.data.path"]), plain(m.Properties["write.metadata.path"])}
+// isAtItsLocation reports whether the file that a catalog has named bears out the location that is written in it.
+// A confined job may then read that folder. Any other path in the metadata is only the word of whoever wrote it.
+func (m *metadata) isAtItsLocation() bool {
+	name, isWithin := strings.CutPrefix(plain(m.file), strings.TrimSuffix(plain(m.Location), "/")+"/metadata/")
+	return isWithin && !strings.Contains(name, "/")
 }
 
 func (l location) load(ctx context.Context, job *step.Job) (*metadata, error) {

@@ -63,7 +63,8 @@ func TestNoQueryComesBeforeThePassword(t *testing.T) {
 func withPostgres(t *testing.T) *fixture {
 	real := postgres(t)
 	_, err := real.Admin.Exec(`CREATE SCHEMA IF NOT EXISTS sales; CREATE TABLE IF NOT EXISTS sales.lines AS
-		SELECT 1 AS "Order", 2::int2 AS line, 9.5::numeric(9,2) AS price, '2026-01-01Z'::timestamptz AS at, '{a,b}'::text[] AS tags;
+		SELECT 1 AS "Order", 2::int2 AS line, 9.5::numeric(9,2) AS price, '2026-01-01Z'::timestamptz AS at,
+			'{a,b}'::text[] AS tags;
 		ALTER TABLE sales.lines DROP CONSTRAINT IF EXISTS lines_pkey, ADD PRIMARY KEY (line, "Order")`)
 	Must(t, err)
 	databases := map[string]string{"pg": "postgres://admin@" + real.Address + "/test"}

@@ -45,8 +45,8 @@ func TestNoQueryLeavesItsFolders(t *testing.T) {
 	} {
 		Must(t, os.Symlink(target, c.dir+"/files/"+link))
 	}
-	c.want("3 3 3 1", `SELECT (SELECT count(*) FROM 'DIR/files/people.csv'), (SELECT count(*) FROM 'file://DIR/files/p*.csv'),
-		(SELECT count(*) FROM same), (FROM csv('DIR/files/deep/own.csv', header => true))`)
+	c.want("3 3 3 1", `SELECT (SELECT count(*) FROM 'DIR/files/people.csv'),
+		(SELECT count(*) FROM 'file://DIR/files/p*.csv'), (SELECT count(*) FROM same), (FROM csv('DIR/files/deep/own.csv', header => true))`)
 	address := trap(t)
 	for _, source := range []string{
 		"'DIR/secret/hidden-name.csv'", "'DIR/secret/missing.csv'", "'DIR/secret/'", "text('DIR/shop.db')",
@@ -129,10 +129,13 @@ func TestNoTablesMetadataLeadsOutside(t *testing.T) {
 	c.wantCode(notAllowed, "FROM 'DIR/files/copy.metadata.json'")
 	// A table of the catalog has its own folder, and not its neighbor's.
 	name, other := latest("other")
-	metadata["location"], metadata["table-uuid"] = other["location"], other["table-uuid"]
-	text, _ = json.Marshal(metadata)
-	Must(t, os.WriteFile(name, text, 0o666))
-	c.wantCode(notAllowed, "FROM lake.db.other")
+	metadata["properties"] = map[string]any{"write.data.path": lake, "write.metadata.path": lake}
+	for _, location := range []any{other["location"], metadata["location"], lake} {
+		metadata["location"], metadata["table-uuid"] = location, other["table-uuid"]
+		text, _ = json.Marshal(metadata)
+		Must(t, os.WriteFile(name, text, 0o666))
+		c.wantCode(notAllowed, "FROM lake.db.other")
+	}
 
 	const commit = "files/d/_delta_log/00000000000000000000.json"
 	log, err := os.ReadFile(c.dir + "/" + commit)

@@ -12,7 +12,8 @@ import (
 	. "github.com/dalang/dalang/internal/testing/harness"
 )
 
-const endless, vast = "SELECT count(*) FROM range(1000000000000000) r(n) WHERE n % 7 = 9", "FROM range(1000000000000000)"
+const vast = "FROM range(1000000000000000)"
+const endless = "SELECT count(*) " + vast + " r(n) WHERE n % 7 = 9"
 
 func TestAQueryCanBeStopped(t *testing.T) {
 	f := serve(t, setup{})
@@ -80,6 +81,17 @@ func TestSizesHaveLimits(t *testing.T) {
 	Must(t, c.DeallocateAll(t.Context()))
 	c.want("1", long)
 	other.wantCode(limitExceeded, long+long, pgx.QueryExecModeSimpleProtocol)
+}
+
+func TestViewsCannotNestWithoutEnd(t *testing.T) {
+	c := serve(t, setup{}).connect()
+	deep := strings.Repeat("(SELECT ", 20) + "(FROM v%d)" + strings.Repeat(strings.Repeat("+1", 400)+")", 20)
+	c.do("CREATE VIEW v0 AS SELECT 1")
+	for i := range 5 {
+		c.do(fmt.Sprintf("CREATE VIEW v%d AS SELECT 1", i+1))
+		c.do(fmt.Sprintf("CREATE OR REPLACE VIEW v%d AS SELECT "+deep, i, i+1))
+	}
+	c.wantCode(limitExceeded, "FROM v0")
 }
 
 func TestAHundredClientsAtOnce(t *testing.T) {

@@ -149,7 +149,9 @@ func (c *connection) authenticate() error {
 }
 
 // ask sends a step of the login, and returns the client's answer.
-func ask[Answer pgproto3.FrontendMessage](c *connection, question pgproto3.BackendMessage, step uint32) (Answer, error) {
+func ask[Answer pgproto3.FrontendMessage](
+	c *connection, question pgproto3.BackendMessage, step uint32,
+) (Answer, error) {
 	var none Answer
 	c.send(question)
 	if err := cmp.Or(c.flush(), c.in.SetAuthType(step)); err != nil {

@@ -129,7 +129,8 @@ func compareBytes(t *testing.T, own, oracle *pgconn.PgConn, query string, format
 	describe := func(r *pgconn.Result, i int) string {
 		field := r.FieldDescriptions[i]
 		// A NaN may have any bits in its fraction.
-		value := strings.ReplaceAll(string(r.Rows[0][i]), "\x7f\xf8\x00\x00\x00\x00\x00\x01", "\x7f\xf8\x00\x00\x00\x00\x00\x00")
+		const nan = "\x7f\xf8\x00\x00\x00\x00\x00"
+		value := strings.ReplaceAll(string(r.Rows[0][i]), nan+"\x01", nan+"\x00")
 		return fmt.Sprintf("%q (%t) of %d (%d)", value, r.Rows[0][i] == nil, field.DataTypeOID, field.DataTypeSize)
 	}
 	for i, field := range want.FieldDescriptions {
@@ -256,7 +257,8 @@ func TestBadParametersAreRefused(t *testing.T) {
 	}{
 		{pgtype.Int8OID, 0, "x", invalidText}, {pgtype.Int8OID, 1, "x", invalidBinary}, {0, 0, "\xff", invalidEncoding},
 		{pgtype.Int8ArrayOID, 1, hugeArray, invalidBinary}, {pgtype.Int8ArrayOID, 0, "{{1},{2}}", notSupported},
-		{pgtype.NumericOID, 0, "NaN", invalidText}, {pgtype.PointOID, 0, "(1,2)", notSupported}, {0, 7, "", protocolViolation},
+		{pgtype.NumericOID, 0, "NaN", invalidText}, {pgtype.PointOID, 0, "(1,2)", notSupported},
+		{0, 7, "", protocolViolation},
 	} {
 		values := [][]byte{[]byte(bad.value)}
 		result := conn.ExecParams(t.Context(), "SELECT $1", values, []uint32{bad.oid}, []int16{bad.format}, nil).Read()

@@ -33,6 +33,7 @@ func (s *Server) Host(ctx context.Context, name string, work func(context.Contex
 	}
 	var failure error
 	j, err := s.launch(name, false, func(ofJob context.Context, j *job) error {
+		j.isGuest = true
 		j.client.claim()
 		defer context.AfterFunc(ctx, func() { j.cancel(context.Cause(ctx)) })()
 		guest := &Guest{server: s, job: j}

@@ -42,7 +42,9 @@ type status struct {
 type job struct {
 	id     string
 	frames bool
-	cancel context.CancelCauseFunc
+	// isGuest is only for the goroutine that runs it.
+	isGuest bool
+	cancel  context.CancelCauseFunc
 	// results closes when the job has ended.
 	results chan []byte
 	room    *semaphore.Weighted

@@ -59,7 +59,8 @@ type Server struct {
 	admitted int
 	draining bool
 	jobs     []*job // the oldest first
-	ended    []*job
+	// Guests end by the thousand, and must not push out a job whose client has yet to ask for its results.
+	ended, endedGuests []*job
 }
 
 // keptJobs is how many that have ended can still be asked about.
@@ -221,11 +222,21 @@ func (s *Server) retire(j *job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.admitted--
-	s.ended = append(s.ended, j)
-	if len(s.ended) > keptJobs {
-		s.jobs = slices.DeleteFunc(s.jobs, func(other *job) bool { return other == s.ended[0] })
-		s.ended = slices.Delete(s.ended, 0, 1)
+	if j.isGuest {
+		s.endedGuests = s.keep(s.endedGuests, j)
+	} else {
+		s.ended = s.keep(s.ended, j)
 	}
+}
+
+// keep adds a job to some that have ended, and forgets the oldest if they are too many.
+func (s *Server) keep(ended []*job, j *job) []*job {
+	ended = append(ended, j)
+	if len(ended) <= keptJobs {
+		return ended
+	}
+	s.jobs = slices.DeleteFunc(s.jobs, func(other *job) bool { return other == ended[0] })
+	return slices.Delete(ended, 0, 1)
 }
 
 // list returns the latest first.

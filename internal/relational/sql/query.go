@@ -36,6 +36,18 @@ type binder struct {
 	rows map[*expr.Expr][]*expr.Expr
 	// These measure the work, since what a query repeats can multiply.
 	firstNode, terms, constantBytes int
+	depth                           int
+}
+
+// descend bounds the stack. The parser bounds only one text, and views may be within each other.
+// It is for `defer b.descend(at)()`.
+func (b *binder) descend(at place) (ascend func()) {
+	const deepest = 20_000
+	if b.depth >= deepest {
+		at.fail("with its views, the query is nested more than %d deep, which is the limit", deepest)
+	}
+	b.depth++
+	return func() { b.depth-- }
 }
 
 func (b *binder) checkSize(at place) {
@@ -47,6 +59,7 @@ func (b *binder) checkSize(at place) {
 
 // query binds a whole query. outer has the names of the query around it, or is nil.
 func (b *binder) query(q *query, outer *scope) rel.Table {
+	defer b.descend(q.place)()
 	// Its WITH queries go out of scope with it.
 	known := len(b.tables)
 	defer func() { b.tables = b.tables[:known] }()

@@ -36,6 +36,7 @@ func (s *scope) bindAll(terms []*term) []*expr.Expr {
 }
 
 func (s *scope) bind(t *term) *expr.Expr {
+	defer s.descend(t.place)()
 	var e *expr.Expr
 	if s.client != nil && s.client.Inferred != nil {
 		e = s.bindInferring(t)

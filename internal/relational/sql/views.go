@@ -80,6 +80,10 @@ func (b *binder) storedView(name, text string, at place) (t rel.Table) {
 	if slices.Contains(b.openViews, name) {
 		at.fail("the view %q uses itself", name)
 	}
+	const deepest = 100
+	if len(b.openViews) >= deepest {
+		at.fail("views are within each other more than %d deep, which is the limit", deepest)
+	}
 	err := func() (err error) {
 		defer catch(&err)
 		p := b.parserOf(text)

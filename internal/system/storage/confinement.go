@@ -59,18 +59,16 @@ func resolveFolder(folder string) (string, error) {
 	return withSlash(followLinks(path)), err
 }
 
-// With returns a confinement that has more folders, without any that cannot be one. Of nil it returns nil.
-func (c *Confinement) With(folders ...string) *Confinement {
+// With returns a confinement that has one folder more, if that can be one. Of nil it returns nil.
+func (c *Confinement) With(folder string) *Confinement {
 	if c == nil {
 		return nil
 	}
-	wider := &Confinement{slices.Clone(c.folders)}
-	for _, folder := range folders {
-		if resolved, err := resolveFolder(folder); err == nil {
-			wider.folders = append(wider.folders, resolved)
-		}
+	resolved, err := resolveFolder(folder)
+	if err != nil {
+		return c
 	}
-	return wider
+	return &Confinement{append(slices.Clip(c.folders), resolved)}
 }
 
 // A Forbidden is what a Confinement has refused. It is an fs.ErrPermission.

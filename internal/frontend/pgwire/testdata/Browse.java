@@ -20,7 +20,8 @@ public class Browse {
     static void browse(DatabaseMetaData meta) throws SQLException {
         print("catalogs", meta.getCatalogs(), "TABLE_CAT");
         print("schemas", meta.getSchemas(), "TABLE_SCHEM");
-        print("tables", meta.getTables(null, null, "%", new String[] {"TABLE"}), "TABLE_SCHEM", "TABLE_NAME", "TABLE_TYPE");
+        print("tables", meta.getTables(null, null, "%", new String[] {"TABLE"}),
+            "TABLE_SCHEM", "TABLE_NAME", "TABLE_TYPE");
         print("columns", meta.getColumns(null, "pg.sales", "lines", "%"),
             "COLUMN_NAME", "TYPE_NAME", "COLUMN_SIZE", "IS_NULLABLE");
         print("key", meta.getPrimaryKeys(null, "pg.sales", "lines"), "COLUMN_NAME", "KEY_SEQ");
@@ -70,7 +71,8 @@ public class Browse {
     }
 
     public static void main(String[] args) throws SQLException {
-        try (Connection connection = DriverManager.getConnection("jdbc:postgresql://" + args[0] + "/dalang", "ann", "s\u00e9same")) {
+        String url = "jdbc:postgresql://" + args[0] + "/dalang";
+        try (Connection connection = DriverManager.getConnection(url, "ann", "s\u00e9same")) {
             browse(connection.getMetaData());
             query(connection);
             System.out.println("done");
