@@ -114,11 +114,12 @@ func TestJDBC(t *testing.T) {
 		t.Fatal("DALANG_TEST_JARS has no JDBC driver; make test installs it")
 	}
 	args := append(strings.Fields(QuickJVM), "-Dfile.encoding=UTF-8", "-Duser.timezone=America/New_York")
-	output := f.run("java", append(args, "-cp", drivers[0], "testdata/Browse.java", f.address)...)
+	output := f.run("java", append(args, "-cp", drivers[0], "testdata/Browse.java", f.address, f.dir+"/files")...)
 	WantParts(t, output,
 		"catalogs: dalang\n", "schemas: files, information_schema, pg, pg.sales, pg_catalog, public, shop\n",
 		"tables: files people TABLE, pg.sales lines TABLE, shop orders TABLE\n",
 		"columns: Order int4 10 NO, line int2 5 NO, price numeric 9 YES, at timestamptz 35 YES, tags _text",
 		"key: line 1, Order 2\n", "index: lines_pkey line, lines_pkey Order\n", "foreign keys: \n",
-		"prepared: 7 times 9.50 2026-01-01T00:00Z [a, b]\n", "fetched: 250\n", "timeout: 57014\n", "done\n")
+		"prepared: 7 times 9.50 2026-01-01T00:00Z [a, b]\n", "changed: 0A000\n", "fetched: 250\n",
+		"timeout: 57014\n", "done\n")
 }

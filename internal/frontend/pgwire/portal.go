@@ -94,7 +94,8 @@ func (c *connection) describePortal(ctx context.Context, p *portal) error {
 	if err != nil {
 		return err
 	}
-	p.promised = nil // the client goes by the later description
+	// The client goes by this description now. JDBC's driver also keeps it for later uses of the statement.
+	p.promised, p.described = nil, columns
 	return c.sendColumns(columns, p.formats)
 }
 

@@ -1,4 +1,6 @@
 import java.math.BigDecimal;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.sql.*;
 import java.time.OffsetDateTime;
 import java.util.*;
@@ -36,7 +38,7 @@ public class Browse {
         System.out.println(meta.getDefaultTransactionIsolation() + " " + meta.getConnection().getSchema());
     }
 
-    static void query(Connection connection) throws SQLException {
+    static void query(Connection connection, Path folder) throws Exception {
         PreparedStatement prepared = connection.prepareStatement(
             "SELECT price, at, tags FROM lines WHERE line = ? AND price > ? AND at < ? AND ? = ANY (tags)");
         // From the fifth time on, the driver names the statement and takes its results in binary.
@@ -52,6 +54,20 @@ public class Browse {
                 + Arrays.toString((Object[]) rows.getArray(3).getArray()));
         }
         System.out.println("prepared: " + Collections.frequency(answers, answers.get(0)) + " times " + answers.get(0));
+
+        // The driver keeps the first description, and must not take the bytes of a double for those of a bigint.
+        Path file = folder.resolve("changing.csv");
+        Files.writeString(file, "n\n1\n");
+        PreparedStatement changing = connection.prepareStatement("SELECT n FROM changing");
+        for (int i = 0; i < 7; i++) {
+            changing.executeQuery();
+        }
+        Files.writeString(file, "n\n1.5\n");
+        try {
+            print("changed", changing.executeQuery(), "n");
+        } catch (SQLException e) {
+            System.out.println("changed: " + e.getSQLState());
+        }
 
         connection.setAutoCommit(false);
         Statement statement = connection.createStatement();
@@ -70,11 +86,11 @@ public class Browse {
         connection.rollback();
     }
 
-    public static void main(String[] args) throws SQLException {
+    public static void main(String[] args) throws Exception {
         String url = "jdbc:postgresql://" + args[0] + "/dalang";
         try (Connection connection = DriverManager.getConnection(url, "ann", "s\u00e9same")) {
             browse(connection.getMetaData());
-            query(connection);
+            query(connection, Path.of(args[1]));
             System.out.println("done");
         }
     }
