@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dalang/dalang/internal/job/report"
+	"github.com/dalang/dalang/internal/relational/sql"
 )
 
 // pictureFlag is the path that --report gives, if any.
@@ -51,6 +52,18 @@ func (p pictureFlag) write(reports ...report.Report) error {
 		return fmt.Errorf("the program ran no job, so %s was not written", p)
 	}
 	return os.WriteFile(string(p), []byte(p.drawing()(reports)), 0o666)
+}
+
+// writeEnd draws a job that has ended. Without a report it draws the error, so that no earlier job's picture stays.
+func (p pictureFlag) writeEnd(last *report.Report, query string, failure error) error {
+	if last == nil && failure == nil {
+		return nil
+	}
+	if last == nil {
+		last = &report.Report{Error: failure.Error()}
+	}
+	last.Query = sql.Masked(query)
+	return errors.Join(failure, p.write(*last))
 }
 
 // writeFrom draws the latest of the reports that a program has left in a folder.

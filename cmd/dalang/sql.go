@@ -147,14 +147,12 @@ func (f sqlFlags) run(command *cobra.Command, c *configFlags, query string) erro
 	}
 	statements, err := sql.Script(query, nil, nil)
 	if err != nil {
-		return failure{err}
+		return failure{f.picture.writeEnd(nil, query, err)}
 	}
 	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	err = runner.runAll(ctx, statements, sink)
-	if runner.last != nil {
-		err = errors.Join(err, f.picture.write(*runner.last))
-	}
+	err = f.picture.writeEnd(runner.last, query, err)
 	if errors.Is(err, fs.ErrExist) && f.mode == "" && storage.IsFolder(f.out) {
 		const text = "%s exists; give --mode overwrite to replace all that it holds, or --mode append to add to it"
 		err = fmt.Errorf(text, f.out)

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -62,11 +61,11 @@ func (f planFile) run(ctx context.Context, s *executor.Session, text []byte) err
 	builder := jsonplan.NewBuilder(s)
 	p, err := builder.DecodeEither(ctx, text)
 	if err != nil {
-		return err
+		return f.picture.writeEnd(nil, "", err)
 	}
 	request, err := builder.Build(ctx, p, standardOutput{})
 	if err != nil {
-		return err
+		return f.picture.writeEnd(nil, "", err)
 	}
 	var last *report.Report
 	request.Watch = func(r *report.Report) { last = r }
@@ -78,10 +77,7 @@ func (f planFile) run(ctx context.Context, s *executor.Session, text []byte) err
 	} else {
 		err = s.Run(ctx, request)
 	}
-	if last == nil {
-		return err
-	}
-	return errors.Join(err, f.picture.write(*last))
+	return f.picture.writeEnd(last, "", err)
 }
 
 // standardOutput has dealt with results once it has written them.

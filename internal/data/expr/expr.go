@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dalang/dalang/internal/data/table"
@@ -242,6 +243,22 @@ func terms(op string, e *Expr) []*Expr {
 
 var infix = strings.Fields("and or like = <> < <= > >= + - * / % ||")
 
+// shownLiteral spells a text as SQL does, but cuts a long one short.
+func shownLiteral(text string) string {
+	const longest = 60
+	shown, rest := text, ""
+	if len(text) > longest {
+		shown, rest = strings.ToValidUTF8(text[:longest], ""), "…"
+	}
+	shown = strings.ReplaceAll(shown, "'", "''")
+	quoted := strconv.Quote(shown)
+	escaped := strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
+	if escaped == strings.ReplaceAll(shown, `\`, `\\`) {
+		return "'" + shown + "'" + rest
+	}
+	return "E'" + escaped + "'" + rest // it has a character that does not show
+}
+
 // String is for plans. It need not parse.
 func (e *Expr) String() string {
 	switch {
@@ -250,7 +267,7 @@ func (e *Expr) String() string {
 	case e.IsConstant():
 		text := table.Format(e.vector(), e.Type, 0)
 		if e.Value != nil && e.Type.Kind >= table.Text {
-			return "'" + strings.Trim(table.Quote(text), `"`) + "'"
+			return shownLiteral(text)
 		}
 		return text
 	}

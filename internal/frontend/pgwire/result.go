@@ -84,7 +84,7 @@ func (c *connection) start(t *task) *result {
 		defer close(r.batches)
 		defer stop(nil)
 		work := func(ctx context.Context, guest *server.Guest) error { return c.run(ctx, guest, t, r) }
-		r.err = t.explain(c.jobs.Host(ctx, t.request.Name, work))
+		r.err = t.explain(c.jobs.Host(ctx, t.request.Name, t.query.Text, work))
 	}()
 	return r
 }

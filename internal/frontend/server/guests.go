@@ -26,14 +26,16 @@ func IsRefusal(err error) bool {
 	return is
 }
 
-// Host runs work as a job when it is its turn. If the job is stopped, the error is the cause of that.
-func (s *Server) Host(ctx context.Context, name string, work func(context.Context, *Guest) error) error {
+// Host runs work, which is that of some SQL, as a job when it is its turn.
+// If the job is stopped, the error is the cause of that.
+func (s *Server) Host(ctx context.Context, name, sql string, work func(context.Context, *Guest) error) error {
 	if err := s.admit(); err != nil {
 		return err
 	}
 	var failure error
 	j, err := s.launch(name, false, func(ofJob context.Context, j *job) error {
 		j.isGuest = true
+		j.setQuery(query{text: sql})
 		j.client.claim()
 		defer context.AfterFunc(ctx, func() { j.cancel(context.Cause(ctx)) })()
 		guest := &Guest{server: s, job: j}

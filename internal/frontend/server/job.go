@@ -1,9 +1,11 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -30,7 +32,10 @@ type status struct {
 	Submitted time.Time `json:"submitted"`
 	Seconds   float64   `json:"seconds"`
 	Platforms []string  `json:"platforms,omitempty"`
-	// Rows adds up what the sources have given.
+	// Activity says what a running job has done last, and Waits that it waits for its client.
+	Activity string `json:"activity,omitempty"`
+	Waits    bool   `json:"waits,omitempty"`
+	// Rows adds up what the sources have given, or the engines that read them.
 	Rows         int64    `json:"rows"`
 	ReadBytes    int64    `json:"readBytes"`
 	SpilledBytes int64    `json:"spilledBytes"`
@@ -57,6 +62,7 @@ type job struct {
 	mu     sync.Mutex
 	status status
 	report *report.Report
+	query  query
 }
 
 // resultBytes is how far a job runs ahead of the reader of its results.
@@ -136,15 +142,27 @@ func (j *job) update(change func(*status)) {
 
 func (j *job) watch(r *report.Report) {
 	j.update(func(s *status) {
+		if j.report != nil {
+			s.Activity = cmp.Or(report.Activity(j.report, r), s.Activity)
+		}
 		j.report, s.Seconds, s.Platforms, s.Warnings = r, r.Elapsed.Seconds(), r.Platforms, r.Warnings
-		s.Rows, s.ReadBytes, s.SpilledBytes, s.Position = 0, 0, 0, r.Position
+		s.Rows, s.ReadBytes, s.SpilledBytes, s.Position = rowsRead(r), 0, 0, r.Position
 		for _, o := range r.Operators {
 			s.ReadBytes, s.SpilledBytes = s.ReadBytes+o.ReadBytes, s.SpilledBytes+o.SpilledBytes
-			if len(o.Inputs) == 0 {
-				s.Rows += max(o.Rows, 0)
-			}
 		}
 	})
+}
+
+// rowsRead counts rows where they are first known. A database tells only those of a statement's last operator.
+func rowsRead(r *report.Report) (rows int64) {
+	isCounted := make([]bool, len(r.Operators))
+	for i, o := range r.Operators {
+		isCounted[i] = slices.ContainsFunc(o.Inputs, func(input int) bool { return isCounted[input] })
+		if !isCounted[i] && o.Rows >= 0 {
+			rows, isCounted[i] = rows+o.Rows, true
+		}
+	}
+	return rows
 }
 
 // end records the outcome. cause is that of the job's context.
@@ -172,5 +190,10 @@ func (j *job) snapshot() (status, *report.Report) {
 
 func (j *job) current() status {
 	s, _ := j.snapshot()
+	if s.State == running {
+		s.Waits = j.client.stalledFor() >= time.Second
+	} else {
+		s.Activity = ""
+	}
 	return s
 }

@@ -256,7 +256,9 @@ components:
         submitted: {type: string, format: date-time}
         seconds: {type: number, description: How long it has run}
         platforms: {type: array, items: {type: string}}
-        rows: {type: integer, description: What its sources have given, where their engines tell}
+        activity: {type: string, description: What a running job has done last}
+        waits: {type: boolean, description: It waits for its client to read}
+        rows: {type: integer, description: "What its sources have given, or the engines that read them"}
         readBytes: {type: integer}
         spilledBytes: {type: integer}
         position: {type: object, description: "That of a named job, with the fields of Go's Position"}

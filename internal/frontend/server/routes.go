@@ -261,17 +261,19 @@ func sendResults(w http.ResponseWriter, r *http.Request, j *job) error {
 }
 
 func sendReport(w http.ResponseWriter, r *http.Request, j *job) error {
+	form := r.URL.Query().Get("format")
+	if form == "html" {
+		return replyText(w, "text/html", j.page())
+	}
 	now, latest := j.snapshot()
 	if latest == nil {
 		return refusal{http.StatusConflict, cmp.Or(now.Error, "the job has no plan yet")}
 	}
-	switch form := r.URL.Query().Get("format"); form {
+	switch form {
 	case "", "json":
 		return reply(w, http.StatusOK, latest)
 	case "text":
 		return replyText(w, "text/plain", latest.String())
-	case "html":
-		return replyText(w, "text/html", latest.HTML())
 	case "mermaid":
 		return replyText(w, "text/plain", latest.Mermaid())
 	case "dot":

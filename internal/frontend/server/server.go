@@ -189,6 +189,7 @@ func (s *Server) run(ctx context.Context, j *job, plan planner) (err error) {
 	if err != nil {
 		return err
 	}
+	j.setQuery(queryOf(p))
 	request, err := s.builder.Build(ctx, p, j)
 	if err != nil {
 		return err

@@ -2,6 +2,8 @@ package executor
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -52,7 +54,7 @@ func (j *job) report(failure error) *report.Report {
 		r.Elapsed = max(time.Since(j.started), 1)
 	}
 	if failure != nil {
-		r.Error = failure.Error()
+		r.Error, r.Cancelled = failure.Error(), errors.Is(failure, context.Canceled)
 	}
 	if j.graph == nil {
 		return r
@@ -66,8 +68,10 @@ func (j *job) report(failure error) *report.Report {
 		})
 	}
 	times := step.Times(j.meters)
+	blamed, _ := errors.AsType[*step.Error](failure)
 	for _, o := range j.graph.Operators {
 		r.Operators = append(r.Operators, j.describe(o, times))
+		r.Operators[o.Index].Failed = blamed != nil && blamed.Meter == j.meters[o.Index] && !r.Cancelled
 		r.Warnings = append(r.Warnings, o.Warnings...)
 		r.Warnings = append(r.Warnings, countedWarnings(o, j.meters[o.Index].Counts())...)
 		if rows := j.meters[o.Index].Rows.Load(); o.Rejects && rows > 0 {

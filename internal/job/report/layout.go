@@ -23,7 +23,7 @@ type box struct {
 	X, Y, Width, Height float64
 	Fill                string
 	Lines               []string
-	Surprising          bool
+	Surprising, Failed  bool
 }
 
 type arrow struct {
@@ -45,7 +45,7 @@ func (r Report) draw() (d drawing, _ error) {
 	in, edges := dagro.DefaultLayoutInput(), r.edges()
 	in.RankSep, in.NodeSep = 22, 24
 	for i, o := range r.Operators {
-		b := box{Lines: r.label(o), Fill: r.fill(o.Platform), Surprising: o.surprising()}
+		b := box{Lines: r.label(o), Fill: r.fill(o.Platform), Surprising: o.surprising(), Failed: o.Failed}
 		for _, line := range b.Lines {
 			b.Width, b.Height = max(b.Width, cellWidth*float64(uniseg.StringWidth(line))), b.Height+lineHeight
 		}

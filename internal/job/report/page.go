@@ -34,6 +34,7 @@ func Page(reports []Report) string {
 	}
 	page := template.Must(template.New("page").Funcs(template.FuncMap{
 		"revisions":  Report.revisions,
+		"ending":     Report.ending,
 		"duration":   Duration,
 		"join":       strings.Join,
 		"fill":       Report.fill,

@@ -54,6 +54,16 @@ func (p *ProgressLine) Update(r *Report) {
 	p.shown = true
 }
 
+// Activity says how far the last operator has come that has moved since an earlier report. It is empty if none has.
+func Activity(before, now *Report) string {
+	for i, o := range slices.Backward(now.Operators) {
+		if i >= len(before.Operators) || o.Rows+o.Taken != before.Operators[i].Rows+before.Operators[i].Taken {
+			return rowsOf(o)
+		}
+	}
+	return ""
+}
+
 // rowsOf says how far an operator has come. A source runs ahead of a slow function, and a function that reduces gives
 // nothing until its end. So only what a function has taken tells its progress.
 func rowsOf(o Operator) string {

@@ -35,6 +35,10 @@ type Report struct {
 	Warnings []string `json:",omitempty"`
 	// Error is the message of a job that failed.
 	Error string `json:",omitempty"`
+	// Cancelled says that the Error is that it was stopped.
+	Cancelled bool `json:",omitempty"`
+	// Query is the SQL that was submitted. Only the pages of the server and of the command have it.
+	Query string `json:",omitempty"`
 }
 
 // An Operator describes one operator of a job. Inside a loop, its figures add up all the turns.
@@ -60,6 +64,8 @@ type Operator struct {
 	SpilledBytes int64
 	// Counters is the operator's part of Report.Counters.
 	Counters map[string]int64 `json:",omitempty"`
+	// Failed says that the job's Error is this operator's.
+	Failed bool `json:",omitempty"`
 	// Notes give the choices that were made for it, and their reasons.
 	Notes []string `json:",omitempty"`
 	// SQL is the statement that a database or Spark SQL runs, if this is its last operator.

@@ -44,9 +44,17 @@ func (r Report) String() string {
 	}
 	if r.Error != "" {
 		message, _, _ := strings.Cut(r.Error, "\n")
-		fmt.Fprintf(&out, "failed: %s\n", printable(message))
+		fmt.Fprintf(&out, "%s: %s\n", r.ending(), printable(message))
 	}
 	return out.String()
+}
+
+// ending is the word for a job that has an Error.
+func (r Report) ending() string {
+	if r.Cancelled {
+		return "cancelled"
+	}
+	return "failed"
 }
 
 func (r Report) headline() string {
