@@ -23,6 +23,8 @@ def _limited(node: Node, n: int) -> Node:
     while node.op in _ONE_FOR_ONE:
         above.append(node)
         node = node.inputs[0]
+    while above and above[-1].op == "hint":  # these belong to the operator before the maps
+        node = above.pop()
     node = Node("limit", [node], n=n)
     for later in reversed(above):
         node = later.copy([node])

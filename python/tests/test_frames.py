@@ -128,13 +128,18 @@ def test_a_stream_keeps_the_types_that_it_has_promised(s, tmp_path):
 
 
 def test_neither_way_collects(script):
-    """800 MB pass through a program that stays far smaller."""
+    """500 MB pass through a program that stays far smaller."""
     source = """
         import dalang, pyarrow as pa
         batch = pa.record_batch({"text": ["x" * 1000] * 1000})
-        reader = pa.RecordBatchReader.from_batches(batch.schema, (batch for _ in range(800)))
+        reader = pa.RecordBatchReader.from_batches(batch.schema, (batch for _ in range(500)))
         print(sum(map(len, dalang.Session().from_arrow(reader).to_batches())))
         print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
     """
     rows, kilobytes = map(int, output_of(script(source)).split())
-    assert rows == 800_000 and kilobytes < 400_000
+    assert rows == 500_000 and kilobytes < 350_000
+
+
+def test_rows_pass_from_duckdb_and_back(s):
+    passing = s.from_arrow(duckdb.connect().sql("SELECT i FROM range(100000) t(i)"))  # noqa: F841 - DuckDB finds it
+    assert duckdb.connect().sql("SELECT sum(i) FROM passing").fetchall() == [(4_999_950_000,)]

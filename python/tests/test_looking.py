@@ -76,6 +76,8 @@ def test_a_look_runs_no_more_than_it_needs(s, tmp_path):
     endless = s.sql("SELECT i FROM range(1000000000000) t(i)")
     assert endless.head(3).collect() == [(0,), (1,), (2,)]
     assert endless.map(lambda row: 6 // (3 - row.i)).named("fails at 3").head(3).collect() == [2, 3, 6]
+    both = endless.limit(2).cartesian(endless.limit(2)).cardinality(lambda counts: counts[0] * counts[1])
+    assert both.map(len).head(1).collect() == [2]
     assert endless.select("1 / (i - i) AS never", "i").columns == ["never", "i"]
     with pytest.raises(ValueError, match="n is -1"):
         endless.show(-1)

@@ -85,10 +85,12 @@ func (s *Server) takeInput(w http.ResponseWriter, r *http.Request, j *job) error
 		return errors.New("the parameter request must be the number of the frame that is answered")
 	}
 	answer := j.inputs.close(number)
+	body := http.MaxBytesReader(w, r.Body, s.options.RequestBytes)
 	if answer == nil {
+		_, _ = io.Copy(io.Discard, body) // a client that is still sending would miss the reply
 		return reply(w, http.StatusAccepted, j.current())
 	}
-	piece, err := io.ReadAll(http.MaxBytesReader(w, r.Body, s.options.RequestBytes))
+	piece, err := io.ReadAll(body)
 	if err != nil {
 		err = fmt.Errorf("a piece of the client's table cannot be read: %w", err)
 		j.cancel(err)

@@ -126,7 +126,8 @@ outcomes = {}
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    words = [word for word in item.callspec.id.split("-") if word != BACKEND]
+    words = item.callspec.id.split("-")
+    words.remove(BACKEND)  # only once, since another parameter may be a dialect
     name = f"{item.path.stem}::{item.originalname}" + (f"[{'-'.join(words)}]" if words else "")
     if name not in outcomes and (report.when == "call" or not report.passed):
         error = call.excinfo
