@@ -9,14 +9,22 @@ import (
 	"github.com/dalang/dalang/internal/relational/rel"
 )
 
-// description reads what follows DESCRIBE: a query, or a table as FROM names it.
-func (p *parser) description() func(*binder) rel.Table {
-	q := &query{place: p.peek().place, selection: everything(p.peek().place)}
+// queryOrTable reads a query, or a table as FROM names it.
+func (p *parser) queryOrTable() *query {
 	if p.atQuery(0) {
-		q = p.query()
-	} else {
-		q.selection.from = p.source(new(int))
+		return p.query()
 	}
+	if p.at("table") && p.ahead(1).kind != endToken && p.ahead(1).kind != symbolToken {
+		p.take()
+	}
+	q := &query{place: p.peek().place, selection: everything(p.peek().place)}
+	q.selection.from = p.source(new(int))
+	return q
+}
+
+// description reads what follows DESCRIBE.
+func (p *parser) description() func(*binder) rel.Table {
+	q := p.queryOrTable()
 	return func(b *binder) rel.Table {
 		rejects := b.Rejects
 		schema := b.result(q).Schema()

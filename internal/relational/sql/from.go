@@ -41,6 +41,8 @@ func (b *binder) from(src *source, outer, beside *scope) *scope {
 	case src.calls != nil:
 		t, isScalar = b.tableFunctions(src, beside)
 		as.name = cmp.Or(as.name, src.calls[0].text)
+	case src.summarizes:
+		t = b.summary(src, outer)
 	case src.query != nil && src.lateral:
 		t = b.query(src.query, beside)
 	case src.query != nil:

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"errors"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -26,6 +27,12 @@ type token struct {
 	// key is a symbol, or a word in lower case.
 	key string
 }
+
+// These are the mistakes that more text could mend.
+var (
+	errOpenQuote   = errors.New("this quote is never closed")
+	errOpenComment = errors.New("this comment is never closed")
+)
 
 var longSymbols = strings.Fields(`<= >= <> != == || :: => := !~ ~* !~* -> ->> #> #>> #- @> <@ @? ?| ?& && << >> ^@ |/`)
 
@@ -83,7 +90,7 @@ func skipComment(start place) int {
 			}
 		}
 	}
-	start.fail("this comment is never closed")
+	start.fail("%w", errOpenComment)
 	return 0
 }
 
@@ -139,7 +146,7 @@ func quoted(at place, rest string) token {
 			return token{place: at, end: at.offset + i + 1, kind: kind, text: text}
 		}
 	}
-	at.fail("this quote is never closed")
+	at.fail("%w", errOpenQuote)
 	return token{}
 }
 

@@ -19,7 +19,7 @@ var (
 func escaped(at place, rest string) token {
 	written := escapedText.FindString(rest)
 	if written == "" {
-		at.fail("this quote is never closed")
+		at.fail("%w", errOpenQuote)
 	}
 	text := escape.ReplaceAllStringFunc(written[2:len(written)-1], unescape)
 	if !utf8.ValidString(text) || strings.Contains(text, "\x00") {
@@ -62,7 +62,7 @@ func dollarQuoted(at place, rest string) token {
 	tag := dollarTag.FindString(rest)
 	text, _, isClosed := strings.Cut(rest[len(tag):], tag)
 	if !isClosed {
-		at.fail("this quote is never closed")
+		at.fail("%w", errOpenQuote)
 	}
 	return token{place: at, end: at.offset + len(text) + 2*len(tag), kind: stringToken, text: text}
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/rivo/uniseg"
+
 	"github.com/dalang/dalang/internal/data/expr"
 	"github.com/dalang/dalang/internal/data/table"
 )
@@ -52,7 +54,7 @@ func (m mistake) Error() string {
 		right = append(right[:shownAfter], '…')
 	}
 	shown := strings.Map(blankIfControl, string(left)+string(right))
-	indent := strings.Repeat(" ", len(left))
+	indent := strings.Repeat(" ", uniseg.StringWidth(strings.Map(blankIfControl, string(left))))
 	return fmt.Sprintf("line %d, column %d: %v\n\t%s\n\t%s^", line, column, m.err, shown, indent)
 }
 

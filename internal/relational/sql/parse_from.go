@@ -83,6 +83,7 @@ func (p *parser) source(tables *int) *source {
 		p.enclosed(func() *source { return p.fileArguments(s) })
 	default:
 		p.tableName(s)
+		p.tableNames = append(p.tableNames, s.name)
 	}
 	s.ordinality = s.calls != nil && p.accept("with", "ordinality")
 	p.sourceAlias(s)

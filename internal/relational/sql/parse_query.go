@@ -22,6 +22,8 @@ func (p *parser) atQuery(ahead int) bool {
 		return p.ahead(ahead+1).key == "("
 	case "pivot", "unpivot":
 		return p.isReshapingStatement(ahead)
+	case "summarize":
+		return p.isSummary(ahead)
 	}
 	return false
 }
@@ -172,6 +174,9 @@ func (p *parser) operand() *query {
 	case p.at("pivot", "unpivot"):
 		q.selection = everything(q.place)
 		q.selection.from = p.reshapingStatement()
+	case p.at("summarize"):
+		q.selection = everything(q.place)
+		q.selection.from = p.summary()
 	default:
 		q.selection = p.selection()
 	}

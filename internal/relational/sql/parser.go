@@ -47,6 +47,8 @@ type parser struct {
 	parameters map[string]bool
 	// bareNames has those of terms that have no qualifier, in lower case.
 	bareNames map[string]bool
+	// tableNames has those that FROM and JOIN have named.
+	tableNames []string
 	// ofClient says that the text is that of a SQL client. See client.go.
 	ofClient bool
 }

@@ -117,9 +117,9 @@ func (p *parser) plainStatement() parsedStatement {
 		return reading(p.description())
 	case p.accept("show", "tables"):
 		return reading(p.tableList())
-	case p.accept("create", "view"):
+	case p.acceptView("create"):
 		return p.viewCreation(false)
-	case p.accept("create", "or", "replace", "view"):
+	case p.acceptView("create", "or", "replace"):
 		return p.viewCreation(true)
 	case p.accept("drop", "view"):
 		return p.viewRemoval()

@@ -119,6 +119,8 @@ type source struct {
 	options  map[string]*term
 	query    *query
 	lateral  bool
+	// summarizes says that the source is the SUMMARIZE of query.
+	summarizes bool
 	// native is the text of a query for the database that name has.
 	native *term
 	// calls are table functions, whose rows go side by side.

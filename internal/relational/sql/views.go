@@ -30,6 +30,28 @@ func (v Views) without(name string) Views {
 	return rest
 }
 
+// InOrderOfUse sorts the names topologically, so that each view comes after those that it reads.
+func (v Views) InOrderOfUse() (ordered []string) {
+	isSeen := map[string]bool{}
+	var visit func(name string)
+	visit = func(name string) {
+		if name == "" || isSeen[name] {
+			return
+		}
+		isSeen[name] = true
+		p := newParser(v[name])
+		p.view()
+		for _, used := range p.tableNames {
+			visit(v.find(used))
+		}
+		ordered = append(ordered, name)
+	}
+	for _, name := range v.names() {
+		visit(name)
+	}
+	return ordered
+}
+
 func (p *parser) view() namedQuery {
 	if p.ahead(1).key == "." {
 		p.peek().fail("a view belongs to the session and to no database, so its name has no dot")
@@ -38,6 +60,12 @@ func (p *parser) view() namedQuery {
 	p.expect("as")
 	view.query = p.query()
 	return view
+}
+
+// acceptView takes some words and VIEW. Every view is temporary, so it changes nothing to say that.
+func (p *parser) acceptView(before ...string) bool {
+	then := func(words ...string) bool { return p.accept(slices.Concat(before, words)...) }
+	return then("view") || then("temp", "view") || then("temporary", "view")
 }
 
 func (p *parser) viewCreation(replaces bool) parsedStatement {
