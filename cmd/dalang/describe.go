@@ -16,6 +16,7 @@ import (
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
+	"github.com/dalang/dalang/internal/frontend/terminal"
 	"github.com/dalang/dalang/internal/job/executor"
 	"github.com/dalang/dalang/internal/relational/sql"
 	"github.com/dalang/dalang/internal/system/storage"
@@ -117,10 +118,10 @@ func describe(url string, connector format.Connector, options map[string]any, t 
 	if rejecter, rejects := t.(format.Rejecter); rejects && rejecter.Rejects() != nil {
 		columns = columns[:len(columns)-len(format.RejectColumns)]
 	}
-	title := visible(storage.Redact(url)) + ": " + connector.Name
+	title := terminal.Visible(storage.Redact(url)) + ": " + connector.Name
 	if sniffer, sniffs := t.(format.Sniffer); sniffs {
 		layout, findings := sniffer.Dialect()
-		title = strings.TrimSuffix(title+", "+visible(layout), ", ")
+		title = strings.TrimSuffix(title+", "+terminal.Visible(layout), ", ")
 		for _, finding := range findings {
 			options[finding.Option] = finding.Value
 		}
@@ -140,7 +141,8 @@ func describe(url string, connector format.Connector, options map[string]any, t 
 	text := table.Of(table.Text)
 	list := alignedTable{schema: table.Schema{{Name: "column", Type: text}, {Name: "type", Type: text}}}
 	for i, c := range columns {
-		list.waiting = append(list.waiting, []string{visible(c.Name), visible(typeOrReason(t, i, c))})
+		cells := []string{terminal.Visible(c.Name), terminal.Visible(typeOrReason(t, i, c))}
+		list.waiting = append(list.waiting, cells)
 	}
 	return append(list.flush([]byte(title+"\n\n")), "\nFROM "+call+")\n"...)
 }
@@ -177,7 +179,7 @@ func literal(value any) string {
 		return fmt.Sprint(value)
 	}
 	text = strings.ReplaceAll(text, "'", "''")
-	if visible(text) == text {
+	if terminal.Visible(text) == text {
 		return "'" + text + "'"
 	}
 	return "E'" + escapeControls(text) + "'"
@@ -189,7 +191,7 @@ func escapeControls(text string) string {
 		switch {
 		case r == '\\' || r == '\t' || r == '\n' || r == '\r':
 			escaped.WriteString(strings.Trim(fmt.Sprintf("%q", r), "'"))
-		case visible(string(r)) != string(r):
+		case terminal.Visible(string(r)) != string(r):
 			fmt.Fprintf(&escaped, `\u%04x`, r)
 		default:
 			escaped.WriteRune(r)

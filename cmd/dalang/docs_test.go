@@ -48,7 +48,7 @@ func checkCall(arguments string) error {
 		return err
 	}
 	root := rootCommand()
-	for _, c := range root.Commands() {
+	for _, c := range append(root.Commands(), root) {
 		c.RunE = checkArguments
 	}
 	root.SetOut(&strings.Builder{})
@@ -57,7 +57,7 @@ func checkCall(arguments string) error {
 }
 
 func checkArguments(c *cobra.Command, args []string) error {
-	if c.Name() == "sql" && args[0] != "-" {
+	if c.Name() == "sql" && len(args) > 0 && args[0] != "-" {
 		if _, err := sql.Script(args[0], nil, nil); err != nil {
 			return err
 		}

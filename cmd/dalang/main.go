@@ -69,6 +69,7 @@ func main() {
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use: "dalang", Short: "Run one pipeline on whichever engines suit it", Version: version,
+		Long:          "Dalang runs one pipeline on whichever engines suit it. By itself, on a terminal, it is a SQL shell.",
 		SilenceErrors: true, SilenceUsage: true, CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
@@ -83,6 +84,7 @@ func rootCommand() *cobra.Command {
 		sqlCommand(&c), describeCommand(&c), maintainCommand(&c), positionCommand(&c), submitCommand(&c),
 		serveCommand(&c), calibrateCommand(&c), doctorCommand(&c), propertiesCommand(),
 	)
+	addShell(root, &c)
 	return root
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dalang/dalang/internal/exec/format"
+	"github.com/dalang/dalang/internal/frontend/terminal"
 	"github.com/dalang/dalang/internal/job/executor"
 	"github.com/dalang/dalang/internal/system/storage"
 )
@@ -149,12 +150,12 @@ func (f maintainFlags) locate(name string) (format.Location, error) {
 func (f maintainFlags) print(out io.Writer, done []format.Upkeep) error {
 	var text strings.Builder
 	for _, upkeep := range done {
-		fmt.Fprintf(&text, "%-9s %s\n", upkeep.Chore, cmp.Or(visible(upkeep.Summary), "nothing to do"))
+		fmt.Fprintf(&text, "%-9s %s\n", upkeep.Chore, cmp.Or(terminal.Visible(upkeep.Summary), "nothing to do"))
 		if !f.dryRun {
 			continue
 		}
 		for _, file := range upkeep.Removed {
-			fmt.Fprintf(&text, "  %s\n", visible(storage.Redact(file)))
+			fmt.Fprintf(&text, "  %s\n", terminal.Visible(storage.Redact(file)))
 		}
 	}
 	if f.dryRun && done != nil {

@@ -3,10 +3,9 @@ package main
 import (
 	"bytes"
 	"context"
+	"io"
 	"os"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/rivo/uniseg"
@@ -16,14 +15,16 @@ import (
 	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/exec/format"
 	"github.com/dalang/dalang/internal/exec/step"
+	"github.com/dalang/dalang/internal/frontend/terminal"
 	"github.com/dalang/dalang/internal/io/textrows"
 	"github.com/dalang/dalang/internal/plan"
 )
 
-// A printer is the sink that writes to standard output, as the rows arrive.
+// A printer is the sink that writes rows to standard output, as they arrive.
 type printer struct {
 	style       string
 	rawFormulas bool
+	out         io.Writer
 	schema      table.Schema
 	job         *step.Job // set by Stage
 }
@@ -87,7 +88,7 @@ func (p printer) Receive(ctx context.Context, process *step.Process, meter *step
 		if err := p.job.MakeIrrevocable(); err != nil {
 			return err
 		}
-		_, err := os.Stdout.Write(text)
+		_, err := p.out.Write(text)
 		text = text[:0]
 		return err
 	}
@@ -117,25 +118,12 @@ type alignedTable struct {
 	rows    int
 }
 
-// visible keeps a value on its line, and from steering the terminal.
-func visible(text string) string {
-	var shown strings.Builder
-	for _, r := range text {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			shown.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			shown.WriteRune(r)
-		}
-	}
-	return shown.String()
-}
-
 func (t *alignedTable) append(buf []byte, b *table.Batch) []byte {
 	const measuredRows = 1000
 	for row := range b.Rows {
 		cells := make([]string, len(t.schema))
 		for i, c := range t.schema {
-			cells[i] = visible(table.Format(b.Columns[i], c.Type, row))
+			cells[i] = terminal.Visible(table.Format(b.Columns[i], c.Type, row))
 		}
 		t.waiting = append(t.waiting, cells)
 	}
@@ -150,7 +138,7 @@ func (t *alignedTable) flush(buf []byte) []byte {
 	if t.widths == nil {
 		names, rules := make([]string, len(t.schema)), make([]string, len(t.schema))
 		for i, c := range t.schema {
-			names[i] = visible(c.Name)
+			names[i] = terminal.Visible(c.Name)
 			width := uniseg.StringWidth(names[i])
 			for _, cells := range t.waiting {
 				width = max(width, uniseg.StringWidth(cells[i]))

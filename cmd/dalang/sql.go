@@ -59,22 +59,30 @@ type sqlFlags struct {
 func sqlCommand(c *configFlags) *cobra.Command {
 	var f sqlFlags
 	command := &cobra.Command{
-		Use: "sql [flags] QUERY", Short: "Run SQL over files, lake tables and databases",
+		Use: "sql [flags] [QUERY]", Short: "Run SQL over files, lake tables and databases",
 		Long: "Sql runs a query, or statements with semicolons between them, as PostgreSQL means them. " +
 			"It uses the local engine, DuckDB and the databases, " +
 			"or those that --platforms names.\n" +
-			"The query - is read from standard input.",
+			"The query - is read from standard input. Without a query, on a terminal, it starts the shell.",
 		Example: `  dalang sql "SELECT city, sum(amount) FROM 'sales/*.parquet' GROUP BY city"` + "\n" +
 			`  dalang sql --out clean.parquet "SELECT * FROM csv('orders.csv', date_order => 'dmy')"` + "\n" +
 			`  dalang sql --db shop=postgres://ann@db/shop "SELECT * FROM shop.orders JOIN 'vip.csv' USING (customer)"` + "\n" +
 			`  dalang sql --db shop=postgres://ann@db/shop --table shop.orders --mode upsert "FROM 'changes.csv'"`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return fmt.Errorf("sql takes one query, in quotes, but was given %d arguments; see dalang sql --help", len(args))
+			if len(args) > 1 {
+				return wrongQueryCount(len(args))
 			}
 			return nil
 		},
-		RunE: func(command *cobra.Command, args []string) error { return f.run(command, c, args[0]) },
+		RunE: func(command *cobra.Command, args []string) error {
+			switch {
+			case len(args) == 1:
+				return f.run(command, c, args[0])
+			case isInteractive():
+				return f.runShell(command, c)
+			}
+			return wrongQueryCount(0)
+		},
 	}
 	f.databases.addTo(command)
 	f.picture.addTo(command)
@@ -106,6 +114,10 @@ func sqlCommand(c *configFlags) *cobra.Command {
 	command.MarkFlagsMutuallyExclusive("table", "out")
 	command.MarkFlagsMutuallyExclusive("table", "format")
 	return command
+}
+
+func wrongQueryCount(given int) error {
+	return fmt.Errorf("sql takes one query, in quotes, but was given %d arguments; see dalang sql --help", given)
 }
 
 func (f sqlFlags) run(command *cobra.Command, c *configFlags, query string) error {
@@ -220,7 +232,7 @@ func (f sqlFlags) printer(style string) printer {
 	if style == "" && term.IsTerminal(int(os.Stdout.Fd())) {
 		style = "table"
 	}
-	return printer{style: cmp.Or(style, "csv"), rawFormulas: f.rawFormulas}
+	return printer{style: cmp.Or(style, "csv"), rawFormulas: f.rawFormulas, out: os.Stdout}
 }
 
 func (f sqlFlags) fileLocation() (format.Location, error) {

@@ -1,0 +1,154 @@
+package shell
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rivo/uniseg"
+
+	"github.com/dalang/dalang/internal/frontend/terminal"
+)
+
+const (
+	ellipsis       = "…"
+	separator      = " │ "
+	separatorWidth = 3
+	// headerLines are a column's name and its type.
+	headerLines = 2
+)
+
+// A column is one of a table on the screen.
+type column struct {
+	// cells has the header, and then the values.
+	cells    []string
+	isNumber bool
+	// width starts as the least that is of use, and grows up to fullWidth if there is room.
+	width, fullWidth int
+}
+
+func widest(cells []string) (width int) {
+	for _, cell := range cells {
+		width = max(width, uniseg.StringWidth(cell))
+	}
+	return width
+}
+
+func (k *keptRows) column(position int) *column {
+	const leastOfText = 12
+	t := k.schema[position].Type
+	c := &column{cells: []string{k.schema[position].Name, t.String()}, isNumber: t.Kind.IsNumber()}
+	for _, row := range k.first {
+		c.cells = append(c.cells, row[position])
+	}
+	if k.hasGap() {
+		c.cells = append(c.cells, ellipsis)
+	}
+	for _, row := range k.last {
+		c.cells = append(c.cells, row[position])
+	}
+	for i, cell := range c.cells {
+		c.cells[i] = terminal.Visible(cell)
+	}
+	c.fullWidth = widest(c.cells)
+	c.width = min(c.fullWidth, leastOfText)
+	if c.isNumber || t.Kind.IsMoment() {
+		c.width = max(c.width, widest(c.cells[headerLines:])) // without its end, such a value would mislead
+	}
+	return c
+}
+
+// spare returns the room that some columns leave in a window.
+func spare(columns []*column, window int) int {
+	for _, c := range columns {
+		window -= c.width + separatorWidth
+	}
+	return window + separatorWidth
+}
+
+// choose takes columns from both ends in turn, while they fit beside one that stands for the rest.
+func choose(all []*column, window int) (chosen []*column, shown int) {
+	if len(all) == 1 || spare(all, window) >= 0 {
+		return all, len(all)
+	}
+	gap := &column{cells: slices.Repeat([]string{ellipsis}, len(all[0].cells)), width: 1, fullWidth: 1}
+	ends := func(n int) []*column { return slices.Concat(all[:n-n/2], []*column{gap}, all[len(all)-n/2:]) }
+	shown = 1
+	for spare(ends(shown+1), window) >= 0 {
+		shown++
+	}
+	return ends(shown), shown
+}
+
+// share gives the spare room to the columns that are cut, evenly. In a tiny window it takes from the first.
+func share(columns []*column, window int) {
+	room := spare(columns, window)
+	if room < 0 {
+		columns[0].width = max(columns[0].width+room, 1)
+	}
+	isCut := func(c *column) bool { return c.width < c.fullWidth }
+	for room > 0 && slices.ContainsFunc(columns, isCut) {
+		for _, c := range columns {
+			if room > 0 && isCut(c) {
+				c.width++
+				room--
+			}
+		}
+	}
+}
+
+func (c *column) aligned(line int) string {
+	cell := terminal.Cut(c.cells[line], c.width)
+	if c.isNumber {
+		return terminal.Padding(cell, c.width) + cell
+	}
+	return cell + terminal.Padding(cell, c.width)
+}
+
+// asTable returns lines that are no wider than a window.
+func (k *keptRows) asTable(window int) (lines []string, shownColumns int) {
+	if len(k.schema) == 0 {
+		return nil, 0
+	}
+	var columns []*column
+	for position := range k.schema {
+		columns = append(columns, k.column(position))
+	}
+	columns, shownColumns = choose(columns, window)
+	share(columns, window)
+
+	joined := func(between string, cell func(*column) string) string {
+		var cells []string
+		for _, c := range columns {
+			cells = append(cells, cell(c))
+		}
+		return strings.TrimRight(strings.Join(cells, between), " ")
+	}
+	for line := range columns[0].cells {
+		lines = append(lines, joined(separator, func(c *column) string { return c.aligned(line) }))
+	}
+	rule := joined("─┼─", func(c *column) string { return strings.Repeat("─", c.width) })
+	return slices.Insert(lines, headerLines, rule), shownColumns
+}
+
+// asLines gives each value a line, and cuts none.
+func (k *keptRows) asLines() (lines []string) {
+	var names []string
+	for _, c := range k.schema {
+		names = append(names, terminal.Visible(c.Name))
+	}
+	width := widest(names)
+	add := func(rows [][]string) {
+		for _, row := range rows {
+			for i, name := range names {
+				lines = append(lines, terminal.Padding(name, width)+name+" = "+terminal.Visible(row[i]))
+			}
+			lines = append(lines, "")
+		}
+	}
+	add(k.first)
+	if k.hasGap() {
+		lines = append(lines, ellipsis, "")
+	}
+	add(k.last)
+	return lines
+}
