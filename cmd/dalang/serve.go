@@ -164,6 +164,7 @@ func (f *serveFlags) run(ctx context.Context, c *configFlags) error {
 		return err
 	}
 	defer listener.Close()
+	f.clients.options.Secrets = append([]string{f.tokenFile, f.key, os.Getenv(config.FileVariable)}, c.files...)
 	if err := f.clients.listen(f.Token, f.identity); err != nil {
 		return err
 	}

@@ -54,7 +54,8 @@ func TestNoQueryLeavesItsFolders(t *testing.T) {
 		"'DIR/files*/a.csv'", "'DIR/*/a.csv'", "'DIR/{files,files-too}/a.csv'", "'main_test.csv'", "text('-')",
 		"'DIR/secret/a.zip/b.csv'", "delta('DIR/secret')", "iceberg('DIR/secret/v1.metadata.json')",
 		"files.link", "'DIR/files/link.csv'", "files.deep", "'DIR/files/deep/door/'", "'DIR/files/*/*/*.csv'",
-		"'DIR/files/deep/**/*.csv'",
+		"'DIR/files/deep/**/*.csv'", "'DIR/files/deep/doo[r]/missing*.csv'", "'DIR/files/deep/doo[r]/missing.csv'",
+		"'DIR/files/{deep/door,x}/missing*.csv'",
 		"'http://" + address + "/a.csv'", "'kafka://" + address + "/topic'",
 		"kafka('kafka://" + address + "/topic', messages => 'avro')",
 		"csv('DIR/files/people.csv', rejects => 'DIR/files/rejects.csv')",
@@ -76,6 +77,19 @@ func TestNoQueryLeavesItsFolders(t *testing.T) {
 	// A pattern may not spell a step upwards in parts.
 	_, err := c.ask("FROM 'DIR/files/{.,x}{.,y}/files-too/a.csv'")
 	WantError(t, err)
+}
+
+func TestNoFolderMayHoldASecretOfTheServer(t *testing.T) {
+	f := serve(t, setup{})
+	f.write("files/deep/token", password)
+	Must(t, os.Symlink(f.dir+"/files/deep/token", f.dir+"/link"))
+	other := Server{options: f.server.options, session: f.server.session}
+	for _, secret := range []string{"/files/deep/token", "/files/../files/deep/token", "/link"} {
+		other.options.Secrets = []string{f.dir + secret}
+		WantError(t, other.confine(), "SQL clients could read")
+	}
+	other.options.Secrets = []string{f.dir + "/shop.db", ""}
+	Must(t, other.confine())
 }
 
 func TestNothingIsWritten(t *testing.T) {

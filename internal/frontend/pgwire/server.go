@@ -42,6 +42,8 @@ type Options struct {
 	Certificate *tls.Certificate
 	NeedsTLS    bool
 	Folders     []pgcatalog.Folder
+	// Secrets has local files, such as that of the server's token, which must not be in the Folders.
+	Secrets []string
 	// Unrestricted lets statements write, and reach all that the process can.
 	Unrestricted bool
 
@@ -113,6 +115,12 @@ func (s *Server) confine() error {
 	}
 	if s.options.Unrestricted {
 		return nil
+	}
+	for _, secret := range s.options.Secrets {
+		if secret != "" && confinement.Has(secret) {
+			const text = "SQL clients could read %s, since it is in one of their folders; keep it elsewhere"
+			return fmt.Errorf(text, secret)
+		}
 	}
 	const local = "local"
 	if !slices.Contains(s.session.Platforms(), local) {

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"github.com/dalang/dalang/internal/system/plugin"
 )
 
@@ -69,6 +71,15 @@ func (c *Confinement) With(folder string) *Confinement {
 		return c
 	}
 	return &Confinement{append(slices.Clip(c.folders), resolved)}
+}
+
+// Has reports whether a local path leads into one of the folders.
+func (c *Confinement) Has(path string) bool {
+	absolute, err := filepath.Abs(path)
+	if err == nil {
+		_, err = c.folderOf(absolute)
+	}
+	return err == nil
 }
 
 // A Forbidden is what a Confinement has refused. It is an fs.ErrPermission.
@@ -229,4 +240,35 @@ func (c *Confinement) checkWay(path string) error {
 		}
 	}
 	return outside("a match of the pattern")
+}
+
+// checkSearch refuses a pattern that would look into a folder outside, even if nothing matches there. Otherwise the
+// difference between a match and none would spell out the names behind a link.
+func (c *Confinement) checkSearch(base, pattern string) error {
+	if c == nil {
+		return nil
+	}
+	_, err := doublestar.Glob(searchedFolder{os.DirFS(base), base, c}, pattern, doublestar.WithFailOnIOErrors())
+	return err
+}
+
+// A searchedFolder checks the two calls by which a pattern is matched.
+type searchedFolder struct {
+	fs.FS
+	path        string
+	confinement *Confinement
+}
+
+func (f searchedFolder) ReadDir(name string) ([]fs.DirEntry, error) {
+	if err := f.confinement.checkWay(filepath.Join(f.path, name)); err != nil {
+		return nil, err
+	}
+	return fs.ReadDir(f.FS, name)
+}
+
+func (f searchedFolder) Stat(name string) (fs.FileInfo, error) {
+	if err := f.confinement.checkWay(filepath.Join(f.path, filepath.Dir(name))); err != nil {
+		return nil, err
+	}
+	return fs.Stat(f.FS, name)
 }

@@ -40,7 +40,7 @@ func (s localStore) List(ctx context.Context, url string) (Listing, error) {
 	// A name that exists is itself, even if it looks like a pattern.
 	if _, err := os.Lstat(path); err != nil && strings.ContainsAny(path, Wildcards) {
 		listing.Pattern = true
-		listing.Base, matches, err = glob(path)
+		listing.Base, matches, err = s.glob(path)
 		if err != nil {
 			return Listing{}, fmt.Errorf("pattern %s: %w", path, err)
 		}
@@ -99,9 +99,12 @@ func Same(a, b File) bool {
 }
 
 // glob returns the folder above a pattern's first wildcard, and the matches that are not skipped.
-func glob(pattern string) (base string, matches []string, err error) {
-	matches, err = doublestar.FilepathGlob(pattern, doublestar.WithFailOnIOErrors())
+func (s localStore) glob(pattern string) (base string, matches []string, err error) {
 	base, rest := doublestar.SplitPattern(filepath.ToSlash(filepath.Clean(pattern)))
+	if err := s.confinement.checkSearch(base, rest); err != nil {
+		return "", nil, err
+	}
+	matches, err = doublestar.FilepathGlob(pattern, doublestar.WithFailOnIOErrors())
 	return base, slices.DeleteFunc(matches, func(match string) bool {
 		below, _ := filepath.Rel(base, match)
 		if below == "." || !Skipped(filepath.ToSlash(below), rest) {
