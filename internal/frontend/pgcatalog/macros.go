@@ -226,13 +226,15 @@ func (c call) oidOfName(what string, all []referent, mustExist bool) (string, er
 		return fmt.Sprint(oid), nil
 	}
 	bare := func(name string) string { return strings.ReplaceAll(name, `"`, "") }
-	isWanted := func(other string) bool {
-		return strings.EqualFold(bare(other), strings.TrimPrefix(bare(name), systemSchema+"."))
-	}
+	var names []string
+	var oids []int64
 	for _, r := range all {
-		if slices.ContainsFunc(r.names, isWanted) {
-			return fmt.Sprint(r.oid), nil
+		for _, own := range r.names {
+			names, oids = append(names, bare(own)), append(oids, r.oid)
 		}
+	}
+	if found := table.Match(strings.TrimPrefix(bare(name), systemSchema+"."), names); found != nil {
+		return fmt.Sprint(oids[found[0]]), nil
 	}
 	if mustExist {
 		return "", table.NoSuch(what, name, nil)

@@ -67,20 +67,16 @@ func (n *names) Table(b sql.Binding, name string) (sql.Found, error) {
 func (n *names) find(b sql.Binding, name string) (relation, error) {
 	var known []string
 	for _, wantsNew := range []bool{false, true} {
-		known = nil
-		for _, candidate := range n.candidates(name) {
-			relations, err := n.listOf(b, candidate[0], wantsNew)
-			if err != nil {
-				return relation{}, err
-			}
-			var own []string
-			for _, r := range relations {
-				own, known = append(own, r.name), append(known, r.schema+"."+r.name)
-			}
-			if found := table.Match(candidate[1], own); found != nil {
-				return relations[found[0]], nil
-			}
+		found, others, err := n.search(b, name, wantsNew)
+		switch {
+		case err != nil:
+			return relation{}, err
+		case len(found) == 1:
+			return found[0], nil
+		case len(found) > 1:
+			return relation{}, fmt.Errorf("%q could be the table %q or %q", name, found[0].name, found[1].name)
 		}
+		known = others
 	}
 	if strings.Contains(name, ".") && known == nil {
 		first, _, _ := strings.Cut(name, ".")
@@ -89,6 +85,31 @@ func (n *names) find(b sql.Binding, name string) (relation, error) {
 		}
 	}
 	return relation{}, table.NoSuch("table", name, known)
+}
+
+// search returns the first table that has exactly a name, since that is the one that the catalog shows as visible.
+// Without one, it returns those of the first schema in which the name differs only in spelling, as in case.
+func (n *names) search(b sql.Binding, name string, wantsNew bool) (found []relation, known []string, _ error) {
+	for _, candidate := range n.candidates(name) {
+		relations, err := n.listOf(b, candidate[0], wantsNew)
+		if err != nil {
+			return nil, nil, err
+		}
+		var own []string
+		for _, r := range relations {
+			if r.name == candidate[1] {
+				return []relation{r}, nil, nil
+			}
+			own, known = append(own, r.name), append(known, r.schema+"."+r.name)
+		}
+		if found != nil {
+			continue
+		}
+		for _, i := range table.Match(candidate[1], own) {
+			found = append(found, relations[i])
+		}
+	}
+	return found, known, nil
 }
 
 // candidates lists the schemas and the names that one may stand for. The schema "shop.*" is shop and all within it.

@@ -122,3 +122,7 @@ CREATE VIEW "information_schema.constraint_column_usage" AS
 SELECT * EXCLUDE (ordinal_position, position_in_unique_constraint) FROM information_schema.key_column_usage;
 
 CREATE VIEW "information_schema.character_sets" AS SELECT 'UTF8' AS character_set_name;
+
+-- SHOW TABLES reads this.
+CREATE VIEW dalang_table_names AS
+SELECT CASE kind WHEN 'v' THEN name ELSE schema_name || '.' || name END AS name FROM dalang_tables ORDER BY 1;

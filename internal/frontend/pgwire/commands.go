@@ -170,10 +170,21 @@ func (c *connection) sessionCommand(w *words) *command {
 	case w.accept("close"):
 		name := w.name()
 		return doing("CLOSE CURSOR", func() error { return c.closeCursor(name) })
+	case w.accept("copy"):
+		refuseCopyWithClient(w)
 	case w.acceptAny("prepare", "execute", "listen", "notify", "lock", "vacuum", "analyze", "do"):
 		w.fail(errorf(notSupported, "this statement of PostgreSQL's is not supported"))
 	}
 	return nil
+}
+
+func refuseCopyWithClient(w *words) {
+	for ; len(w.rest) > 0; w.rest = w.rest[1:] {
+		if w.accept("to", "stdout") || w.accept("from", "stdin") {
+			w.fail(errorf(notSupported, "COPY to or from the client is not supported; psql --csv writes a query as CSV"))
+			return
+		}
+	}
 }
 
 func settingName(w *words) string {

@@ -38,7 +38,7 @@ func TestEveryWayToAsk(t *testing.T) {
 
 	results, err := c.PgConn().Exec(t.Context(), "SELECT ';' ; -- ;\n; FROM people WHERE false; SHOW TABLES").ReadAll()
 	Must(t, err)
-	Is(t, fmt.Sprint(results[0].CommandTag, results[1].CommandTag, results[2].CommandTag), "SELECT 1 SELECT 0 SELECT 1")
+	Is(t, fmt.Sprint(results[0].CommandTag, results[1].CommandTag, results[2].CommandTag), "SELECT 1 SELECT 0 SELECT 2")
 	Must(t, c.Ping(t.Context()))
 	plan, err := c.ask("EXPLAIN SELECT count(*) FROM people")
 	Must(t, err)
@@ -157,6 +157,7 @@ func TestTypesThatPostgresLacks(t *testing.T) {
 
 func TestErrorsHaveCodes(t *testing.T) {
 	c := serve(t, setup{}).connect()
+	c.wantCode(notSupported, "COPY people TO STDOUT")
 	c.write("files/bad.csv", "a,b\n1,2\nx,3\n")
 	for query, code := range map[string]string{
 		"SELEC 1": "42601", "SELECT 'a": "42601", "FROM nothing": "42P01", "FROM shop.nothing": "42P01",
@@ -288,4 +289,18 @@ func TestBrowsing(t *testing.T) {
 		_, err := c.ask("FROM " + name)
 		Must(t, err)
 	}
+}
+
+func TestANameFindsTheTableThatIsSpelledSo(t *testing.T) {
+	c := serve(t, setup{}).connect()
+	for name, content := range map[string]string{"Orders": "1", "day": "2"} {
+		c.write("files/"+name+".csv", "n\n"+content+"\n")
+	}
+	c.want("Orders; orders",
+		"SELECT relname FROM pg_class WHERE relname ILIKE 'orders' AND pg_table_is_visible(oid) ORDER BY 1")
+	c.want("1", `SELECT count(*) FROM "Orders"`)
+	c.want("3 3", "SELECT (SELECT count(*) FROM orders), count(*) FROM ORDERS")
+	c.want("2", "FROM DAY")
+	c.want("Orders", `SELECT relname FROM pg_class WHERE oid = '"Orders"'::regclass`)
+	c.want("files.Orders; files.day; files.people; shop.orders", "SHOW TABLES")
 }

@@ -40,6 +40,9 @@ func (p *parser) plainTokens() []token {
 		symbol := p.plainOperator()
 		p.expect(")")
 		return symbol
+	case p.at("show") && p.next == 0 && p.ahead(1).key == "tables" && p.ahead(2).kind == endToken:
+		// Only the server knows the tables of its folders.
+		return append(p.take().spelledAs("from"), p.take().spelledAs("dalang_table_names")...)
 	case p.at("pg_get_keywords") && p.ahead(1).key == "(":
 		name := p.take() // which is a table here
 		p.expect("(")
@@ -50,15 +53,20 @@ func (p *parser) plainTokens() []token {
 }
 
 // plainOperator takes a token, or the two that the lexer makes of an operator such as ~~.
-func (p *parser) plainOperator() (tokens []token) {
+func (p *parser) plainOperator() []token {
 	first := p.take()
 	words := likeOperators[first.key+p.peek().key]
 	if words == "" || first.end != p.peek().offset {
 		return []token{first}
 	}
 	first.end = p.take().end
+	return first.spelledAs(words)
+}
+
+// spelledAs returns some words that stand in the place of a token.
+func (t token) spelledAs(words string) (tokens []token) {
 	for word := range strings.FieldsSeq(words) {
-		tokens = append(tokens, token{place: first.place, end: first.end, kind: wordToken, text: word, key: word})
+		tokens = append(tokens, token{place: t.place, end: t.end, kind: wordToken, text: word, key: word})
 	}
 	return tokens
 }
