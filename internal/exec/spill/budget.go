@@ -27,6 +27,8 @@ type Budget struct {
 	// spilling counts the open buffers that have a file.
 	spilling  atomic.Int64
 	collector earlyCollector
+	// queues counts those that share the memory for reading ahead.
+	queues atomic.Int64
 
 	mu      sync.Mutex
 	buffers []*Buffer // in a fixed order, so that a task that is run again spills alike
@@ -43,6 +45,9 @@ func (b *Budget) Limit() int64 { return b.limit }
 // Total is the budget as the user gave it.
 func (b *Budget) Total() int64 { return b.limit * gcHeadroom }
 
+// Workers is how many share it.
+func (b *Budget) Workers() int64 { return b.workers }
+
 // Used is the live data that is accounted for now.
 func (b *Budget) Used() int64 { return b.used.Load() }
 
@@ -52,6 +57,15 @@ func (b *Budget) Free() int64 { return max(b.limit-b.working.Load(), 0) }
 // Share is the most working memory that one operator gets on one worker. A
 // worker often runs two at once: the end of one exchange and the start of the next.
 func (b *Budget) Share() int64 { return b.limit / (2 * b.workers) }
+
+// JoinQueues gives a queue of batches its part of the memory for reading ahead, until it leaves. room returns that
+// part, which shrinks as others join, so that many jobs at once take no more for this than one may.
+func (b *Budget) JoinQueues() (room func() int64, leave func()) {
+	const budgetPart = 8
+	b.queues.Add(1)
+	room = func() int64 { return b.limit / budgetPart / max(b.queues.Load(), 1) }
+	return room, func() { b.queues.Add(-1) }
+}
 
 // BlockSize is the block size at which so many open blocks per worker stay a
 // small part of the budget.

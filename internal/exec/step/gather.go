@@ -31,10 +31,12 @@ func (p *Process) Gather(parent context.Context, s Stream, emit Emit) error {
 		return nil
 	}
 
-	const aheadPerWorker, budgetPart = 8 << 20, 8
+	const aheadPerWorker = 8 << 20
+	part, leave := p.Budget.JoinQueues()
+	defer leave()
 	q := &gatherQueue{
 		stream: s, window: 2 * p.Workers, lanes: map[int]*lane{}, last: s.Partitions,
-		room: min(aheadPerWorker*int64(p.Workers), p.Budget.Limit()/budgetPart),
+		room: func() int64 { return min(aheadPerWorker*int64(p.Workers), part()) },
 	}
 	q.changed.L = &q.mu
 	var readers sync.WaitGroup
@@ -55,14 +57,15 @@ func (p *Process) Gather(parent context.Context, s Stream, emit Emit) error {
 // A gatherQueue has a lane for each partition, or one for all if order does not matter.
 type gatherQueue struct {
 	stream Stream
-	window int // how many partitions readers may run ahead
+	window int          // how many partitions readers may run ahead
+	room   func() int64 // and how many bytes
 
 	mu       sync.Mutex
 	changed  sync.Cond
 	lanes    map[int]*lane
 	head     int // the lane being consumed
 	last     int // that of the first RowError, past which no partition is worth starting
-	room     int64
+	bytes    int64
 	finished bool
 	err      error
 }
@@ -118,12 +121,12 @@ func (q *gatherQueue) fill(ctx context.Context, partition int, in Input) error {
 		return err
 	}
 	// The head may always add to an empty lane, or later lanes could block it for good.
-	hasRoom := func() bool { return q.room > 0 || partition == q.head && len(own.batches) == 0 }
+	hasRoom := func() bool { return q.bytes < q.room() || partition == q.head && len(own.batches) == 0 }
 	err = in(func(b codec.Batch) error {
 		batch, bytes := q.stream.Type.Retain(b)
 		return q.update(ctx, hasRoom, func() {
 			own.batches = append(own.batches, queued{batch, int64(bytes)})
-			q.room -= int64(bytes)
+			q.bytes += int64(bytes)
 		})
 	})
 	if _, isOfRow := errors.AsType[RowError](err); isOfRow && q.stream.Ordered {
@@ -148,7 +151,7 @@ func (q *gatherQueue) take() (codec.Batch, error) {
 		case len(head.batches) > 0:
 			next := head.batches[0]
 			head.batches[0], head.batches = queued{}, head.batches[1:]
-			q.room += next.bytes
+			q.bytes -= next.bytes
 			q.changed.Broadcast()
 			return next.batch, nil
 		case head.err != nil:

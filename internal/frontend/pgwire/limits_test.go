@@ -111,3 +111,19 @@ func TestAHundredClientsAtOnce(t *testing.T) {
 	used, _ := f.server.session.Memory()
 	Is(t, used, 0)
 }
+
+func TestASmallBudgetRunsFewQueriesAtOnce(t *testing.T) {
+	f := serve(t, setup{config: map[string]string{"dalang.memory": "64MiB"}})
+	c := f.connect()
+	c.do("BEGIN")
+	// Four are parked, and two keep their turns.
+	for i := range 6 {
+		c.do(fmt.Sprintf("DECLARE c%d CURSOR FOR FROM range(1000000000)", i))
+	}
+	other := f.connect()
+	other.do("SET statement_timeout = 300")
+	other.wantCode(queryCancelled, "SELECT 1")
+	c.do("CLOSE c0")
+	other.do("RESET statement_timeout")
+	other.want("1", "SELECT 1")
+}

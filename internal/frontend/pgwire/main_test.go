@@ -96,7 +96,9 @@ func serve(t *testing.T, s setup) *fixture {
 		Must(t, err)
 		platforms = append(platforms, db)
 	}
-	usual := map[string]string{"dalang.state": "off", "dalang.memory": "1GiB", "dalang.tmp": t.TempDir()}
+	usual := map[string]string{
+		"dalang.state": "off", "dalang.memory": "1GiB", "dalang.parallelism": "2", "dalang.tmp": t.TempDir(),
+	}
 	session := executor.NewSession(executor.Options{Platforms: platforms, Config: []map[string]string{usual, s.config}})
 	jobs := server.New(session, server.Options{Jobs: cmp.Or(s.slots, 8), Queue: 100, Stall: s.Stall, Token: password})
 

@@ -47,8 +47,8 @@ type Server struct {
 	builder *jsonplan.Builder
 	metrics *metrics
 	slots   *semaphore.Weighted
-	// parking has room for the guests that wait for their clients without a slot.
-	parking *semaphore.Weighted
+	// A guest needs one of guestSlots too. parking has room for those that wait for their clients without either.
+	guestSlots, parking *semaphore.Weighted
 
 	stopping context.Context
 	stop     context.CancelCauseFunc
@@ -75,7 +75,7 @@ func New(session *executor.Session, options Options) *Server {
 		builder: jsonplan.NewBuilder(session),
 		slots:   semaphore.NewWeighted(int64(options.Jobs)),
 	}
-	s.parking = semaphore.NewWeighted(session.Budget().Total() / parkedBytes)
+	s.guestSlots, s.parking = roomForGuests(session.Budget())
 	s.owner = os.Geteuid()
 	s.stopping, s.stop = context.WithCancelCause(context.Background())
 	s.metrics = newMetrics(s)
