@@ -49,7 +49,8 @@ func (p pictureFlag) write(reports ...report.Report) error {
 		return nil
 	}
 	if len(reports) == 0 {
-		return fmt.Errorf("the program ran no job, so %s was not written", p)
+		none := fmt.Errorf("the program ran no job, so %s has no plan", p)
+		return errors.Join(none, p.write(report.Report{Error: none.Error()})) // or an earlier job's picture would stay
 	}
 	return os.WriteFile(string(p), []byte(p.drawing()(reports)), 0o666)
 }
@@ -59,7 +60,8 @@ func (p pictureFlag) writeEnd(last *report.Report, query string, failure error) 
 	if last == nil && failure == nil {
 		return nil
 	}
-	if last == nil {
+	// A report without the failure is that of an earlier statement.
+	if failure != nil && (last == nil || last.Error == "") {
 		last = &report.Report{Error: failure.Error()}
 	}
 	last.Query = sql.Masked(query)

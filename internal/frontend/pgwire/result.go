@@ -79,12 +79,11 @@ const planColumn = "QUERY PLAN"
 func (c *connection) start(t *task) *result {
 	ctx, stop := context.WithCancelCause(c.ctx)
 	r := &result{batches: make(chan *table.Batch, 1), stop: stop, notices: t.notices}
-	t.request.Name = jobName(t.query.Text)
 	go func() {
 		defer close(r.batches)
 		defer stop(nil)
 		work := func(ctx context.Context, guest *server.Guest) error { return c.run(ctx, guest, t, r) }
-		r.err = t.explain(c.jobs.Host(ctx, t.request.Name, t.query.Text, work))
+		r.err = t.explain(c.jobs.Host(ctx, jobName(t.query.Text), t.query.Text, work))
 	}()
 	return r
 }

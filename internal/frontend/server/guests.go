@@ -3,7 +3,11 @@ package server
 import (
 	"context"
 	"errors"
+	"sync"
 
+	"golang.org/x/sync/semaphore"
+
+	"github.com/dalang/dalang/internal/exec/spill"
 	"github.com/dalang/dalang/internal/exec/step"
 	"github.com/dalang/dalang/internal/job/report"
 )
@@ -16,9 +20,15 @@ type Guest struct {
 	hasSlot bool
 }
 
-// parkedBytes is the part of the budget that stands for one guest without a slot. Such a job does no work, but still
-// has its open files and its batches.
-const parkedBytes = 64 << 20
+// roomForGuests returns how many may work at once, and how many more may be parked. Each worker of a job has pages of
+// files and batches that nobody reserves. So a crowd stays within the budget only if few of them run at a time.
+func roomForGuests(budget *spill.Budget) (working, parked *semaphore.Weighted) {
+	const workingBytes, parkedBytes = 64 << 20, 32 << 20 // for each worker
+	const leastWorking, leastParked = 2, 4
+	ofWorker := budget.Total() / budget.Workers()
+	working = semaphore.NewWeighted(max(ofWorker/workingBytes, leastWorking))
+	return working, semaphore.NewWeighted(max(ofWorker/parkedBytes, leastParked))
+}
 
 // IsRefusal reports whether an error says that the server takes no job now.
 func IsRefusal(err error) bool {
@@ -35,7 +45,7 @@ func (s *Server) Host(ctx context.Context, name, sql string, work func(context.C
 	var failure error
 	j, err := s.launch(name, false, func(ofJob context.Context, j *job) error {
 		j.isGuest = true
-		j.setQuery(query{text: sql})
+		j.setQuery(query{text: sql, namesJob: true})
 		j.client.claim()
 		defer context.AfterFunc(ctx, func() { j.cancel(context.Cause(ctx)) })()
 		guest := &Guest{server: s, job: j}
@@ -81,14 +91,21 @@ func (g *Guest) inTurn(ctx context.Context, work func() error) (err error) {
 }
 
 func (g *Guest) takeSlot(ctx context.Context) error {
-	err := g.server.slots.Acquire(ctx, 1)
-	g.hasSlot = err == nil
-	return err
+	if err := g.server.guestSlots.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	if err := g.server.slots.Acquire(ctx, 1); err != nil {
+		g.server.guestSlots.Release(1)
+		return err
+	}
+	g.hasSlot = true
+	return nil
 }
 
 func (g *Guest) freeSlot() {
 	if g.hasSlot {
 		g.server.slots.Release(1)
+		g.server.guestSlots.Release(1)
 	}
 	g.hasSlot = false
 }
@@ -97,16 +114,25 @@ func (g *Guest) freeSlot() {
 func (g *Guest) Watch(r *report.Report) { g.job.watch(r) }
 
 // AwaitClient calls wait, which returns when the client has taken something. A client may keep a cursor open for
-// minutes. So the job lends its slot to others meanwhile, if the budget has room for one more that is parked.
+// minutes. So the job lends its slot to others meanwhile, as soon as the budget has room for one more that is parked.
 func (g *Guest) AwaitClient(ctx context.Context, wait func() error) error {
-	if g.server.parking.TryAcquire(1) {
-		defer g.server.parking.Release(1)
-		g.freeSlot()
-	}
+	waiting, stop := context.WithCancel(ctx)
+	var parking sync.WaitGroup
+	parking.Go(func() {
+		if g.server.parking.Acquire(waiting, 1) == nil {
+			g.freeSlot()
+		}
+	})
 	done := g.job.client.await()
 	err := wait()
 	done()
-	if err != nil || g.hasSlot {
+	stop()
+	parking.Wait()
+	if g.hasSlot {
+		return err
+	}
+	defer g.server.parking.Release(1)
+	if err != nil {
 		return err
 	}
 	return g.takeSlot(ctx)

@@ -7,11 +7,18 @@ let jobs = [], answers = true, drawn = {}
 
 // The page's own address may hold the token, which fetch refuses.
 const at = path => new URL(path, location.origin + location.pathname).href
-const get = path => fetch(at(path), {signal: AbortSignal.timeout(10000)})
 const size = n => n ? bytes.format(n).replace("BB", "GB") : ""
 const nameOf = job => job.name || job.id.slice(0, 8)
 const timeOf = job => new Date(job.submitted).toLocaleTimeString()
 const isLive = job => ["queued", "running"].includes(job.state)
+const isInFrame = job => picture.contentDocument?.URL.includes(job.id)
+
+// A proxy may answer for a dead server, and a restarted one may refuse the token.
+async function get(path) {
+  const answer = await fetch(at(path), {signal: AbortSignal.timeout(10000)})
+  if (!answer.ok) throw new Error(answer.statusText)
+  return answer
+}
 
 function stateOf(job) {
   if (isLive(job) && !answers) return "unknown"
@@ -30,7 +37,7 @@ function newRow(job) {
       fetch(at(`v1/jobs/${job.id}/cancel`), {method: "POST"})
     }
   }
-  for (const content of [link, "", "", "", "", "", "", "", "", cancel]) row.insertCell().append(content)
+  for (const content of [link, "", cancel, "", "", "", "", "", "", ""]) row.insertCell().append(content)
   return row
 }
 
@@ -43,9 +50,10 @@ function show() {
   for (const job of jobs.toReversed()) {
     if (!rows.has(job.id)) list.prepend(rows.set(job.id, newRow(job)).get(job.id))
     const row = rows.get(job.id)
-    const texts = [stateOf(job), timeOf(job), job.platforms?.join(", ") ?? "", job.rows.toLocaleString(),
+    row.cells[1].textContent = stateOf(job)
+    const texts = [timeOf(job), job.platforms?.join(", ") ?? "", job.rows.toLocaleString(),
       size(job.readBytes), size(job.spilledBytes), job.seconds.toFixed(1) + " s", job.activity ?? ""]
-    texts.forEach((text, i) => row.cells[i + 1].textContent = text)
+    texts.forEach((text, i) => row.cells[i + 3].textContent = text)
     Object.assign(row, {title: job.error ?? nameOf(job), ariaCurrent: job === chosen, hidden: !shown.includes(job)})
     row.dataset.state = stateOf(job)
     row.querySelector("button").hidden = !isLive(job) || !answers
@@ -53,8 +61,10 @@ function show() {
   }
   for (const [id, row] of rows) if (!jobs.some(job => job.id === id) && rows.delete(id)) row.remove()
   notice.textContent = noticeOf(chosen)
-  picture.hidden = !chosen || chosen.state === "queued" || !answers && isLive(chosen)
-  if (!picture.hidden && answers) draw(chosen)
+  const hasPlan = chosen && chosen.state !== "queued" && (answers || !isLive(chosen))
+  if (hasPlan && answers) draw(chosen)
+  // The frame keeps the last job's plan until the next has come.
+  picture.style.visibility = hasPlan && isInFrame(chosen) ? "" : "hidden"
 }
 
 function noticeOf(chosen) {
@@ -68,13 +78,16 @@ async function draw(job) {
   const redrawSeconds = 2, before = drawn, path = `v1/jobs/${job.id}/report?format=html`
   if (job.id === before.id && job.state === before.state && job.seconds < before.seconds + redrawSeconds) return
   drawn = job
-  if (job.id !== before.id || !picture.contentDocument?.URL.includes(job.id)) {
+  if (job.id !== before.id || !isInFrame(job)) {
     picture.contentWindow.location.replace(at(path))
     return
   }
-  const answer = await get(path)
-  const page = new DOMParser().parseFromString(await answer.text(), "text/html")
-  if (answer.ok && drawn === job) patch(picture.contentDocument.body, page.body)
+  try {
+    const page = new DOMParser().parseFromString(await (await get(path)).text(), "text/html")
+    if (drawn === job) patch(picture.contentDocument.body, page.body)
+  } catch {
+    if (drawn === job) drawn = before // so that the next refresh tries again
+  }
 }
 
 // patch makes a node like another. It keeps the nodes that it can, and with them the scroll, the focus and what is open.
@@ -96,7 +109,7 @@ function patch(node, wanted) {
 
 async function refresh() {
   try {
-    jobs = (await (await get("v1/jobs")).json()).jobs ?? jobs
+    jobs = (await (await get("v1/jobs")).json()).jobs
     answers = true
   } catch {
     answers = false
@@ -113,6 +126,6 @@ list.onkeydown = event => {
   next.focus()
   location.replace(next.href)
 }
-filter.oninput = onhashchange = show
+filter.oninput = picture.onload = onhashchange = show
 refresh()
 setInterval(refresh, 1000)

@@ -14,13 +14,15 @@ type query struct {
 	text string
 	// place is set if there is only one text, and no line of a program has made it. It would then tell nothing.
 	place string
+	// namesJob says that the job's name only repeats the text.
+	namesJob bool
 }
 
 func queryOf(p *jsonplan.Plan) query {
 	hasNone := func(o jsonplan.Operator) bool { return o.SQL == "" }
 	operators := slices.DeleteFunc(slices.Clone(p.Operators), hasNone)
 	if len(operators) == 1 && strings.HasPrefix(operators[0].At, "operator ") {
-		return query{operators[0].SQL, operators[0].At}
+		return query{text: operators[0].SQL, place: operators[0].At}
 	}
 	var texts []string
 	for _, o := range operators {
@@ -44,9 +46,11 @@ func (j *job) setQuery(q query) {
 // page draws a job in any state, also one that has no plan.
 func (j *job) page() string {
 	j.mu.Lock()
-	r, q := report.Report{Job: j.status.Name}, j.query
+	r, q := report.Report{}, j.query
 	if j.report != nil {
 		r = *j.report
+	} else if !q.namesJob {
+		r.Job = j.status.Name
 	}
 	r.Error, r.Cancelled, r.Query = j.status.Error, j.status.State == cancelled, q.text
 	j.mu.Unlock()
