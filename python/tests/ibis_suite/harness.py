@@ -22,6 +22,8 @@ import dalang._ibis
 
 BACKEND = os.environ["IBIS_SUITE_BACKEND"]
 BACKEND_FIXTURES = ("backend", "backend_cls", "backend_no_data", "ddl_backend")
+# The examples are downloaded, Ibis runs no TPC query on PostgreSQL, and the others use no backend.
+LEFT_OUT = ("test_examples.py", "tpc", "sql", "signature")
 DATA = Path(os.environ["DALANG_TEST_DATA"], "ibis")
 
 
@@ -107,6 +109,12 @@ sys.modules["ibis.conftest"].data_dir = pytest.fixture(lambda: DATA, scope="sess
 @pytest.fixture(scope="session")
 def worker_id():
     return "master"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_ignore_collect(collection_path):
+    """The suite's own hook overrules the option --ignore."""
+    return (yield) or collection_path.name in LEFT_OUT
 
 
 def takes_backend(item):
