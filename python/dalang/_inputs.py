@@ -132,12 +132,12 @@ class _Pieces:
 class Stream(Input):
     """A stream that can be read only once. What a job has read of it is kept, so every job sees the same rows."""
 
-    def __init__(self, reader: pa.RecordBatchReader) -> None:
+    def __init__(self, reader: pa.RecordBatchReader, sample: pa.Table | None = None) -> None:
         self._pieces = _Pieces(reader, keeps=True)
         # The labels of an enum come with the rows.
-        has_enum = any(pa.types.is_dictionary(t) and t.ordered for t in reader.schema.types)
-        first = self._pieces.get(0) if has_enum else None
-        super().__init__(pa.Table.from_batches([], reader.schema) if first is None else first)
+        if any(pa.types.is_dictionary(t) and t.ordered for t in reader.schema.types):
+            sample = self._pieces.get(0)
+        super().__init__(pa.Table.from_batches([], reader.schema) if sample is None else sample)
 
     def piece(self, number: int) -> pa.Table | None:
         return self._pieces.get(number)
@@ -164,13 +164,36 @@ def _is(frame: object, module: str, name: str) -> bool:
     return isinstance(frame, getattr(sys.modules.get(module), name, ()))
 
 
-def _of_duckdb(relation: Any) -> Query:
+def _major_version(module: str) -> int:
+    return int(sys.modules[module].__version__.partition(".")[0])
+
+
+def _sample_of_duckdb(relation: Any) -> pa.Table:
+    """Return its columns without rows. DuckDB's stream does not say that the labels of an enum have an order."""
+    sample = pa.table(relation.limit(0))
+    for i, t in enumerate(relation.types):
+        if t.id == "enum":
+            labels = pa.array(dict(t.children)["values"], pa.string())
+            empty = pa.DictionaryArray.from_arrays(pa.array([], pa.int32()), labels, ordered=True)
+            sample = sample.set_column(i, sample.column_names[i], empty)
+    return sample
+
+
+def _of_duckdb(relation: Any) -> Input:
+    sample = _sample_of_duckdb(relation)
+    # Before version 2, another query on the connection ends an open result as if it were whole, and a query that reads
+    # its own connection through us waits forever. So such a relation is read at once.
+    if _major_version("duckdb") < 2:
+        stream = Stream(pa.RecordBatchReader.from_stream(relation), sample)
+        stream.finish()
+        return stream
+
     def run(names: list[str]) -> Iterable[pa.RecordBatch]:
         picked = relation.project(", ".join(map(_plan.quoted, names)))
         batches: Iterable[pa.RecordBatch] = pa.RecordBatchReader.from_stream(picked)
         return batches
 
-    return Query(pa.table(relation.limit(0)), run, runs_alone=True)
+    return Query(sample, run, runs_alone=True)
 
 
 def _of_polars(lazy: Any) -> Query:
@@ -194,7 +217,7 @@ def _input_of(frame: Any) -> Input | pa.Table:
         return Stream(frame)
     if _is(frame, "pandas", "DataFrame"):
         # Arrow shares the frame's memory. While a copy lives, pandas 3 writes a change elsewhere.
-        frame = frame.copy(deep=int(sys.modules["pandas"].__version__.partition(".")[0]) < 3)
+        frame = frame.copy(deep=_major_version("pandas") < 3)
     table = tables.as_table(frame)
     if table is None and hasattr(frame, "__arrow_c_stream__") and not _is(frame, "polars", "DataFrame"):
         return Stream(pa.RecordBatchReader.from_stream(frame))

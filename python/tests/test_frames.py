@@ -77,7 +77,8 @@ def test_a_later_change_to_a_frame_is_not_seen(s):
 
 def test_an_enum_keeps_its_order(s):
     levels = pl.DataFrame({"c": ["high", "low"]}, {"c": pl.Enum(["low", "high"])})
-    for frame in levels, levels.lazy(), pa.table(levels).to_reader():
+    relation = duckdb.connect().sql("SELECT unnest(['high', 'low'])::enum('low', 'high') AS c")
+    for frame in levels, levels.lazy(), pa.table(levels).to_reader(), relation:
         assert s.sql("SELECT max(c) FROM t", t=frame).first() == ("high",)
 
 
@@ -140,6 +141,19 @@ def test_neither_way_collects(script):
     assert rows == 500_000 and kilobytes < 350_000
 
 
-def test_rows_pass_from_duckdb_and_back(s):
-    passing = s.from_arrow(duckdb.connect().sql("SELECT i FROM range(100000) t(i)"))  # noqa: F841 - DuckDB finds it
-    assert duckdb.connect().sql("SELECT sum(i) FROM passing").fetchall() == [(4_999_950_000,)]
+def test_a_round_trip_from_duckdb_needs_a_second_connection(s):
+    connection = duckdb.connect()
+    passing = s.from_arrow(connection.sql("SELECT i FROM range(100000) t(i)"))
+    with pytest.raises(duckdb.Error, match=r"use a separate connection from cursor\(\)"):
+        connection.sql("SELECT sum(i) FROM passing").fetchall()
+    assert connection.cursor().sql("SELECT sum(i) FROM passing").fetchall() == [(4_999_950_000,)]
+    assert passing.first() == (0,)
+
+
+def test_a_relation_of_duckdb_1_is_read_at_once(s, monkeypatch):
+    monkeypatch.setattr(duckdb, "__version__", "1.5.6")
+    connection = duckdb.connect()
+    connection.execute("CREATE TABLE t AS SELECT i FROM range(100000) t(i)")
+    passing = s.from_arrow(connection.table("t"))  # noqa: F841 - DuckDB finds it
+    connection.execute("DELETE FROM t")
+    assert connection.sql("SELECT sum(i) FROM passing").fetchall() == [(4_999_950_000,)]
