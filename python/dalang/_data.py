@@ -349,19 +349,22 @@ class Data(Generic[T]):
         types, this runs a job now, which caches the elements and finds the types from all of them.
         If there are none, the table has no columns.
         """
+        return self._to_table_or_empty(schema)
+
+    def _to_table_or_empty(self, schema: Schema, *, looks: bool = False) -> Table:
         if schema is None and isinstance(self, Table):
             return self
         from dalang_worker import tables
 
         try:
-            return self._to_table(schema)
+            return self._to_table(schema, looks=looks)
         except tables.NoElements as empty:
             import pyarrow
 
             cache: Data[T] = empty.cache
             return cache._typed("to_table", pyarrow.schema([]))
 
-    def _to_table(self, schema: Schema = None) -> Table:
+    def _to_table(self, schema: Schema = None, *, looks: bool = False) -> Table:
         """Do as to_table, but raise NoElements if there is nothing to take the columns from."""
         if schema is None and isinstance(self, Table):
             return self
@@ -373,17 +376,22 @@ class Data(Generic[T]):
 
         self._need_outside_loops()
         names = [schema] if isinstance(schema, str) else list(schema or ())
-        source = (self.map(partial(tables.renamed, names)).named("to_table") if names else self).cache()
+        named = self.map(partial(tables.renamed, names)).named("to_table") if names else self
+        source = named.map_partitions(tables.pack).named("to_table").cache()
         source._node.finds_types = True
-        frames = self._session._frames(
-            source.map_partitions(tables.schemas).named("to_table").into([]), preliminary=True
-        )
-        found = [element for _, kind, payload in frames for element in wire.elements(kind, payload)]
+        surveyed = source.map_partitions(tables.survey).named("to_table").into([])
+        frames = self._session._frames(surveyed, preliminary=True, looks=looks and _looking.may_use_up(self._node))
+        surveys = [element for _, kind, payload in frames for element in wire.elements(kind, payload)]
         try:
-            return source._typed("to_table", tables.unify(found, names))
+            table = source._typed("to_table", tables.unify([s for part in surveys for s in part.schemas], names))
         except tables.NoElements as error:
             error.cache = source
             raise
+        # The optimizer counts the cache's elements, each of which holds many rows.
+        rows_in_each = sum(part.rows for part in surveys) / max(sum(part.elements for part in surveys), 1)
+        table._node = table._after("hint", selectivity=[rows_in_each, rows_in_each], confidence=1)
+        table._node.fields["method"] = "to_table"
+        return table
 
     def _typed(self, op: str, schema: Schema, *functions: Function) -> Table:
         import pyarrow
@@ -475,7 +483,10 @@ class Data(Generic[T]):
 
         The count of distinct values is exact up to 2,048, and otherwise usually within 2%.
         """
-        return _at_hand(self._session, _looking.summary(self.to_table()))
+        from dalang_worker import tables
+
+        rows = self if self._columns() else self.map(tables.with_name).named("describe")
+        return _at_hand(self._session, _looking.summary(rows._to_table_or_empty(None, looks=True)))
 
     # Actions
 

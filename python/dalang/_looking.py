@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 from dalang_worker import wire
@@ -31,27 +32,30 @@ def _limited(node: Node, n: int) -> Node:
     return node
 
 
-def _reads_only_caches(node: Node) -> bool:
-    """A cache takes all its input, so a look through one loses nothing, even of a pipe."""
+def may_use_up(node: Node) -> bool:
+    """Tell whether it may read a pipe. A cache takes all its input, so a look through one loses nothing."""
     waiting, seen = [node], set()
     while waiting:
         node = waiting.pop()
         if node.op == "cache" or node.serial in seen:
             continue
         if node.op == "read" or "sql" in node.fields and _may_name_files(node):
-            return False
+            return True
         seen.add(node.serial)
         waiting += node.reads()
-    return True
+    return False
 
 
 def _may_name_files(node: Node) -> bool:
-    return "'" in node.fields["sql"] or "$" in node.fields["sql"] or "storedViews" in node.fields
+    sql = node.fields["sql"]
+    if node.op == "where" and not re.search(r"\b(from|table)\b", sql, re.IGNORECASE):
+        return False
+    return "'" in sql or "$" in sql or "storedViews" in node.fields
 
 
 def _frames(data: Data[Any], n: int) -> list[tuple[bytes, bytes]]:
     first = type(data)(data._session, _limited(data._node, n))
-    frames = data._session._frames(first.into([]), looks=not _reads_only_caches(data._node))
+    frames = data._session._frames(first.into([]), looks=may_use_up(data._node))
     return [(kind, payload) for _, kind, payload in frames]
 
 

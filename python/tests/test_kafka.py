@@ -91,6 +91,8 @@ def test_a_look_consumes_nothing(s, kafka, tmp_path):
     rows = s.read(kafka + "looked", group="g")
     assert rows.first() == (1,)
     assert rows.count().first() == 3
+    assert rows.describe().first()["count"] == rows.map(lambda row: row.n).describe().first()["count"] == 3
+    assert len(rows.head().collect()) == 3
     assert rows.map_partitions(lambda part: [next(part)]).collect() == [(1,)]
     assert rows.map(lambda row: {"m": row.n}).to_table().first() == (1,)
     assert len(rows.limit(2).map(lambda row: {"m": row.n}).to_pandas()) == 2

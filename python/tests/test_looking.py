@@ -76,7 +76,8 @@ def test_a_look_runs_no_more_than_it_needs(s, tmp_path):
     endless = s.sql("SELECT i FROM range(1000000000000) t(i)")
     assert endless.head(3).collect() == [(0,), (1,), (2,)]
     assert endless.map(lambda row: 6 // (3 - row.i)).named("fails at 3").head(3).collect() == [2, 3, 6]
-    both = endless.limit(2).cartesian(endless.limit(2)).cardinality(lambda counts: counts[0] * counts[1])
+    few = endless.limit(2)
+    both = few.cartesian(few).cardinality(lambda counts: counts[0] * counts[1])
     assert both.map(len).head(1).collect() == [2]
     assert endless.select("1 / (i - i) AS never", "i").columns == ["never", "i"]
     with pytest.raises(ValueError, match="n is -1"):
@@ -95,13 +96,19 @@ def test_a_look_leaves_a_stream_whole(s):
 
 def test_a_look_refuses_to_use_up_a_pipe(s, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
-    for look in s.read_text(pipe).head, s.read(pipe, "csv").show, lambda: s.sql(f"FROM csv('{pipe}')").columns:
+    looks = [s.read_text(pipe).head, s.read_text(pipe).describe, s.read(pipe, "csv").show]
+    for look in *looks, lambda: s.sql(f"FROM csv('{pipe}')").columns:
         with pytest.raises(dalang.JobError, match="is a pipe, which a look would use up; cache"):
             look()
     threading.Thread(target=pipe.write_text, args=["a\nb\nc\n"], daemon=True).start()
     lines = s.read_text(pipe).cache()
     assert lines.head(1).collect() == ["a"]
+    assert lines.describe().first()["count"] == 3
     assert lines.collect() == ["a", "b", "c"]
+    threading.Thread(target=pipe.write_text, args=["x\na\nb\n"], daemon=True).start()
+    rows = s.read(pipe, "csv").cache()
+    assert rows.where("x = 'b'").head().collect() == [("b",)]
+    assert rows.collect() == [("a",), ("b",)]
 
 
 def test_describe_agrees_with_duckdb(s):

@@ -66,6 +66,24 @@ def test_columns_are_found_from_all_elements(s):
     assert s.from_iterable([("a", 1)]).to_table(["word", "n"]).first().word == "a"
 
 
+LATE_TYPES = {
+    "a NaN among integers": ([float("nan"), 1], 1.5, pa.float64()),
+    "a new field": ([{"x": 1, "z": None}], {"y": [2], "x": 0.5, "z": "a"}, None),
+    "an empty list": ([[]], [{"x": 1}], pa.list_(pa.struct({"x": pa.int64()}))),
+    "more digits": ([decimal.Decimal("1.5")], decimal.Decimal("100.25"), pa.decimal128(5, 2)),
+    "large values": (["x" * 300_000], None, pa.string()),
+}
+
+
+@pytest.mark.parametrize(("early", "late", "t"), LATE_TYPES.values(), ids=LATE_TYPES)
+def test_types_that_are_found_late_give_what_a_schema_does(s, early, late, t):
+    elements = in_one_task(s, *early * 48, late)
+    found = elements.to_table()
+    assert t is None or found.schema.types == [t]
+    assert repr(found.collect()) == repr(elements.to_table(found.schema).collect())
+    assert found.explain().fields["Operators"][-1]["RowsLow"] == len(early) * 48 + 1
+
+
 def in_one_task(s, *values):
     return s.from_iterable([values]).flat_map(lambda values: ({"a": value} for value in values))
 

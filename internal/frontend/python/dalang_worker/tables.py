@@ -6,13 +6,14 @@ import datetime
 import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
-from typing import Any
+from itertools import chain, count
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from . import cells, values
 from .row import Row, class_of
+from .runs import Run
 
 # The engine needs the labels of an enum in a schema, where Arrow has none. So its field lists them under this key.
 _LABELS = b"dalang.labels"
@@ -176,6 +177,11 @@ def named(names: Sequence[str], element: Any) -> Any:
     return element if as_table(element) is not None else _named_values(element, names)
 
 
+def with_name(element: Any) -> Any:
+    """Make a row of a single value, such as a number or a line."""
+    return {"element": element} if type(element) in cells.ATOMS else element
+
+
 def renamed(names: Sequence[str], element: Any) -> Any:
     """Give a row or a batch the names by position, unless it has only those already."""
     if (table := as_table(element)) is not None:
@@ -192,23 +198,26 @@ def _check_known(columns: Iterable[str], names: Sequence[str]) -> None:
         raise ValueError(f"an element has the column {unknown[0]!r}, which is not among {', '.join(names)}")
 
 
-def _pieces(elements: Iterable[Any], names: Sequence[str] | None) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield runs of rows: their number, and lists or Arrow arrays by the names of their columns."""
+def _pieces(elements: Iterable[Any], names: Sequence[str] | None) -> Iterator[Run | pa.Table]:
+    """Yield the elements that are tables, and runs of the others."""
     waiting: list[dict[str, Any]] = []
 
-    def flush() -> Iterator[tuple[int, dict[str, Any]]]:
+    def flush() -> Iterator[Run]:
         if waiting:
-            columns = dict.fromkeys(chain.from_iterable(waiting))
-            yield len(waiting), {name: [row.get(name) for row in waiting] for name in columns}
+            yield Run.of(waiting)
             waiting.clear()
 
     size = 16
     for element in elements:
+        if type(element) is Run:
+            yield from flush()
+            yield element
+            continue
         table = None if type(element) is dict else as_table(element)
         if table is not None:
             yield from flush()
             _check_distinct(table.column_names)
-            yield table.num_rows, dict(zip(table.column_names, table.columns))
+            yield table
             continue
         waiting.append(_named_values(element, names))
         if len(waiting) == size:
@@ -217,13 +226,28 @@ def _pieces(elements: Iterable[Any], names: Sequence[str] | None) -> Iterator[tu
     yield from flush()
 
 
-def schemas(elements: Iterable[Any]) -> list[pa.Schema]:
-    """Return the different schemas of runs of the elements."""
-    found = {}
-    for _, piece in _pieces(elements, None):
-        schema = pa.schema([_field_of(name, cells.column(name, given)) for name, given in piece.items()])
+def pack(elements: Iterable[Any]) -> Iterator[Any]:
+    """Yield the elements in the form that is cheapest to cache until their schema is known."""
+    for piece in _pieces(elements, None):
+        yield from piece.packed() if isinstance(piece, Run) else [piece]
+
+
+class Survey(NamedTuple):
+    """What some packed elements are like."""
+
+    # The different ones that runs of them have.
+    schemas: list[pa.Schema]
+    elements: int
+    rows: int
+
+
+def survey(elements: Iterable[Any]) -> list[Survey]:
+    found, rows, taken = {}, 0, count()
+    for piece in _pieces((element for element, _ in zip(elements, taken)), None):
+        schema = pa.schema([_field_of(name, cells.column(name, piece[name])) for name in piece.column_names])
         found[schema, tuple(map(_labels_of, schema))] = schema
-    return list(found.values())
+        rows += piece.num_rows
+    return [Survey(list(found.values()), next(taken), rows)]
 
 
 class NoElements(ValueError):
@@ -278,7 +302,17 @@ def convert(table: pa.Table) -> pa.Table:
 
 def conform(elements: Iterable[Any], schema: pa.Schema) -> Iterator[pa.Table]:
     """Yield the elements as tables of the schema. A column that an element lacks is NULL."""
-    for count, piece in _pieces(elements, schema.names):
-        _check_known(piece, schema.names)
-        arrays = [cells.column(f.name, piece.get(f.name, pa.nulls(count)), f.type) for f in schema]
+    for piece in _pieces(elements, schema.names):
+        _check_known(piece.column_names, schema.names)
+        given = {*piece.column_names}
+        arrays = [_column_of(piece, f) if f.name in given else _nulls(f, piece.num_rows) for f in schema]
         yield pa.table(arrays, schema=schema)
+
+
+def _column_of(piece: Run | pa.Table, field: pa.Field) -> pa.Array:
+    given = piece.values_for(field) if isinstance(piece, Run) else piece[field.name]
+    return cells.column(field.name, given, field.type)
+
+
+def _nulls(field: pa.Field, rows: int) -> pa.Array:
+    return cells.column(field.name, pa.nulls(rows), field.type)
