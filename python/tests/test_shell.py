@@ -20,7 +20,7 @@ import pytest
 from dalang._engine import binary
 
 UP, DOWN, LEFT, HOME, CTRL_C, CTRL_D, CTRL_R, CTRL_U, CLEAR = "\x1b[A", "\x1b[B", "\x1b[D", "\x1b[H", *"\3\4\x12\x15\f"
-ENDLESS = "SELECT sum(hashed % 7) FROM range(1000000000000) t(hashed);"
+ENDLESS = "SELECT sum(i % 7) FROM range(1000000000000) t(i);"
 
 # A session's leader gets the first terminal that it opens, and with that the signal of Ctrl-C.
 ON_TERMINAL = "import os, sys; os.close(os.open(os.ttyname(0), os.O_RDWR)); os.execv(sys.argv[1], sys.argv[1:])"
@@ -117,7 +117,10 @@ def test_a_first_session(start):
     assert error[-2:] == ["         '東京', amont FROM big;", "                 ^"]
     assert "nowhere.csv" in t.run("CREATE OR REPLACE VIEW big AS FROM 'nowhere.csv';")[0]
     assert "exists" in t.run("CREATE VIEW big AS SELECT 1;")[0]
-    assert t.run("SUMMARIZE big;")[-1].startswith("(3 rows, ")
+    summary = [line.split() for line in t.run("SUMMARIZE big;") if line.startswith("amount")]
+    assert [cell for panel in summary for cell in panel[2::2]] == [
+        *["bigint", "3", "40", "2", "21.5", "26.16295090390226", "12.25", "21.5", "30.75", "2", "0.00", "0"],
+    ]
     assert t.run("EXPLAIN FROM big;")[0].startswith("job on ")
     assert "the shell reads its statements from there" in "".join(t.run("FROM csv('-');"))
     t.run(".timer on")
@@ -133,6 +136,7 @@ def test_a_table_fits_the_window(start):
         "(5 of 1,000,000 rows)",
     ]
     assert t.run("SELECT repeat('東', 9999) a, 1 b;")[-2] == "東" * 15 + "…" + " │      1"
+    assert t.run("SELECT '4.0515815530123e-07' a, 1234567890123456789012345 b;")[-2].startswith("4.05158…e-07 │")
     t.resize(60, 30)
     columns = ", ".join(f"{10**12 + i} c{i}" for i in range(9))
     assert t.run(f"SELECT {columns};")[-2:] == [

@@ -18,8 +18,8 @@ import (
 const patience = 3 * time.Second
 
 const (
-	firstWords = "select with from values insert update delete merge create drop copy describe summarize explain show " +
-		"pivot unpivot"
+	firstWords = "select with from values insert update delete merge create drop copy describe summarize explain " +
+		"show pivot unpivot"
 	// otherWords are the common keywords that are not reserved.
 	otherWords = "analyze asof by conflict exclude filter first following interval last matched nulls over partition " +
 		"pivot preceding recursive replace rows set table tables unbounded unpivot values view"
@@ -92,7 +92,8 @@ func (s *shell) completeTerm(ctx context.Context, stub sql.Stub, mentions []sql.
 		mentions = sql.ReadDraft(s.lastRead).Mentions(0) // FROM is yet to be typed, and likely the same
 	}
 	if stub.Qualifiers != nil {
-		isOther := func(m sql.Mention) bool { return !strings.EqualFold(m.Name, stub.Qualifiers[len(stub.Qualifiers)-1]) }
+		name := stub.Qualifiers[len(stub.Qualifiers)-1]
+		isOther := func(m sql.Mention) bool { return !strings.EqualFold(m.Name, name) }
 		mentions = slices.DeleteFunc(mentions, isOther)
 	}
 	for _, m := range mentions {

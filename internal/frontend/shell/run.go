@@ -86,8 +86,8 @@ func (s *shell) explain(ctx context.Context, statement sql.Statement) (err error
 
 // read shows the rows of a query, and returns what there is to say below them.
 func (s *shell) read(ctx context.Context, statement sql.Statement) (footer []string, _ error) {
-	display := s.newDisplay()
-	rows := &keptRows{most: s.rowsToShow(statement), keepsWholeValues: s.Mode == lineMode}
+	display, verb := s.newDisplay(), sql.ReadDraft(statement.Text).Verb()
+	rows := &keptRows{most: s.rowsToShow(verb), keepsWholeValues: s.Mode == lineMode}
 	var sink plan.Op = rows
 	if s.Mode != tableMode && s.Mode != lineMode {
 		sink = s.Printer(s.Mode, display)
@@ -98,13 +98,15 @@ func (s *shell) read(ctx context.Context, statement sql.Statement) (footer []str
 	s.lastRead = statement.Text
 
 	var lines []string
-	switch s.Mode {
-	case tableMode:
-		width, _ := terminal.Size(s.out)
+	width, _ := terminal.Size(s.out)
+	switch {
+	case s.Mode == tableMode && verb == "summarize":
+		lines, footer = rows.asPanels(width), rows.counts(len(rows.schema))
+	case s.Mode == tableMode:
 		var shownColumns int
 		lines, shownColumns = rows.asTable(width)
 		footer = rows.counts(shownColumns)
-	case lineMode:
+	case s.Mode == lineMode:
 		lines, footer = rows.asLines(), rows.counts(len(rows.schema))
 	}
 	for _, line := range lines {
@@ -117,10 +119,10 @@ func (s *shell) read(ctx context.Context, statement sql.Statement) (footer []str
 }
 
 // rowsToShow leaves none out of a list of tables or of columns.
-func (s *shell) rowsToShow(statement sql.Statement) int {
+func (s *shell) rowsToShow(verb string) int {
 	// Around the rows stand the statement, the header, the gap, the footer and the next prompt.
 	const otherLines, fewest = 7, 4
-	if slices.Contains([]string{"show", "describe", "summarize"}, sql.ReadDraft(statement.Text).Verb()) {
+	if slices.Contains([]string{"show", "describe", "summarize"}, verb) {
 		return allRows
 	}
 	if s.mostRows > 0 {

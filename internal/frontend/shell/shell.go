@@ -48,10 +48,11 @@ type shell struct {
 	// openScripts counts the files that .read is within.
 	openScripts int
 
-	// lastRead is the last query that has worked. tables and columns remember what Tab has found since the last statement.
+	// lastRead is the last query that has worked.
 	lastRead string
-	tables   []string
-	columns  map[string]table.Schema
+	// tables and columns remember what Tab has found since the last statement.
+	tables  []string
+	columns map[string]table.Schema
 }
 
 var (

@@ -20,7 +20,8 @@ func TestOnlyASemicolonOutsideQuotesFinishes(t *testing.T) {
 		"": true, "-- a": true, "SELECT 1": false, "SELECT 1;": true, "SELECT 1; -- it's": true, "SELECT 1 -- ;": false,
 		"SELECT ';": false, "SELECT 'a'';": false, `SELECT ";`: false, `SELECT E'\';`: false, `SELECT '\';`: true,
 		"SELECT $a$ $$;": false, "SELECT $a$;$a$;": true, "SELECT 1; /* /* */;": false, "SELECT 1; SELECT": false,
-		"SELECT `a`, 1x, ‘b’;": true, "SELECT `a`": false, ".read it's": true, "SELECT\n.5": false, "SELECT '\n.quit": false,
+		"SELECT `a`, 1x, ‘b’;": true, "SELECT `a`": false, ".read it's": true, "SELECT\n.5": false,
+		"SELECT '\n.quit": false, "SELECT 1; /*\n a */": true,
 		"SELECT 1;\n.mode csv": true, ".mode csv\nSELECT 1": false, "exit": true, "SELECT\nexit": false,
 	} {
 		if got := new(shell).IsFinished(text); got != want {
@@ -32,7 +33,8 @@ func TestOnlyASemicolonOutsideQuotesFinishes(t *testing.T) {
 func TestAnyDraftCanBeRead(t *testing.T) {
 	words := strings.Fields(`select from join with as t . , ( ) ; ' " $$ /* -- e' 1x $1 summarize csv 東 pivot ` + "` \xff")
 	rapid.Check(t, func(t *rapid.T) {
-		text := strings.Join(rapid.SliceOf(rapid.SampledFrom(append(words, " ", " ", " ", "\n"))).Draw(t, "words"), "")
+		piece := rapid.SampledFrom(append(words, " ", " ", " ", "\n"))
+		text := strings.Join(rapid.SliceOf(piece).Draw(t, "words"), "")
 		draft := sql.ReadDraft(text)
 		if stub := draft.Stub(); stub.Offset > len(text) {
 			t.Fatalf("the stub is %+v", stub)

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rivo/uniseg"
@@ -96,8 +97,18 @@ func share(columns []*column, window int) {
 	}
 }
 
+// cut keeps the exponent of a number that is given as text, since 4.05e-07 must not look like 4.05.
+func cut(cell string, width int) string {
+	_, err := strconv.ParseFloat(cell, 64)
+	exponent := strings.IndexAny(cell, "eE")
+	if err != nil || exponent < 0 || len(cell)-exponent >= width {
+		return terminal.Cut(cell, width)
+	}
+	return terminal.Cut(cell[:exponent], width-len(cell[exponent:])) + cell[exponent:]
+}
+
 func (c *column) aligned(line int) string {
-	cell := terminal.Cut(c.cells[line], c.width)
+	cell := cut(c.cells[line], c.width)
 	if c.isNumber {
 		return terminal.Padding(cell, c.width) + cell
 	}
@@ -109,13 +120,36 @@ func (k *keptRows) asTable(window int) (lines []string, shownColumns int) {
 	if len(k.schema) == 0 {
 		return nil, 0
 	}
-	var columns []*column
+	var all []*column
 	for position := range k.schema {
-		columns = append(columns, k.column(position))
+		all = append(all, k.column(position))
 	}
-	columns, shownColumns = choose(columns, window)
-	share(columns, window)
+	chosen, shownColumns := choose(all, window)
+	return draw(chosen, window), shownColumns
+}
 
+// asPanels leaves out no column. It draws as many tables as that takes, and each starts with the first column.
+func (k *keptRows) asPanels(window int) (lines []string) {
+	roomy := func(position int) *column {
+		const enough = 20
+		c := k.column(position)
+		c.width = max(c.width, min(c.fullWidth, enough))
+		return c
+	}
+	panel := []*column{roomy(0)}
+	for position := 1; position < len(k.schema); position++ {
+		next := roomy(position)
+		if len(panel) > 1 && spare(panel, window) < separatorWidth+next.width {
+			lines = append(append(lines, draw(panel, window)...), "")
+			panel = []*column{roomy(0)}
+		}
+		panel = append(panel, next)
+	}
+	return append(lines, draw(panel, window)...)
+}
+
+func draw(columns []*column, window int) (lines []string) {
+	share(columns, window)
 	joined := func(between string, cell func(*column) string) string {
 		var cells []string
 		for _, c := range columns {
@@ -127,7 +161,7 @@ func (k *keptRows) asTable(window int) (lines []string, shownColumns int) {
 		lines = append(lines, joined(separator, func(c *column) string { return c.aligned(line) }))
 	}
 	rule := joined("─┼─", func(c *column) string { return strings.Repeat("─", c.width) })
-	return slices.Insert(lines, headerLines, rule), shownColumns
+	return slices.Insert(lines, headerLines, rule)
 }
 
 // asLines gives each value a line, and cuts none.

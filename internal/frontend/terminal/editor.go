@@ -35,6 +35,8 @@ type Editor struct {
 	position int
 	// killed is the text that was last cut out.
 	killed string
+	// grown has the text before the cursor as insert has left it, with room for more.
+	grown strings.Builder
 }
 
 // NewEditor returns one that reads until a context ends.
@@ -78,7 +80,7 @@ func (e *Editor) Read(history []string) (string, error) {
 			if err != nil {
 				return "", err
 			}
-			e.before += text
+			e.insert(text)
 		default:
 			e.press(k)
 		}
@@ -124,9 +126,9 @@ func (e *Editor) press(k key) {
 	case killToEnd:
 		e.killed = e.deleteTo(e.lineEnd())
 	case yank:
-		e.before += e.killed
+		e.insert(e.killed)
 	case enter, newLine:
-		e.before += "\n"
+		e.insert("\n")
 	case tab:
 		e.complete()
 	case clearScreen:
@@ -136,9 +138,19 @@ func (e *Editor) press(k key) {
 		e.buffer, e.position = buffer{}, len(e.entries)-1
 	default:
 		if k.isText() {
-			e.before += string(k) + e.keyboard.moreText()
+			e.insert(string(k))
 		}
 	}
+}
+
+// insert copies the text only after other edits, so that a paste which comes key by key takes linear time.
+func (e *Editor) insert(text string) {
+	if e.grown.String() != e.before {
+		e.grown.Reset()
+		e.grown.WriteString(e.before)
+	}
+	e.grown.WriteString(text)
+	e.before = e.grown.String()
 }
 
 func (e *Editor) goUp() {
@@ -207,7 +219,7 @@ func (e *Editor) recallLatest(wanted string, from int) (isFound bool) {
 func (e *Editor) complete() {
 	isIndent := strings.TrimSpace(e.before[e.lineStart():]) == ""
 	if isIndent || e.hasMoreKeys() {
-		e.before += "\t"
+		e.insert("\t")
 		return
 	}
 	offset, candidates := e.language.Complete(e.text(), e.cursor())

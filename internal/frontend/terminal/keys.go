@@ -107,15 +107,6 @@ func (b *keyboard) sequence() (key, error) {
 	}
 }
 
-// moreText takes the plain ASCII that has already come, so that a long paste is not added letter by letter.
-func (b *keyboard) moreText() string {
-	waiting, _ := b.Peek(b.Buffered())
-	rest := bytes.TrimLeftFunc(waiting, func(r rune) bool { return ' ' <= r && r <= '~' })
-	text := string(waiting[:len(waiting)-len(rest)])
-	_, _ = b.Discard(len(text))
-	return text
-}
-
 // pasted reads what follows pasteStart. Terminals send the end of a line as Enter.
 func (b *keyboard) pasted() (string, error) {
 	var all strings.Builder
