@@ -15,7 +15,7 @@ func TestNoEarlierPictureOutlastsAFailure(t *testing.T) {
 		{"sql", "a.html", "SELEC 1", "<pre>SELEC 1</pre>"},
 		{"sql", "a.html", "SELECT 1; DROP VIEW missing", "failed: "},
 		{"sql", "a.mmd", "SELEC 1", "flowchart"},
-		{"submit", "a.html", dir + "/plan.json", "is not JSON"},
+		{"submit", "a.html", dir + "/plan.json", "the plan cannot be read"},
 		{"submit", "a.html", "false", "ran no job"},
 	} {
 		path := dir + "/" + try.file

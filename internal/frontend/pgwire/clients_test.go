@@ -123,3 +123,15 @@ func TestJDBC(t *testing.T) {
 		"prepared: 7 times 9.50 2026-01-01T00:00Z [a, b]\n", "changed: 0A000\n", "fetched: 250\n",
 		"timeout: 57014\n", "done\n")
 }
+
+func TestADatabaseWorksInTheZoneOfTheConnection(t *testing.T) {
+	c := withPostgres(t).connect()
+	const query = `SELECT at::date::text, extract(hour FROM at)::int, count(*) FROM lines
+		WHERE date_trunc('day', at) <= at AND at >= '2025-12-31 19:00' GROUP BY 1, 2`
+	for zone, want := range map[string]string{
+		"America/New_York": "2025-12-31 19 1", "Asia/Tokyo": "2026-01-01 9 1", "UTC": "2026-01-01 0 1", "America/Denver": "",
+	} {
+		c.do("SET TIME ZONE '" + zone + "'")
+		c.want(want, query)
+	}
+}
