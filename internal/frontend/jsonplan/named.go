@@ -46,6 +46,9 @@ func (b *building) followBatches(request *executor.Request) {
 		_ = b.client.Deliver(b.ctx, python.AppendFrame(nil, python.BatchFrame, text))
 	}
 	request.OnBatch = func(r *report.Report) {
+		if r.Position == nil { // the batch has failed before it had a plan
+			return
+		}
 		*b.batch = r.Position.Batch
 		if r.Error == "" {
 			tell(batchNews{Position: r.Position, Warnings: r.Warnings})
