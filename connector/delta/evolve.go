@@ -60,10 +60,10 @@ func (d *definition) replaced(given table.Schema, partitionBy []string) (*defini
 	for _, name := range partitionBy {
 		position, err := table.FindField(name, given.Names())
 		if err != nil {
-			return nil, fmt.Errorf("PartitionBy: %w", err)
+			return nil, fmt.Errorf("partition_by: %w", err)
 		}
 		if slices.Contains(e.metadata.PartitionColumns, given[position].Name) {
-			return nil, fmt.Errorf("PartitionBy: column %q is named twice", name)
+			return nil, fmt.Errorf("partition_by: column %q is named twice", name)
 		}
 		e.metadata.PartitionColumns = append(e.metadata.PartitionColumns, given[position].Name)
 	}

@@ -95,7 +95,7 @@ func TestMistakes(t *testing.T) {
 	WantError(t, l.SQL("SELECT 1").Write(t.Context(), iceberg.Table(iceberg.SQL("lake", "sqlite:"+l.database), "db.u"), dalang.Create), "warehouse")
 	WantError(t, l.write("u", dalang.Create, "SELECT NULL AS nothing"), `"nothing"`, "cast")
 	for term, want := range map[string]string{"day(id)": "does not take", "bucket(id)": "must be like", "bucket(0, id)": "must be like", "idd": `"idd"`} {
-		WantError(t, l.write("u", dalang.Create, "SELECT 1 AS id", iceberg.PartitionBy(term)), "PartitionBy", want)
+		WantError(t, l.write("u", dalang.Create, "SELECT 1 AS id", iceberg.PartitionBy(term)), "partition_by", want)
 	}
 	if printed := fmt.Sprintf("%v %+v %#v", l.catalog, l.catalog, l.catalog); strings.Contains(printed, "sqlite") {
 		t.Errorf("a catalog prints its properties: %s", printed)

@@ -31,7 +31,7 @@ func newSpec(terms []string, schema *ice.Schema) (ice.PartitionSpec, error) {
 			source, kind = call[4], strings.ToLower(call[1]+call[2])
 			suffix = "_" + strings.TrimSuffix(kind, "ate")
 			if width, _ := strconv.ParseInt(call[3], 10, 32); (call[2] == "") != (call[3] == "") || call[3] != "" && width == 0 {
-				return ice.PartitionSpec{}, fmt.Errorf("PartitionBy: %q must be like day(column) or bucket(16, column)", term)
+				return ice.PartitionSpec{}, fmt.Errorf("partition_by: %q must be like day(column) or bucket(16, column)", term)
 			}
 			if call[3] != "" {
 				kind += "[" + call[3] + "]"
@@ -41,17 +41,17 @@ func newSpec(terms []string, schema *ice.Schema) (ice.PartitionSpec, error) {
 		transform, invalid := ice.ParseTransform(kind)
 		err = errors.Join(err, invalid)
 		if err != nil {
-			return ice.PartitionSpec{}, fmt.Errorf("PartitionBy: %w", err)
+			return ice.PartitionSpec{}, fmt.Errorf("partition_by: %w", err)
 		}
 		c := schema.Field(position)
 		if !transform.CanTransform(c.Type) {
-			const text = "PartitionBy: %s does not take column %q, whose type is %v"
+			const text = "partition_by: %s does not take column %q, whose type is %v"
 			return ice.PartitionSpec{}, fmt.Errorf(text, kind, c.Name, c.Type)
 		}
 		name := c.Name + suffix
 		hasName := func(f ice.PartitionField) bool { return f.Name == name }
 		if suffix != "" && slices.Contains(names, name) || slices.ContainsFunc(fields, hasName) {
-			return ice.PartitionSpec{}, fmt.Errorf("PartitionBy: the name %q would be taken twice", name)
+			return ice.PartitionSpec{}, fmt.Errorf("partition_by: the name %q would be taken twice", name)
 		}
 		fields = append(fields, ice.PartitionField{
 			SourceIDs: []int{c.ID},

@@ -35,6 +35,7 @@ def test_progress_moves_while_a_function_gives_nothing(capfd):
         (lambda s: s.sql("SELECT 1 AS a").write(__file__, "csv"), "^write at .* use the mode overwrite or append"),
         (lambda s: s.sql("SELECT 1 AS a").write("t.csv", mode="append", key="a"), "mode upsert, and not for append"),
         (lambda s: s.sql("SELECT 1 AS a").union(s.sql("SELECT 'b'")).to_arrow(), "^to_arrow at .* union at .*; select"),
+        (lambda s: s.sql("SELECT 1 AS a, 2 AS b").write("t.csv", partition_by="a"), "partition_by writes a folder"),
     ],
 )
 def test_a_message_has_the_words_of_python(s, mistake, message):
@@ -46,3 +47,8 @@ def test_a_row_is_asked_for_its_columns(s):
     row = s.sql("SELECT 7 AS id, 'name' AS kind, NULL AS gap").first()
     assert "id" in row and "name" not in row and None in row and 7 in row
     assert (row.get("id"), row.get("name"), row.get("name", 0)) == (7, None, 0)
+
+
+def test_a_named_job_that_cannot_be_planned_says_why(s, tmp_path):
+    with pytest.raises(dalang.JobError, match="the job has nothing to follow"):
+        s.sql("SELECT 1 AS a").write(f"{tmp_path}/out/", "parquet", "append", incremental="copy")

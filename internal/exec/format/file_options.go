@@ -124,9 +124,9 @@ func (o FileOptions) Write(
 	case o.FileBytes < 0:
 		return nil, fmt.Errorf("the size of a file is %d, but must be positive", o.FileBytes)
 	case len(o.PartitionBy) > 0 && !storage.IsFolder(url):
-		return nil, errors.New("PartitionBy writes a folder, so the URL must end in /")
+		return nil, errors.New("partition_by writes a folder, so the URL must end in /")
 	case o.FileBytes > 0 && !storage.IsFolder(url):
-		return nil, errors.New("FileSize is for the parts of a folder, so the URL must end in /")
+		return nil, errors.New("file_size is for the parts of a folder, so the URL must end in /")
 	}
 	o.FileBytes = cmp.Or(o.FileBytes, DefaultFileBytes)
 	return tableSink{FileOptions: o, url: url, mode: mode, formatOf: formatOf}, CheckRows(t)
@@ -177,13 +177,13 @@ func findKeys(names []string, columns table.Schema) (keys []int, _ error) {
 	for _, name := range names {
 		position, err := table.FindField(name, columns.Names())
 		if err != nil {
-			return nil, fmt.Errorf("PartitionBy: %w", err)
+			return nil, fmt.Errorf("partition_by: %w", err)
 		}
 		if c := columns[position]; c.Type.Kind.IsNested() || c.Type.Kind == table.JSON || c.Name == "" {
-			return nil, fmt.Errorf("PartitionBy: column %q, a %v, cannot name a folder", name, c.Type)
+			return nil, fmt.Errorf("partition_by: column %q, a %v, cannot name a folder", name, c.Type)
 		}
 		if slices.Contains(keys, position) {
-			return nil, fmt.Errorf("PartitionBy names column %q twice", name)
+			return nil, fmt.Errorf("partition_by names column %q twice", name)
 		}
 		keys = append(keys, position)
 	}
@@ -191,7 +191,7 @@ func findKeys(names []string, columns table.Schema) (keys []int, _ error) {
 		return nil, nil
 	}
 	if len(keys) == len(columns) {
-		return nil, errors.New("PartitionBy names every column, but a file must hold at least one")
+		return nil, errors.New("partition_by names every column, but a file must hold at least one")
 	}
 	return keys, CheckNames(columns)
 }

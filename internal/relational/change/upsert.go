@@ -31,7 +31,7 @@ func (t *Target) Upsert(rows rel.Table, key Key) (rel.Write, error) {
 		return rel.Write{}, err
 	}
 	if _, isLog := t.opened.(format.Log); isLog && key.StoredCompete && key.LatestBy != nil {
-		return rel.Write{}, errors.New("in a topic the last message of a key wins, so LatestBy cannot hold across batches")
+		return rel.Write{}, errors.New("in a topic the last message of a key wins, so latest_by cannot hold across batches")
 	}
 	if !key.StoredCompete || t.foundColumns == 0 {
 		key.LatestBy = nil

@@ -14,6 +14,8 @@ import (
 	"strings"
 )
 
+const notAllAtOnce = "so it cannot be written all at once; write the rows in a loop, or in Go with ForEach"
+
 // Late attempts can write only here, and this folder never becomes output.
 const attemptsFolder = "attempts"
 
@@ -42,7 +44,7 @@ func (localStore) Stage(ctx context.Context, target Target) (Staging, error) {
 	}
 	// Such a name may lead to a file that a shell has open, which must not be replaced.
 	if descriptorPattern.MatchString(path) {
-		return nil, fmt.Errorf("%s is an open stream, so it cannot be written all at once; use ForEach", path)
+		return nil, fmt.Errorf("%s is an open stream, %s", path, notAllAtOnce)
 	}
 	if err := CheckOutsideTables(ctx, localStore{}, target.URL); err != nil {
 		return nil, err
@@ -93,7 +95,7 @@ func (s *localStaging) inspect() (fs.FileInfo, error) {
 	case info.IsDir():
 		return nil, WrongKind(s.path, true)
 	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a regular file, so it cannot be written all at once; use ForEach", s.path)
+		return nil, fmt.Errorf("%s is not a regular file, %s", s.path, notAllAtOnce)
 	}
 	return info, nil
 }
