@@ -65,7 +65,7 @@ func skipBlank(source string, offset int) int {
 		rest := source[offset:]
 		switch {
 		case strings.HasPrefix(rest, "--"):
-			offset += skipWhile(rest, func(r rune) bool { return r != '\n' })
+			offset += skipWhile(rest, func(r rune) bool { return r != '\n' && r != '\r' })
 		case strings.HasPrefix(rest, "/*"):
 			offset = skipComment(place{source, offset})
 		default:
