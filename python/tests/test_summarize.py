@@ -49,6 +49,17 @@ def test_it_is_a_query(s):
     assert len(s.execute("DESCRIBE SUMMARIZE VALUES (1)")) == 13
 
 
+def test_long_numbers_keep_their_digits(s):
+    for first in 2**53 + 1, -(2**62) - 1, 10**30 + 1:
+        values = ", ".join(f"({first + i})" for i in range(5))
+        row = s.sql(f"SUMMARIZE VALUES {values}").first()
+        assert [row.min, row.q25, row.q50, row.q75, row.max] == [str(first + i) for i in range(5)]
+
+
+def test_no_more_are_distinct_than_there_are(s):
+    assert s.sql("SUMMARIZE FROM range(100000, 300000)").first().approx_unique == 200_000
+
+
 def test_the_word_is_still_a_name(s):
     query = "SELECT (summarize), (summarize + 1), (summarize IS NULL) FROM (SELECT 1 AS summarize) summarize"
     assert s.sql(query).collect() == [(1, 2, False)]

@@ -37,14 +37,16 @@ type figure struct{ name, ofNumbers, ofTimes, ofOthers string }
 func figures() []figure {
 	ofAll := func(name, aggregate string) figure { return figure{name, aggregate, aggregate, aggregate} }
 	quartile := func(name, fraction string) figure {
-		call := "(#, " + fraction + ")::text"
-		return figure{name, "quantile_cont" + call, "quantile_disc" + call, "NULL::text"}
+		between, among := "quantile_cont(#, "+fraction+")", "quantile_disc(#, "+fraction+")::text"
+		// The first is a double, which would round a long id to less than the least, or to more than the greatest.
+		ofNumbers := "CASE WHEN abs(" + between + ") < 1e15 THEN " + between + "::text ELSE " + among + " END"
+		return figure{name, ofNumbers, among, "NULL::text"}
 	}
 	const noNumber = "NULL::double precision"
 	return []figure{
 		ofAll("min", "min(#)::text"),
 		ofAll("max", "max(#)::text"),
-		ofAll("approx_unique", "approx_count_distinct(#)"),
+		ofAll("approx_unique", "least(approx_count_distinct(#), count(#))"),
 		{"avg", "avg(#::double precision)", noNumber, noNumber},
 		{"std", "stddev_samp(#::double precision)", noNumber, noNumber},
 		quartile("q25", "0.25"),
