@@ -178,6 +178,42 @@ def test_ctrl_c_cancels_only_the_query(start, tmp_path):
     assert t.status() == 0 and t.is_cooked()
 
 
+def test_ctrl_c_that_comes_with_enter_stops_a_write(start, tmp_path):
+    t = start()
+    t.shows("COPY (SELECT 1) TO 'a.csv';\rSELECT" + CTRL_C, "dalang> COPY (SELECT 1) TO 'a.csv';^C", "dalang>")
+    assert not (tmp_path / "a.csv").exists()
+
+
+def test_times_and_summarized_numbers_are_not_cut(start):
+    t = start(height=40)
+    texts = ", ".join(f"repeat('x', 99) c{i}" for i in range(4))
+    assert t.run(f"SELECT TIME '12:34:56.123456' t, {texts};")[-2].startswith("12:34:56.123456 │")
+    shown = "".join(t.run(f"SUMMARIZE SELECT TIMESTAMP '2020-01-02 03:04:05.678901' a, {10**30 + 1} b;"))
+    assert shown.count("2020-01-02 03:04:05.678901") == shown.count(str(10**30 + 1)) == 5
+
+
+def test_save_loses_nobodys_work(start, tmp_path):
+    saved, first, second = tmp_path / "v.sql", start(width=120), start(width=120)
+    assert first.run("CREATE VIEW a AS SELECT 1; CREATE VIEW gone AS SELECT 2;") == first.run(".save v.sql") == []
+    second.run("CREATE VIEW b AS SELECT 3;")
+    assert "line 3 of v.sql is no view of this shell" in second.run(".save v.sql")[0]
+    saved.chmod(0o644)
+    assert second.run(".read v.sql") == second.run("DROP VIEW gone;") == second.run(".save v.sql") == []
+    assert re.findall(r"VIEW (\w+)", saved.read_text()) == ["a", "b"] and saved.stat().st_mode & 0o077 == 0
+    saved.write_text(by_hand := saved.read_text() + "COPY a TO 'a.csv';\n")
+    assert "line 6 of v.sql" in second.run(".save v.sql")[0] and saved.read_text() == by_hand
+    os.mkfifo(tmp_path / "pipe")
+    assert second.run(".save pipe") == second.run(".read pipe") == ["error: pipe is not a regular file"]
+
+
+def test_scripts_as_other_systems_save_them(start, tmp_path):
+    t = start()
+    (tmp_path / "wide.sql").write_text(".mode csv\r\nSELECT '東京' AS a;\r\n", encoding="utf-16")
+    assert t.run(".read wide.sql") == ["a", "東京"]
+    (tmp_path / "cr.sql").write_bytes(b"SELECT count(*) AS n FROM range(5) t(i) -- few\rWHERE i < 2;\r")
+    assert t.run(".read cr.sql") == ["n", "2"]
+
+
 def test_editing(start):
     t = start(width=20, height=6)
     t.shows(CLEAR + "SELECT 'ab東京東京'", "dalang> SELECT 'ab東", "京東京'")

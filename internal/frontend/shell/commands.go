@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -167,7 +166,7 @@ func (s *shell) showSchema(ctx context.Context, name string) error {
 	}
 	views := slices.Sorted(maps.Keys(s.views))
 	for _, position := range table.Match(strings.Trim(name, `"`), views) {
-		s.say("  " + s.definition(views[position]))
+		s.say("  " + creation(s.views[views[position]]))
 	}
 	return nil
 }
@@ -189,11 +188,11 @@ func (s *shell) readScript(ctx context.Context, path string) error {
 	}
 	s.openScripts++
 	defer func() { s.openScripts-- }()
-	script, err := os.ReadFile(unquoted(path))
+	script, err := readText(unquoted(path))
 	if err != nil {
 		return err
 	}
-	if err := s.runScript(ctx, string(script)); err != nil {
+	if err := s.runScript(ctx, script); err != nil {
 		return fmt.Errorf("%s: %w", unquoted(path), err)
 	}
 	return nil

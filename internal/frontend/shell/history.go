@@ -67,6 +67,8 @@ func newest(entries []string) []string {
 // Words that are also common names of columns count only where they are given a value.
 func mayHoldSecret(text string) bool {
 	signs := regexp.MustCompile(`(?i)passw|passphrase|secret|bearer\s|private key|https?://[^/\s']*@` +
-		`|(pwd|token|(api|access|account|private)[_-]?key)["'\s]*[=:]`)
+		`|identified\s+(by|with)|authorization` +
+		`|(pwd|pass|token|cookie|credentials?|(api|access|account|private)[_-]?key)["'\s]*[=:]` +
+		`|(_token|(api|access|account|private)[_-]?key)\s+(to\s+)?'`)
 	return signs.MatchString(text) || sql.Masked(text) != text
 }

@@ -68,6 +68,9 @@ func (s *shell) define(ctx context.Context, statement sql.Statement) error {
 		return err
 	}
 	s.views = views
+	for _, text := range views {
+		s.definitions[text] = true
+	}
 	return nil
 }
 

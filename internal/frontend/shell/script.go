@@ -4,11 +4,28 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/dalang/dalang/internal/relational/sql"
 )
+
+// readText refuses a pipe or a device, since Ctrl-C could not end the wait for one.
+func readText(path string) (string, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s is not a regular file", path)
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	return string(text), err
+}
 
 // A part of a script is one dot command, or all the SQL between two.
 type part struct {

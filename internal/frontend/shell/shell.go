@@ -41,6 +41,8 @@ type shell struct {
 	life  context.Context
 	out   *os.File
 	views sql.Views
+	// definitions has the text of every view that there has been, for .save to know what it may replace.
+	definitions map[string]bool
 
 	showsTimes bool
 	// mostRows is 0 for as many as the window has room for.
@@ -63,6 +65,7 @@ var (
 // Run serves the terminal of standard input and output, until its user leaves or the context ends.
 func Run(ctx context.Context, options Options) error {
 	s := &shell{Options: options, life: ctx, out: os.Stdout, showsTimes: true, columns: map[string]table.Schema{}}
+	s.definitions = map[string]bool{}
 	// Between statements too, SIGINT must not end the process.
 	ignored := make(chan os.Signal, 1)
 	signal.Notify(ignored, os.Interrupt)
@@ -78,10 +81,7 @@ func Run(ctx context.Context, options Options) error {
 		if err != nil {
 			return err
 		}
-		if err := past.add(text); err != nil {
-			s.say("warning: the history is not kept: " + err.Error())
-		}
-		wasInterrupted, err := s.enter(text)
+		wasInterrupted, err := s.enter(text, past)
 		if wasInterrupted {
 			editor.Discard()
 		}
@@ -95,9 +95,13 @@ func Run(ctx context.Context, options Options) error {
 	return nil
 }
 
-func (s *shell) enter(text string) (wasInterrupted bool, _ error) {
+func (s *shell) enter(text string, past *history) (wasInterrupted bool, _ error) {
 	ctx, stop := signal.NotifyContext(s.life, os.Interrupt)
 	defer stop()
+	// Writing the history takes time, during which Ctrl-C must count.
+	if err := past.add(text); err != nil {
+		s.say("warning: the history is not kept: " + err.Error())
+	}
 	err := s.runScript(ctx, text)
 	if ctx.Err() != nil {
 		s.say("") // ends the line in which the terminal has shown ^C

@@ -55,12 +55,14 @@ func TestSecretsAreNotStored(t *testing.T) {
 		"FROM 'https://ann:x@host/a.csv';", "FROM 'https://x@host/a.csv';", "FROM 'https://host/a.csv?sig=x';",
 		"FROM 's3://key:x/y@bucket/a.csv';", "CREATE SECRET (KEY_ID 'x');", "SET s3_session_token = 'x';",
 		"FROM shop.query('ALTER ROLE ann PASSWORD ''x''');", ".read 'https://ann:x@host/a.sql'",
+		"CREATE USER ann IDENTIFIED BY 'x';", "FROM csv('a', headers => {'Authorization': 'Basic x'});",
+		"SET s3_session_token TO 'x';", "ATTACH 'a' (API_KEY 'x');", "-- postgres://ann:x@db/shop",
 	}, harmless...) {
 		if err := h.add(text); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if stored := openHistory(h.folder).entries; !slices.Equal(stored, harmless) || len(h.entries) != 12 {
+	if stored := openHistory(h.folder).entries; !slices.Equal(stored, harmless) || len(h.entries) != 17 {
 		t.Errorf("%q are stored, and %d remembered", stored, len(h.entries))
 	}
 }

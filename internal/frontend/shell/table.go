@@ -1,12 +1,14 @@
 package shell
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/rivo/uniseg"
 
+	"github.com/dalang/dalang/internal/data/table"
 	"github.com/dalang/dalang/internal/frontend/terminal"
 )
 
@@ -52,7 +54,7 @@ func (k *keptRows) column(position int) *column {
 	}
 	c.fullWidth = widest(c.cells)
 	c.width = min(c.fullWidth, leastOfText)
-	if c.isNumber || t.Kind.IsMoment() {
+	if c.isNumber || t.Kind.IsMoment() || t.Kind == table.Time || t.Kind == table.Interval {
 		c.width = max(c.width, widest(c.cells[headerLines:])) // without its end, such a value would mislead
 	}
 	return c
@@ -80,11 +82,12 @@ func choose(all []*column, window int) (chosen []*column, shown int) {
 	return ends(shown), shown
 }
 
-// share gives the spare room to the columns that are cut, evenly. In a tiny window it takes from the first.
+// share gives the spare room to the columns that are cut, evenly. In a tiny window it takes from the widest.
 func share(columns []*column, window int) {
 	room := spare(columns, window)
-	if room < 0 {
-		columns[0].width = max(columns[0].width+room, 1)
+	for ; room < 0; room++ {
+		c := slices.MaxFunc(columns, func(a, b *column) int { return a.width - b.width })
+		c.width = max(c.width-1, 1)
 	}
 	isCut := func(c *column) bool { return c.width < c.fullWidth }
 	for room > 0 && slices.ContainsFunc(columns, isCut) {
@@ -130,10 +133,17 @@ func (k *keptRows) asTable(window int) (lines []string, shownColumns int) {
 
 // asPanels leaves out no column. It draws as many tables as that takes, and each starts with the first column.
 func (k *keptRows) asPanels(window int) (lines []string) {
+	// A summary has numbers and times as text. The longest is a decimal of 38 digits.
+	numberOrTime := regexp.MustCompile(`^-?\d[\d.:e +-]{0,39}$`)
 	roomy := func(position int) *column {
 		const enough = 20
 		c := k.column(position)
 		c.width = max(c.width, min(c.fullWidth, enough))
+		for _, cell := range c.cells {
+			if numberOrTime.MatchString(cell) {
+				c.width = max(c.width, len(cell))
+			}
+		}
 		return c
 	}
 	panel := []*column{roomy(0)}

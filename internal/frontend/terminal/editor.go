@@ -74,7 +74,11 @@ func (e *Editor) Read(history []string) (string, error) {
 		case k == endOfInput && e.text() == "":
 			return "", io.EOF
 		case k == enter && e.language.IsFinished(e.text()):
-			return e.text(), nil
+			// Over a slow link Ctrl-C may come together with Enter. It is then a key, and no signal will stop the text.
+			isInterrupted := e.keyboard.skipToInterrupt()
+			if !isInterrupted {
+				return e.text(), nil
+			}
 		case k == pasteStart:
 			text, err := e.keyboard.pasted()
 			if err != nil {

@@ -84,6 +84,14 @@ func (b *keyboard) next() (key, error) {
 	return k.usual(), err
 }
 
+// skipToInterrupt drops the keys before a Ctrl-C that has already arrived, as a terminal does when it is not raw.
+func (b *keyboard) skipToInterrupt() (isFound bool) {
+	waiting, _ := b.Peek(b.Buffered())
+	position := bytes.Index(waiting, []byte(interrupt))
+	_, _ = b.Discard(max(position, 0)) // they are in the buffer
+	return position >= 0
+}
+
 func (b *keyboard) sequence() (key, error) {
 	first, _, err := b.ReadRune()
 	if first != escape {
