@@ -35,7 +35,7 @@ func (s rowSink) For(schema table.Schema) (_ plan.Op, err error) {
 	for _, name := range s.key {
 		position, err := table.FindField(name, schema.Names())
 		if err != nil {
-			return nil, fmt.Errorf("KeyBy: %w", err)
+			return nil, fmt.Errorf("key_by: %w", err)
 		}
 		encoder.key = append(encoder.key, position)
 	}

@@ -216,7 +216,7 @@ func (l location) WriteOp(t codec.Type, mode storage.Mode) (plan.Op, error) {
 		return nil, errRegistryForRows
 	}
 	if l.keyColumn != "" {
-		return nil, errors.New("KeyBy takes rows; to give a string a key, write a Message")
+		return nil, errors.New("key_by takes rows; to give a string a key, write a Message")
 	}
 	return s, nil
 }

@@ -258,7 +258,7 @@ func testUpserts(t *testing.T, c cluster) {
 	Is(t, topics.Config(t.Context(), c.client, out, "cleanup.policy"), "compact")
 	WantError(t, write(c.topic(out, kafka.KeyBy("a")), dalang.Key("a", "b")), `have the key "a"`)
 	WantError(t, write(c.topic(out), dalang.Key("a", "b"), dalang.LatestBy("n")), "last message of a key wins")
-	WantError(t, write(c.topic(out, kafka.AtLeastOnce()), dalang.Key("a", "b")), "AtLeastOnce")
+	WantError(t, write(c.topic(out, kafka.AtLeastOnce()), dalang.Key("a", "b")), "at_least_once")
 }
 
 func testASecondCopyTakesOver(t *testing.T, c cluster) {

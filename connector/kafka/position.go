@@ -16,7 +16,7 @@ func (l location) OpenLedger(ctx context.Context, _ *step.Job) (format.Ledger, e
 		return nil, err
 	}
 	if l.parallel {
-		return nil, errors.New("a named job commits its position with its messages, which AtLeastOnce rules out")
+		return nil, errors.New("a named job commits its position with its messages, which at_least_once rules out")
 	}
 	ledger, err := topics.OpenLedger(ctx, l.cluster, l.topic)
 	if err != nil {
