@@ -25,7 +25,9 @@ func pythonStart(t *table) {
 
 func pythonRows(t *table) {
 	const most = 1.5
-	job := func(name, job string) side { return side{name, []string{*python, "bench/python_rows.py", *dataDir, job}} }
+	job := func(name, job string) side {
+		return side{name, []string{*python, "bench/python_rows.py", *dataDir, job}}
+	}
 	for _, end := range []string{"collect", "write"} {
 		m := measureAgreeing(job("dalang", end), job("a loop", end+"-loop"))
 		ratio := m[0].Seconds / m[1].Seconds
