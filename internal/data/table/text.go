@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"encoding/hex"
 	"math"
 	"strconv"
@@ -96,20 +97,27 @@ func infiniteWord(t time.Time) string {
 }
 
 func appendTime(buf []byte, t time.Time, kind Kind, zone *Zone) []byte {
-	const withClock = "2006-01-02 15:04:05.999999999"
 	switch word := infiniteWord(t); {
 	case word != "":
 		return append(buf, word...)
 	case kind == Date:
 		return t.AppendFormat(buf, time.DateOnly)
 	case !kind.IsZoned():
-		return t.AppendFormat(buf, withClock)
+		return appendWithClock(buf, t)
 	case zone == nil:
-		return append(t.AppendFormat(buf, withClock), "+00"...)
+		return append(appendWithClock(buf, t), "+00"...)
 	}
 	offset := zone.Offset(t.UnixMicro())
-	buf = t.Add(time.Duration(offset)*time.Microsecond).AppendFormat(buf, withClock)
+	buf = appendWithClock(buf, t.Add(time.Duration(offset)*time.Microsecond))
 	return AppendOffset(buf, offset)
+}
+
+// appendWithClock writes 2006-01-02 15:04:05.999999999. Package time has a fast path only for RFC 3339.
+func appendWithClock(buf []byte, t time.Time) []byte {
+	start := len(buf)
+	buf = t.UTC().AppendFormat(buf, time.RFC3339Nano)
+	buf[start+bytes.IndexByte(buf[start:], 'T')] = ' '
+	return buf[:len(buf)-len("Z")]
 }
 
 func appendTimeOfDay(buf []byte, nanos int64) []byte {

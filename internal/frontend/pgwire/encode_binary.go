@@ -1,9 +1,9 @@
 package pgwire
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/dalang/dalang/internal/data/table"
@@ -30,7 +30,7 @@ func inBinary(v table.Vector, t table.Type, zone *table.Zone) (appender, error) 
 	case table.Float:
 		return floats(v.As[float64](), t.Bits), nil
 	case table.Numeric:
-		return numerics(table.Formatter(v, t)), nil
+		return numerics(v.As[table.Wide](), t), nil
 	case table.Date:
 		return moments(v.As[int64](), t.Kind, epochDays, math.MaxInt32, pgcatalog.Size(t)), nil
 	case table.Timestamp, table.Instant:
@@ -123,37 +123,36 @@ func intervals(packed []table.Wide) (appender, error) {
 	}, nil
 }
 
-// numerics cuts the text of a decimal into digits of base 10,000, from its point outwards. Before those come their
-// count, the power of the first, the sign and the places. So -12345.6 is 3, 1, negative, 1, and then 1, 2345, 6000.
-func numerics(format appender) appender {
-	const groupDigits, negative = 4, 0x4000
-	var text, digits []byte
+// numerics cuts a decimal into digits of base 10,000, from its point outwards. Before those come their count, the
+// power of the first, the sign and the places. So -12345.6 is 3, 1, negative, 1, and then 1, 2345, 6000.
+func numerics(values []table.Wide, t table.Type) appender {
+	const base, groupDigits, negative = 10_000, 4, 0x4000
+	// The last group of a fraction may lack some places. This has its base, by how many it has.
+	lastBases := [groupDigits]uint64{base, 10, 100, 1000}
+	var groups []uint16 // from the last to the first
 	return func(buf []byte, row int) []byte {
-		text = format(text[:0], row)
-		unsigned, isNegative := bytes.CutPrefix(text, []byte("-"))
-		whole, fraction, _ := bytes.Cut(unsigned, []byte("."))
-		digits = append(digits[:0], "000"[:-len(whole)&(groupDigits-1)]...)
-		digits = append(digits, whole...)
-		power := len(digits)/groupDigits - 1
-		digits = append(append(digits, fraction...), "000"[:-len(fraction)&(groupDigits-1)]...)
-		rest := digits
-		for bytes.HasPrefix(rest, []byte("0000")) {
-			rest, power = rest[groupDigits:], power-1
+		digits, scale := table.Parts(t.DecimalOf(values[row]))
+		size := digits.Abs()
+		high, low := uint64(size.Hi), size.Lo
+		groups = groups[:0]
+		for divisor := lastBases[scale%groupDigits]; high != 0 || low != 0; divisor = base {
+			var group uint64
+			low, group = bits.Div64(high%divisor, low, divisor)
+			high /= divisor
+			groups = append(groups, uint16(group*base/divisor))
 		}
-		for bytes.HasSuffix(rest, []byte("0000")) {
-			rest = rest[:len(rest)-groupDigits]
-		}
-		if len(rest) == 0 {
+		power := len(groups) - 1 - (scale+groupDigits-1)/groupDigits
+		if len(groups) == 0 {
 			power = 0
 		}
-		for _, n := range [...]int{len(rest) / groupDigits, power, negative * int(table.IntOf(isNegative)), len(fraction)} {
+		kept := groups
+		for len(kept) > 0 && kept[0] == 0 {
+			kept = kept[1:]
+		}
+		for _, n := range [...]int{len(kept), power, negative * int(table.IntOf(digits.Hi < 0)), scale} {
 			buf = bigEndian.AppendUint16(buf, uint16(n))
 		}
-		for ; len(rest) > 0; rest = rest[groupDigits:] {
-			var group uint16
-			for _, digit := range rest[:groupDigits] {
-				group = 10*group + uint16(digit-'0')
-			}
+		for _, group := range slices.Backward(kept) {
 			buf = bigEndian.AppendUint16(buf, group)
 		}
 		return buf
