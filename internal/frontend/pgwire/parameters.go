@@ -3,6 +3,7 @@ package pgwire
 import (
 	"encoding/binary"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -79,6 +80,10 @@ func textOfBinary(value []byte, oid uint32, kind table.Kind) (string, error) {
 		return infinite.String(), nil
 	}
 	text, err := types.Encode(oid, pgproto3.TextFormat, decoded, nil)
+	if kind == table.Numeric && string(text) == "0" {
+		const placesOffset = 6 // pgtype drops those of a zero
+		return strconv.FormatFloat(0, 'f', int(bigEndian.Uint16(value[placesOffset:])), 64), err
+	}
 	return string(text), err
 }
 
