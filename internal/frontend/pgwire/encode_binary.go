@@ -126,21 +126,13 @@ func intervals(packed []table.Wide) (appender, error) {
 // numerics cuts a decimal into digits of base 10,000, from its point outwards. Before those come their count, the
 // power of the first, the sign and the places. So -12345.6 is 3, 1, negative, 1, and then 1, 2345, 6000.
 func numerics(values []table.Wide, t table.Type) appender {
-	const base, groupDigits, negative = 10_000, 4, 0x4000
-	// The last group of a fraction may lack some places. This has its base, by how many it has.
-	lastBases := [groupDigits]uint64{base, 10, 100, 1000}
-	var groups []uint16 // from the last to the first
+	const groupDigits, negative = 4, 0x4000
+	// A fraction is filled up with zeros to whole groups. This has the factor for that, by the places of its last.
+	fillers := [groupDigits]uint64{1, 1000, 100, 10}
+	var groups []uint16
 	return func(buf []byte, row int) []byte {
 		digits, scale := table.Parts(t.DecimalOf(values[row]))
-		size := digits.Abs()
-		high, low := uint64(size.Hi), size.Lo
-		groups = groups[:0]
-		for divisor := lastBases[scale%groupDigits]; high != 0 || low != 0; divisor = base {
-			var group uint64
-			low, group = bits.Div64(high%divisor, low, divisor)
-			high /= divisor
-			groups = append(groups, uint16(group*base/divisor))
-		}
+		groups = appendGroups(groups[:0], digits.Abs(), fillers[scale%groupDigits])
 		power := len(groups) - 1 - (scale+groupDigits-1)/groupDigits
 		if len(groups) == 0 {
 			power = 0
@@ -157,6 +149,25 @@ func numerics(values []table.Wide, t table.Type) appender {
 		}
 		return buf
 	}
+}
+
+// appendGroups writes the product of n and a small factor in base 10,000, from its last digit to its first.
+func appendGroups(groups []uint16, n table.Wide, factor uint64) []uint16 {
+	const base = 10_000
+	carry, low := bits.Mul64(n.Lo, factor)
+	top, high := bits.Mul64(uint64(n.Hi), factor)
+	high, carry = bits.Add64(high, carry, 0)
+	// This is long division, while the number has several words.
+	for top += carry; top != 0 || high != 0; top = 0 {
+		var rest uint64
+		high, rest = bits.Div64(top, high, base)
+		low, rest = bits.Div64(rest, low, base)
+		groups = append(groups, uint16(rest))
+	}
+	for ; low != 0; low /= base {
+		groups = append(groups, uint16(low%base))
+	}
+	return groups
 }
 
 // arrayInBinary writes the number of dimensions, whether there is a NULL and the elements' type. Unless the array is

@@ -23,7 +23,7 @@ type Guest struct {
 // roomForGuests returns how many may work at once, and how many more may be parked. Each worker of a job has pages of
 // files and batches that nobody reserves. So a crowd stays within the budget only if few of them run at a time.
 func roomForGuests(budget *spill.Budget) (working, parked *semaphore.Weighted) {
-	const workingBytes, parkedBytes = 64 << 20, 32 << 20 // for each worker
+	const workingBytes, parkedBytes = 128 << 20, 32 << 20 // for each worker
 	const leastWorking, leastParked = 2, 4
 	ofWorker := budget.Total() / budget.Workers()
 	working = semaphore.NewWeighted(max(ofWorker/workingBytes, leastWorking))
