@@ -123,32 +123,32 @@ func intervals(packed []table.Wide) (appender, error) {
 	}, nil
 }
 
-// numerics cuts a decimal into digits of base 10,000, from its point outwards. Before those come their count, the
-// power of the first, the sign and the places. So -12345.6 is 3, 1, negative, 1, and then 1, 2345, 6000.
 func numerics(values []table.Wide, t table.Type) appender {
-	const groupDigits, negative = 4, 0x4000
+	return func(buf []byte, row int) []byte { return appendNumeric(buf, t.DecimalOf(values[row])) }
+}
+
+// appendNumeric cuts a decimal into digits of base 10,000, from its point outwards. Before those come their count, the
+// power of the first, the sign and the places. So -12345.6 is 3, 1, negative, 1, and then 1, 2345, 6000.
+func appendNumeric(buf []byte, d table.Decimal) []byte {
+	const groupDigits, mostGroups, negative = 4, 11, 0x4000
 	// A fraction is filled up with zeros to whole groups. This has the factor for that, by the places of its last.
 	fillers := [groupDigits]uint64{1, 1000, 100, 10}
-	var groups []uint16
-	return func(buf []byte, row int) []byte {
-		digits, scale := table.Parts(t.DecimalOf(values[row]))
-		groups = appendGroups(groups[:0], digits.Abs(), fillers[scale%groupDigits])
-		power := len(groups) - 1 - (scale+groupDigits-1)/groupDigits
-		if len(groups) == 0 {
-			power = 0
-		}
-		kept := groups
-		for len(kept) > 0 && kept[0] == 0 {
-			kept = kept[1:]
-		}
-		for _, n := range [...]int{len(kept), power, negative * int(table.IntOf(digits.Hi < 0)), scale} {
-			buf = bigEndian.AppendUint16(buf, uint16(n))
-		}
-		for _, group := range slices.Backward(kept) {
-			buf = bigEndian.AppendUint16(buf, group)
-		}
-		return buf
+	digits, scale := table.Parts(d)
+	groups := appendGroups(make([]uint16, 0, mostGroups), digits.Abs(), fillers[scale%groupDigits])
+	power := len(groups) - 1 - (scale+groupDigits-1)/groupDigits
+	if len(groups) == 0 {
+		power = 0
 	}
+	for len(groups) > 0 && groups[0] == 0 {
+		groups = groups[1:]
+	}
+	for _, n := range [...]int{len(groups), power, negative * int(table.IntOf(digits.Hi < 0)), scale} {
+		buf = bigEndian.AppendUint16(buf, uint16(n))
+	}
+	for _, group := range slices.Backward(groups) {
+		buf = bigEndian.AppendUint16(buf, group)
+	}
+	return buf
 }
 
 // appendGroups writes the product of n and a small factor in base 10,000, from its last digit to its first.
