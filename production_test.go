@@ -67,7 +67,7 @@ func TestRetryBacksOff(t *testing.T) {
 			}
 		}
 		Is(t, h.Report().Counters[tries.Name()], 1)
-		WantParts(t, h.Report().HTML(), "<td>tries")
+		WantParts(t, h.Report().HTML(), `<td class="name">tries`)
 
 		calls = nil
 		err := ErrorOf(t, flaky.Retry(dalang.RetryPolicy{Attempts: 2}))

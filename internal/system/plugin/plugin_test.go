@@ -116,6 +116,9 @@ var excused = map[string]string{
 	"internal/frontend/calibrate/probes.go":   "it is a program, which writes a file to measure",
 	"internal/frontend/jsonplan/translate.go": "it has the names in Wayang's plans",
 	"internal/engine/cluster/costs.go":        "Wayang's key for the cost of storage is hdfs.ms-per-mb",
+	"internal/frontend/pgwire/login.go":       "TLS knows the protocol by that name",
+	"internal/frontend/pgwire/settings.go":    "it is the name of a style of intervals",
+	"internal/frontend/shell/commands.go":     "those are the command's own ways to print, which need no connector",
 }
 
 // namePattern matches the texts by which code could single out a plug-in: its name, a key under that, a scheme, an
