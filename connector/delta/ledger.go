@@ -165,6 +165,7 @@ func (l *ledger) positionIn(ctx context.Context, s *snapshot, job string) (posit
 	case restore != nil:
 		position, err = l.positionAfter(ctx, s.folder, *restore, job)
 	case p.isReset():
+		position = nil
 	case isKnown:
 		position = l.known.position
 	default:

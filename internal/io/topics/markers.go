@@ -68,8 +68,10 @@ func (j *Journal) lookBeforeClaim(ctx context.Context) (last kadm.DescribedTrans
 		return last, err
 	}
 	// An open transaction that has older records in its partitions is a settling that was cut short.
+	// It must have been open both before and after the look, or those records may just have been ending.
 	isStuck := before.State == stateOngoing && last.State == stateOngoing && before.ProducerEpoch == last.ProducerEpoch
-	if older := found.of(holder{last.ProducerID, last.ProducerEpoch - 1}); isStuck && len(older) > 0 {
+	older := found.of(holder{last.ProducerID, last.ProducerEpoch - 1})
+	if isStuck && len(older) > 0 {
 		return last, errHanging(older)
 	}
 	return last, nil
@@ -93,15 +95,13 @@ func (j *Journal) settleEarlier(ctx context.Context, last kadm.DescribedTransact
 	}
 	earlier := holder{j.holder.id, j.holder.epoch - 1}
 	if partitions := found.of(earlier); len(partitions) > 0 {
-		// The claim has aborted a transaction that was open, unless that was committed in between. One that had ended
-		// was the last only if there is no gap in the epochs.
-		wasAborted := last.State == stateOngoing && j.stored.Position == position
-		hadEnded := (last.State == stateCommitted || last.State == stateAborted) && last.ProducerEpoch == earlier.epoch
-		if !wasAborted && !hadEnded {
+		commits, isCertain := decisionOf(last, earlier, j.stored.Position != position)
+		if !isCertain {
 			return false, errHanging(partitions)
 		}
-		return true, j.settle(ctx, partitions, last.State == stateCommitted)
+		return true, j.settle(ctx, partitions, commits)
 	}
+	// No commit has named these topics, so whatever hangs in them was aborted.
 	found, err = j.unmarked(ctx, j.newTopics())
 	if err != nil {
 		return false, err
@@ -110,6 +110,18 @@ func (j *Journal) settleEarlier(ctx context.Context, last kadm.DescribedTransact
 		return true, j.settle(ctx, partitions, false)
 	}
 	return false, j.checkNoneHangs(ctx)
+}
+
+// decisionOf tells how the last transaction before a claim has ended. last is what the coordinator said a moment before
+// the claim. In that moment a rival may have committed, which moves the position, or begun again, which takes an epoch.
+func decisionOf(last kadm.DescribedTransaction, earlier holder, hasPositionMoved bool) (commits, isCertain bool) {
+	switch last.State {
+	case stateOngoing:
+		return false, !hasPositionMoved // the claim has aborted it
+	case stateCommitted, stateAborted:
+		return last.State == stateCommitted, last.ProducerEpoch == earlier.epoch
+	}
+	return false, false
 }
 
 // settleCommitted follows the commit of the open transaction. If records hang, it gives up the claim.
